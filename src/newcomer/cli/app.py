@@ -1,0 +1,39 @@
+"""The `newcomer` command."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from newcomer.cli.messages import reported
+
+# Each is the function of that name in the module of that name.
+COMMANDS = (
+    "demo",
+    "check",
+    "fit",
+    "recommend",
+    "predict",
+    "add",
+    "similar",
+    "audience",
+    "evaluate",
+    "tune",
+    "convert",
+)
+
+app = typer.Typer(
+    help="Recommendations from the first click: new users and new items, without retraining.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name in COMMANDS:
+    if find_spec(f"newcomer.cli.{name}"):
+        app.command(name)(getattr(import_module(f"newcomer.cli.{name}"), name))
+
+
+def main() -> None:
+    with reported():
+        app()

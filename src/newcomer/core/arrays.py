@@ -1,0 +1,36 @@
+"""Names for array types, and arithmetic on ragged rows.
+
+Ragged rows are kept as in a CSR matrix: row `r` is `values[starts[r]:starts[r + 1]]`.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+
+
+def starts_of(lengths: Ints) -> Ints:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def rows_of(starts: Ints) -> Ints:
+    """The row that each value lies in."""
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def places_in_row(starts: Ints) -> Ints:
+    """How many values come before each value in its own row."""
+    return np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
+
+
+def take_rows(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """The starts of the chosen rows once laid end to end, and where their values are now."""
+    lengths = starts[rows + 1] - starts[rows]
+    taken = starts_of(lengths)
+    return taken, np.repeat(starts[rows] - taken[:-1], lengths) + np.arange(taken[-1])

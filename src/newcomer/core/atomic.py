@@ -1,0 +1,29 @@
+"""Writing a file so that it is either whole or untouched."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from newcomer.core.errors import InputError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block ends without an error."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".newcomer-{secrets.token_hex(6)}.part")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        cure = "Choose a file in a folder that exists, has room and may be written to."
+        raise InputError(f"cannot be written ({error.strerror})", cure, path) from error
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -1,0 +1,43 @@
+"""Everything that a model is fitted on."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from newcomer.core.arrays import Ints
+from newcomer.core.catalog import Catalog
+from newcomer.core.ids import Ids
+from newcomer.core.profiles import Profiles
+from newcomer.core.scale import Scale
+from newcomer.core.stored import Stored
+
+# Starts the id of a session that has no user, which keeps it apart from every user's id.
+GUEST = "\0"
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset(Stored):
+    """A catalog, the training profiles, and the user ids that go with them.
+
+    `scale` is None without ratings. `event_ids` are the rows' `id`s so far, so that a row
+    that is added again counts once.
+    """
+
+    catalog: Catalog = field(default_factory=Catalog)
+    profiles: Profiles = field(default_factory=lambda: Profiles.liking([]))
+    users: Ids = field(default_factory=Ids)
+    scale: Scale | None = None
+    event_ids: Ids = field(default_factory=Ids)
+
+    def named_users(self) -> Ints:
+        """Everyone but the guests, unless there are only guests."""
+        named = np.flatnonzero([not user.startswith(GUEST) for user in self.users])
+        return named if len(named) else np.arange(len(self.users))
+
+    def like_counts(self) -> Ints:
+        """How many people like each item."""
+        return np.bincount(self.profiles.likes.items, minlength=len(self.catalog))
+
+    def take_users(self, users: Ints) -> "Dataset":
+        ids = Ids(tuple(self.users.take(users)))
+        return replace(self, profiles=self.profiles.take(users), users=ids)

@@ -1,0 +1,47 @@
+"""How the library says that something is wrong."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Sequence
+from os import PathLike
+
+
+class InputError(ValueError):
+    """Something that the caller gave cannot be used. Says where, why, and what to do."""
+
+    def __init__(
+        self,
+        cause: str,
+        cure: str = "",
+        file: str | PathLike[str] | None = None,
+        line: int | None = None,
+    ) -> None:
+        super().__init__(cause, cure, file, line)
+        self.cause, self.cure, self.file, self.line = cause, cure, file, line
+
+    def __str__(self) -> str:
+        place = "" if self.file is None else f"{self.file}: "
+        if self.file is not None and self.line is not None:
+            place = f"{self.file}, line {self.line}: "
+        return f"{place}{self.cause}. {self.cure}".rstrip()
+
+
+class NewcomerWarning(UserWarning):
+    """The work went on, but not quite as asked."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, NewcomerWarning, stacklevel=3)
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """Quote the first few names for a message, and count the rest."""
+    shown = ", ".join(repr(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def choose_from(wrong: str, choices: Iterable[str]) -> str:
+    """The cure for a mistyped name."""
+    names = list(choices)
+    guess = "".join(f"Did you mean {n!r}? " for n in difflib.get_close_matches(wrong, names, 1))
+    return f"{guess}Choose from: {', '.join(names)}."

@@ -1,0 +1,44 @@
+"""A model before fitting: its settings, and a statement of what it can do."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from newcomer.core.dataset import Dataset
+from newcomer.core.scorer import Scorer
+
+Task = Literal["ranking", "rating"]
+
+
+class Between(NamedTuple):
+    """A range for tuning to search. It is of whole numbers if both ends are."""
+
+    low: float
+    high: float
+    log: bool = True
+
+
+class Model(BaseModel, ABC):
+    """Frozen, validated settings. The same ones feed `--set`, tuning and the model file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: ClassVar[str]
+    tasks: ClassVar[tuple[Task, ...]] = ("ranking",)
+    # Do different histories get different lists?
+    personal: ClassVar[bool] = True
+    # Can it score an item that came after `fit`? If not, such an item is ranked last.
+    places_new_items: ClassVar[bool] = False
+    # Do a person's attributes change their list?
+    reads_user_attributes: ClassVar[bool] = False
+    # Does it want `catalog.text`? The text encoder is only loaded for models that do.
+    reads_text: ClassVar[bool] = False
+    # What `tune` tries for each setting: a range, or a list of choices.
+    search: ClassVar[dict[str, Between | list[str] | list[int]]] = {}
+
+    task: Task = "ranking"
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @abstractmethod
+    def fit(self, dataset: Dataset) -> Scorer: ...

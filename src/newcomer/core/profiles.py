@@ -1,0 +1,154 @@
+"""The evidence about people. A model never sees a user's id, only this."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from newcomer.core.arrays import Flags, Floats, Ints, places_in_row, rows_of, starts_of, take_rows
+from newcomer.core.scale import LIKE
+from newcomer.core.stored import Stored
+from newcomer.core.table import Table
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_EVENT_COLUMNS = ("items", "opinions", "ratings", "weights", "times")
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles(Stored):
+    """The events and attributes of one person or many.
+
+    Person `p` has the events `starts[p]:starts[p + 1]`, oldest first, and may meet an item more
+    than once. `items` are positions in the catalog, and `opinions` are `LIKE`, `SEEN` or
+    `DISLIKE`. A rating or time that was not given is NaN, and a weight 1.
+    """
+
+    starts: Ints
+    items: Ints
+    opinions: Ints
+    ratings: Floats
+    weights: Floats
+    times: Floats
+    attributes: Table
+
+    @classmethod
+    def from_events(
+        cls,
+        attributes: Table,
+        people: Ints,
+        items: Ints,
+        *,
+        opinions: Ints | None = None,
+        ratings: Floats | None = None,
+        weights: Floats | None = None,
+        times: Floats | None = None,
+    ) -> "Profiles":
+        """Group events by person, a row of `attributes`, and put each person's in time order.
+
+        Ties keep the order given, and an event with no time follows those given before it.
+        """
+        count = len(items)
+        order = np.argsort(people, kind="stable") if times is None else _time_order(people, times)
+        return cls(
+            starts_of(np.bincount(people, minlength=attributes.size)),
+            items[order].astype(np.int32, copy=False),
+            np.full(count, LIKE, np.int8) if opinions is None else opinions[order].astype(np.int8),
+            np.full(count, np.nan, "f4") if ratings is None else ratings[order].astype("f4"),
+            np.ones(count, "f4") if weights is None else weights[order].astype("f4"),
+            np.full(count, np.nan) if times is None else times[order].astype(np.float64),
+            attributes,
+        )
+
+    @classmethod
+    def liking(cls, histories: Iterable[Iterable[int]]) -> "Profiles":
+        """People with no attributes, each of whom liked the given items in that order."""
+        rows = [np.fromiter(history, np.int32) for history in histories]
+        people = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+        return cls.from_events(Table(len(rows)), people, np.concatenate([people[:0], *rows]))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.starts)
+
+    @property
+    def people(self) -> Ints:
+        """Whose each event is."""
+        return rows_of(self.starts)
+
+    @property
+    def places(self) -> Ints:
+        """How many of the same person's events came before each event."""
+        return places_in_row(self.starts)
+
+    def take(self, people: Ints) -> "Profiles":
+        starts, events = take_rows(self.starts, people)
+        return self._with(events, starts, self.attributes.take(people))
+
+    def where(self, events: Flags) -> "Profiles":
+        """The same people with only the flagged events."""
+        if events.all():
+            return self
+        kept = np.flatnonzero(events)
+        return self._with(kept, np.searchsorted(kept, self.starts), self.attributes)
+
+    def distinct(self, *, first: bool = False) -> "Profiles":
+        """One event for each person and item, the latest or the `first`, with the total weight."""
+        pairs = self.people << 32 | self.items
+        order = np.argsort(pairs, kind="stable")
+        runs = np.flatnonzero(np.diff(pairs[order], prepend=-1))
+        if len(runs) == len(pairs):
+            return self
+        chosen = order[runs if first else np.append(runs[1:], len(pairs)) - 1]
+        weights, keep = self.weights.copy(), np.zeros(len(pairs), bool)
+        weights[chosen], keep[chosen] = np.add.reduceat(self.weights[order], runs), True
+        return replace(self, weights=weights).where(keep)
+
+    @cached_property
+    def likes(self) -> "Profiles":
+        """Each item that a person's latest word on is a like, once."""
+        latest = self.distinct()
+        # A copy, because caching `self` would make a cycle that keeps large arrays alive.
+        return replace(latest.where(latest.opinions == LIKE))
+
+    @cached_property
+    def rated(self) -> "Profiles":
+        """Each person's latest rating of each item."""
+        return replace(self.where(~np.isnan(self.ratings)).distinct())
+
+    def followed_by(self, more: "Profiles") -> "Profiles":
+        """Person by person, this evidence and `more`, which may hold further people."""
+        columns = {
+            name: np.concatenate([getattr(self, name), getattr(more, name)])
+            for name in _EVENT_COLUMNS
+        }
+        attributes = self.attributes.grown(len(more)).filled_from(more.attributes)
+        people = np.concatenate([self.people, more.people])
+        return Profiles.from_events(attributes, people, **columns)
+
+    def matrix(self, item_count: int, values: Floats | None = None) -> "csr_array":
+        """People × items, holding `values` or ones. Items past `item_count` are left out."""
+        from scipy.sparse import csr_array
+
+        inside = self.items < item_count
+        values = np.ones(len(inside), np.float32) if values is None else values
+        cells = (self.people[inside].astype(np.int32), self.items[inside])
+        return csr_array((values[inside], cells), shape=(len(self), item_count))
+
+    def _with(self, events: Ints, starts: Ints, attributes: Table) -> "Profiles":
+        columns = {name: getattr(self, name)[events] for name in _EVENT_COLUMNS}
+        return Profiles(starts=starts, attributes=attributes, **columns)
+
+
+def _time_order(people: Ints, times: Floats) -> Ints:
+    untimed = np.isnan(times)
+    if untimed.any():
+        # The latest time of the whole table so far is no earlier than this person's latest.
+        times = np.where(untimed, np.maximum.accumulate(np.nan_to_num(times, nan=-np.inf)), times)
+    return np.lexsort((times, people))

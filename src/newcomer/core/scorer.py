@@ -1,0 +1,43 @@
+"""What `fit` returns."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from newcomer.core.arrays import Floats, Ints
+from newcomer.core.dataset import Dataset
+from newcomer.core.profiles import Profiles
+from newcomer.core.stored import Stored
+
+# How much of a stranger's score `similar` discounts. With none, bestsellers resemble everything;
+# with all of it, the most obscure items do.
+_POPULARITY_DISCOUNT = 0.5
+
+
+class Scorer(Stored, ABC):
+    """A fitted model: a frozen dataclass of NumPy arrays that scores profiles without PyTorch.
+
+    It knows items by position, and nothing of ids, filters or top-k.
+    """
+
+    @abstractmethod
+    def score(self, profiles: Profiles, items: Ints) -> Floats:
+        """A new profiles × items array of finite scores. None depends on another row or column.
+
+        For the rating task, a score is the predicted rating.
+        """
+
+    def updated(self, dataset: Dataset, changed: Ints) -> "Scorer":
+        """A scorer for `dataset`, which grew from the one before, without training.
+
+        `changed` are the items that are new or edited, or have new triples or events, in
+        ascending order. Every other item keeps its scores.
+        """
+        return self
+
+    def similar(self, sources: Ints, items: Ints) -> Floats:
+        """Sources × items: how much liking the source speaks for the item."""
+        fans = Profiles.liking([*sources[:, np.newaxis], []])
+        scores = self.score(fans, items)
+        lifted: Floats = scores[:-1] - _POPULARITY_DISCOUNT * scores[-1]
+        return lifted

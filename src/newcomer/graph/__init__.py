@@ -1,0 +1,1 @@
+"""The collaborative graph, and gated propagation over it."""

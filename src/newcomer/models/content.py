@@ -1,0 +1,103 @@
+"""Lookalikes of what a person liked, by TF-IDF and sentence vectors. It needs no interactions."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from newcomer.core.arrays import Floats, Ints
+from newcomer.core.catalog import Catalog
+from newcomer.core.dataset import Dataset
+from newcomer.core.model import Model
+from newcomer.core.overlay import Overlay
+from newcomer.core.profiles import Profiles
+from newcomer.core.scorer import Scorer
+from newcomer.core.stored import Stored
+from newcomer.numeric.vocabulary import Vocabulary
+
+_WORDS = 200
+# Sentence vectors see that texts are close without a shared word, but blur names and codes.
+_TEXT_SHARE = 0.25
+
+
+class Content(Model):
+    name = "content"
+    places_new_items = True
+    reads_text = True
+
+    def fit(self, dataset: Dataset) -> Scorer:
+        return ContentScorer.of(dataset.catalog)
+
+
+@dataclass(frozen=True, eq=False)
+class TfIdf(Stored):
+    """An item's terms are its words, its attribute values, itself and its graph neighbours."""
+
+    vocabulary: Vocabulary
+    ends: Ints
+    rarity: Floats
+
+    @classmethod
+    def learn(cls, catalog: Catalog) -> "TfIdf":
+        vocabulary = Vocabulary.learn(catalog.attributes, words=_WORDS)
+        ends = np.unique(catalog.triples[:, ::2])
+        unweighted = cls(vocabulary, ends, np.ones(len(vocabulary) + len(ends), np.float32))
+        uses = (unweighted.vectors(catalog, np.arange(len(catalog))) > 0).sum(axis=0)
+        return cls(vocabulary, ends, (1 + np.log((1 + len(catalog)) / (1 + uses))).astype("f4"))
+
+    def vectors(self, catalog: Catalog, items: Ints) -> sparse.csr_array:
+        """Rows of length one."""
+        heads, tails = catalog.triples[:, 0], catalog.triples[:, 2]
+        owners = np.concatenate([heads, tails, heads, tails])
+        others = np.concatenate([tails, heads, heads, tails])
+        known = (owners >= 0) & np.isin(others, self.ends)
+        cells = (owners[known], np.searchsorted(self.ends, others[known]))
+        links = sparse.csr_array(
+            (np.ones(known.sum(), bool), cells), (len(catalog), len(self.ends))
+        )
+        terms = self.vocabulary.matrix(catalog.attributes.take(items))
+        weighted = sparse.hstack([terms, links[items]], "csr", np.float32) * self.rarity
+        lengths = np.sqrt(weighted.power(2).sum(axis=1))
+        return sparse.csr_array(weighted / np.maximum(lengths, 1e-9)[:, np.newaxis], dtype="f4")
+
+
+@dataclass(frozen=True, eq=False)
+class ContentScorer(Scorer):
+    """The mean cosine between an item and the liked items."""
+
+    tf_idf: TfIdf
+    terms: sparse.csr_array
+    text: Overlay
+
+    @classmethod
+    def of(cls, catalog: Catalog) -> "ContentScorer":
+        tf_idf, items = TfIdf.learn(catalog), np.arange(len(catalog))
+        return cls(tf_idf, tf_idf.vectors(catalog, items), Overlay(_unit_text(catalog, items)))
+
+    def score(self, profiles: Profiles, items: Ints) -> Floats:
+        likes = profiles.likes
+        shares = (1 / likes.lengths[likes.people]).astype(np.float32)
+        liked, columns = np.unique(likes.items, return_inverse=True)
+        means = replace(likes, items=columns).matrix(len(liked), shares)
+        by_terms = ((means @ self.terms[liked]) @ self.terms[items].T).toarray()
+        by_text = self.text.dot(means @ self.text[liked], items)
+        share = _TEXT_SHARE if self.text.base.shape[1] else 0
+        scores: Floats = (1 - share) * by_terms + share * by_text
+        return scores
+
+    def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
+        catalog = dataset.catalog
+        rows = np.arange(len(catalog))
+        rows[changed] = self.terms.shape[0] + np.arange(len(changed))
+        terms = sparse.vstack([self.terms, self.tf_idf.vectors(catalog, changed)], "csr")[rows]
+        return replace(
+            self, terms=terms, text=self.text.with_rows(changed, _unit_text(catalog, changed))
+        )
+
+
+def _unit_text(catalog: Catalog, items: Ints) -> Floats:
+    if catalog.text is None:
+        return np.zeros((len(items), 0), np.float32)
+    vectors = catalog.text.items[items].astype(np.float32)
+    unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return unit

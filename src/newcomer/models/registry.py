@@ -1,0 +1,39 @@
+"""Every model by name. A model's module is imported only when it is asked for."""
+
+from importlib.metadata import EntryPoint, entry_points
+
+from newcomer.core.errors import InputError, choose_from
+from newcomer.core.model import Model, Task
+
+ENTRY_POINT_GROUP = "newcomer.models"
+
+BUILT_IN = {
+    "ginrec": "newcomer.models.ginrec.model:GInRec",
+    "popular": "newcomer.models.popular:Popular",
+    "content": "newcomer.models.content:Content",
+    "ease": "newcomer.models.ease:Ease",
+    "knn": "newcomer.models.knn:Knn",
+    "als": "newcomer.models.als.model:Als",
+    "bpr-mf": "newcomer.models.bpr_mf:BprMf",
+    "graphsage": "newcomer.models.graphsage.model:GraphSage",
+    "pinsage": "newcomer.models.pinsage.model:PinSage",
+    "idcf": "newcomer.models.idcf.model:Idcf",
+}
+
+DEFAULTS: dict[Task, str] = {"ranking": "ginrec", "rating": "als"}
+
+
+def names() -> list[str]:
+    installed = sorted(entry_points(group=ENTRY_POINT_GROUP).names - BUILT_IN.keys())
+    return [*BUILT_IN, *installed]
+
+
+def find(name: str) -> type[Model]:
+    if name in BUILT_IN:
+        entry = EntryPoint(name, BUILT_IN[name], ENTRY_POINT_GROUP)
+    elif name in names():
+        entry = entry_points(group=ENTRY_POINT_GROUP)[name]
+    else:
+        raise InputError(f"there is no model named {name!r}", choose_from(name, names()))
+    model: type[Model] = entry.load()
+    return model

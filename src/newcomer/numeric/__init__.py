@@ -1,0 +1,1 @@
+"""Kernels and other array work that knows nothing of any model."""

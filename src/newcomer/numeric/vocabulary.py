@@ -1,0 +1,111 @@
+"""Attributes and words as the columns of a sparse matrix."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from newcomer.core.arrays import Floats, Ints, rows_of, starts_of, take_rows
+from newcomer.core.ids import MISSING, Ids
+from newcomer.core.stored import Stored
+from newcomer.core.table import Column, Kind, Table, values_in
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_BINS = 10
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True, eq=False)
+class Terms(Stored):
+    """One column's terms: its category values, its first `words` words, or ranges of numbers."""
+
+    kind: Kind
+    names: Ids
+    cuts: Floats
+    words: int
+
+    @classmethod
+    def learn(cls, column: Column, fewest: int, words: int) -> "Terms":
+        cuts = _cuts(column.numbers()) if column.kind == "number" else np.zeros(0)
+        each, cells = cls(column.kind, Ids(), cuts, words)._of_cells(column)
+        counts: Counter[str] = Counter()
+        for terms, uses in zip(each, np.bincount(cells).tolist(), strict=True):
+            counts.update(dict.fromkeys(terms, uses))
+        names = Ids(tuple(sorted(term for term, count in counts.items() if count >= fewest)))
+        return cls(column.kind, names, cuts, words)
+
+    def find(self, column: Column) -> tuple[Ints, Ints]:
+        """The row and the term of each use. A term that was not learned is `MISSING`."""
+        each, cells = self._of_cells(column)
+        starts, uses = take_rows(starts_of(np.array([len(t) for t in each], np.int64)), cells)
+        return rows_of(starts), self.names.find(chain.from_iterable(each))[uses]
+
+    def _of_cells(self, column: Column) -> tuple[list[list[str]], Ints]:
+        """The terms of each distinct cell, and which cell each row has."""
+        if self.kind == "number":
+            numbers = column.numbers()
+            bins = np.where(np.isnan(numbers), 0, 1 + np.searchsorted(self.cuts, numbers))
+            return [[], *([f"range {n}"] for n in range(len(self.cuts) + 1))][
+                : bins.max(initial=-1) + 1
+            ], bins
+        written, cells = column.distinct()
+        if self.kind == "category":
+            return [values_in(cell) for cell in written], cells
+        words = (dict.fromkeys(_WORD.findall(cell.casefold())) for cell in written)
+        return [list(islice(each, self.words)) for each in words], cells
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary(Stored):
+    """The terms of a table, numbered column after column. Those of two columns never collide."""
+
+    columns: dict[str, Terms]
+
+    @classmethod
+    def learn(cls, table: Table, *, fewest: int = 1, words: int = 0) -> "Vocabulary":
+        """Keep the terms that at least `fewest` rows have, reading `words` words of each text."""
+        return cls(
+            {
+                name: Terms.learn(column, fewest, words)
+                for name, column in table.columns.items()
+                if words or column.kind != "text"
+            }
+        )
+
+    def __len__(self) -> int:
+        return sum(len(terms.names) for terms in self.columns.values())
+
+    def find(self, table: Table) -> Iterator[tuple[int, Ints, Ints]]:
+        """For each column that `table` has too: its number, and each use's row and term."""
+        offset = 0
+        for number, (name, terms) in enumerate(self.columns.items()):
+            if name in table.columns:
+                rows, found = terms.find(table.columns[name])
+                yield number, rows, np.where(found == MISSING, MISSING, found + offset)
+            offset += len(terms.names)
+
+    def matrix(self, table: Table) -> "csr_array":
+        """Rows × terms, with a one for each use."""
+        from scipy.sparse import csr_array
+
+        uses = [np.stack([rows, terms])[:, terms != MISSING] for _, rows, terms in self.find(table)]
+        rows, terms = np.concatenate([np.zeros((2, 0), np.int64), *uses], axis=1)
+        return csr_array((np.ones(len(rows), np.float32), (rows, terms)), (table.size, len(self)))
+
+
+def _cuts(numbers: Floats) -> Floats:
+    """Between the values if they are few, and otherwise at the deciles."""
+    numbers = numbers[~np.isnan(numbers)]
+    tops = values = np.unique(numbers)
+    if len(values) > _BINS:
+        tops = np.unique(np.quantile(numbers, np.arange(1, _BINS) / _BINS, method="lower"))
+    above = np.searchsorted(values, tops, side="right")
+    inside = above < len(values)
+    cuts: Floats = tops[inside] / 2 + values[above[inside]] / 2
+    return cuts

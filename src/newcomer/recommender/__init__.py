@@ -1,0 +1,1 @@
+"""Ids, filters, top-k and the model file, once for every model."""

@@ -1,0 +1,1 @@
+"""What fitting and evaluation both need: holding out, rehearsing, losses and metrics."""

@@ -1,0 +1,53 @@
+"""Best-first lists for many people, in bounded memory."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from newcomer.core.arrays import Floats, Ints
+from newcomer.core.ids import MISSING
+from newcomer.core.profiles import Profiles
+from newcomer.core.scale import LIKE
+from newcomer.core.scorer import Scorer
+from newcomer.numeric.topk import top_k
+
+_SCORES_AT_ONCE = 4_000_000
+_PEOPLE_AT_ONCE = 2048
+
+
+def blocks(rows: int, columns: int) -> Iterator[Ints]:
+    """Runs of rows, few enough that their scores for all the columns are a small array."""
+    step = min(max(_SCORES_AT_ONCE // max(columns, 1), 1), _PEOPLE_AT_ONCE)
+    for start in range(0, rows, step):
+        yield np.arange(start, min(start + step, rows))
+
+
+def rank(
+    scorer: Scorer, profiles: Profiles, items: Ints, k: int, *, repeats: bool = False
+) -> tuple[Ints, Floats]:
+    """Each person's `k` best of the ascending `items`, and the scores, padded as `top_k` pads.
+
+    What a person has met is left out. With `repeats`, what they liked may come again.
+    """
+    shape = (len(profiles), min(k, len(items)))
+    lists, scores = np.full(shape, MISSING, np.int32), np.full(shape, -np.inf, np.float32)
+    if not len(items):
+        return lists, scores
+    for rows in blocks(len(profiles), len(items)):
+        people = profiles if len(rows) == len(profiles) else profiles.take(rows)
+        block = scorer.score(people, items)
+        _rule_out(block, _not_liked(people) if repeats else people, items)
+        columns, scores[rows] = top_k(block, k)
+        lists[rows] = np.where(columns == MISSING, MISSING, items[columns])
+    return lists, scores
+
+
+def _not_liked(profiles: Profiles) -> Profiles:
+    latest = profiles.distinct()
+    return latest.where(latest.opinions != LIKE)
+
+
+def _rule_out(scores: Floats, met: Profiles, items: Ints) -> None:
+    columns = np.searchsorted(items, met.items)
+    listed = items.take(columns, mode="clip") == met.items
+    scores[met.people[listed], columns[listed]] = -np.inf
