@@ -34,6 +34,8 @@ class Model(BaseModel, ABC):
     reads_user_attributes: ClassVar[bool] = False
     # Does it want `catalog.text`? The text encoder is only loaded for models that do.
     reads_text: ClassVar[bool] = False
+    # Did GInRec's paper refit it with the new users, where it folded them into the others?
+    transductive: ClassVar[bool] = False
     # What `tune` tries for each setting: a range, or a list of choices.
     search: ClassVar[dict[str, Between | list[str] | list[int]]] = {}
 

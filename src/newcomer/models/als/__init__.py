@@ -1,0 +1,1 @@
+"""Alternating least squares, for likes and for ratings."""

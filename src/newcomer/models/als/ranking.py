@@ -1,0 +1,71 @@
+"""Weighted matrix factorisation of likes (Hu, Koren and Volinsky 2008), fitted by implicit.
+
+It minimises Σ c_ui (p_ui − x_u·y_i)² + λ(‖x‖² + ‖y‖²), where a like has p = 1 and c = 1 + α, and
+every other pair has p = 0 and c = 1.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from newcomer.core.arrays import Floats, Ints
+from newcomer.core.dataset import Dataset
+from newcomer.core.profiles import Profiles
+from newcomer.core.progress import progress
+from newcomer.models.als.attributes import AttributePrior
+from newcomer.models.als.model import Als
+from newcomer.models.closed import Placed
+from newcomer.models.factors import FactorScorer
+from newcomer.numeric.ridge import ridge_each, whitened
+
+
+@dataclass(frozen=True, eq=False)
+class AlsScorer(FactorScorer):
+    """`factors` are whitened by YᵀY + λI, so the items that a person did not like cost nothing."""
+
+    alpha: float
+    prior: AttributePrior
+
+    def fold_in(self, likes: Profiles) -> Floats:
+        """x = (I + α YᵤᵀYᵤ)⁻¹ (1 + α) Yᵤᵀ1, where Yᵤ are the liked items."""
+        targets = np.full(len(likes.items), 1 + 1 / self.alpha, np.float32)
+        return ridge_each(self.factors, likes.starts, likes.items, targets, 1 / self.alpha)
+
+    def for_strangers(self, people: Profiles, columns: Ints) -> Floats:
+        """Popularity, moved toward what people with the same attributes like."""
+        leanings = self.prior.predict(people.attributes) - self.prior.mean
+        return self.placed.shares[columns] + leanings @ self.factors[columns].T
+
+
+def fit(settings: Als, dataset: Dataset) -> AlsScorer:
+    placed = Placed.of(dataset.profiles.likes)
+    likes = placed.matrix(dataset.profiles.likes)
+    alpha, penalty = strengths(settings, likes)
+    items = item_factors(settings, likes, alpha, penalty)
+    factors = whitened(items, items.T @ items + penalty * np.eye(settings.factors))
+    prior = AttributePrior.learn(dataset.profiles.attributes, likes @ factors)
+    return AlsScorer(placed, factors, alpha, prior)
+
+
+def strengths(settings: Als, likes: sparse.csr_matrix) -> tuple[float, float]:
+    """α and λ."""
+    return settings.confidence, settings.penalty
+
+
+def item_factors(settings: Als, likes: sparse.csr_matrix, alpha: float, penalty: float) -> Floats:
+    from implicit.cpu.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
+
+    # implicit runs its own threads, and BLAS's would fight them.
+    with threadpool_limits(1, "blas"), progress("Fitting als", settings.iterations) as bar:
+        model = AlternatingLeastSquares(
+            settings.factors,
+            regularization=penalty,
+            alpha=1 + alpha,
+            iterations=settings.iterations,
+            random_state=settings.seed,
+        )
+        model.fit(likes, show_progress=False, callback=lambda *_: bar.update())
+    factors: Floats = model.item_factors
+    return factors

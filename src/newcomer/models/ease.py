@@ -1,0 +1,103 @@
+"""EASE (Steck 2019): predict each item's likes from all the other items', in closed form.
+
+B = argmin ‖X − XB‖² + λ‖B‖² with diag(B) = 0, which is I − P / diag(P) for P = (XᵀX + λI)⁻¹.
+"""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from newcomer.core.arrays import Floats
+from newcomer.core.dataset import Dataset
+from newcomer.core.errors import InputError, warn
+from newcomer.core.model import Between, Model
+from newcomer.core.progress import progress
+from newcomer.core.scorer import Scorer
+from newcomer.models.closed import Placed
+from newcomer.models.item_weights import ItemWeightsScorer
+from newcomer.numeric.topk import top_k
+from newcomer.training.ranking import blocks
+
+# Up to this many items (100 MB), every weight is kept.
+_DENSE_ITEMS = 5000
+
+
+class Ease(Model):
+    name = "ease"
+    search: ClassVar = {"penalty": Between(0.01, 30.0)}
+
+    penalty: float = Field(
+        1.0, gt=0, description="λ, in units that grow with how much the items' audiences overlap"
+    )
+    most_items: int = Field(
+        20_000, ge=1, description="The most liked items to fit; memory is 4 bytes × its square"
+    )
+    neighbours: int = Field(
+        1000, ge=1, description="Weights kept for each item, where over 5,000 items are fitted"
+    )
+
+    def fit(self, dataset: Dataset) -> Scorer:
+        placed = Placed.of(dataset.profiles.likes, self.most_items)
+        if len(placed) < (liked := np.count_nonzero(dataset.like_counts())):
+            warn(
+                f"ease fits only the {len(placed):,} most liked of {liked:,} items, and ranks the "
+                f"rest last. With most_items={liked} it fits all, in {4e-9 * liked**2:,.1f} GB."
+            )
+        likes = placed.matrix(dataset.profiles.likes)
+        weights = ease_weights(likes, self.penalty * penalty_unit(likes))
+        if len(placed) > _DENSE_ITEMS:
+            return ItemWeightsScorer(placed, _largest(weights, self.neighbours))
+        return ItemWeightsScorer(placed, weights)
+
+
+def penalty_unit(likes: sparse.csr_matrix) -> float:
+    return 1.0
+
+
+def ease_weights(likes: sparse.csr_matrix, penalty: float) -> Floats:
+    """B, computed in place in one items × items array."""
+    from scipy.linalg import lapack
+
+    count = likes.shape[1]
+    square = _allocate(count)
+    if not count:
+        return square
+    with progress("Fitting ease", 3) as bar:
+        fans = likes.T.tocsr()
+        for rows in blocks(count, count):
+            square[rows] = (fans[rows] @ likes).toarray()
+        square.flat[:: count + 1] += penalty
+        bar.update()
+        # LAPACK works in place on the transpose, and fills our lower triangle.
+        _, failed = lapack.spotrf(square.T, overwrite_a=True, clean=False)
+        if failed:
+            raise InputError("ease's penalty is too small for this data", "Raise the setting.")
+        bar.update()
+        lapack.spotri(square.T, overwrite_c=True)
+    for rows in blocks(count, count):
+        first, end = rows[0], rows[-1] + 1
+        square[first:end, end:] = square[end:, first:end].T
+        corner = square[first:end, first:end]
+        corner[:] = np.tril(corner) + np.tril(corner, -1).T
+    square /= -square.diagonal()
+    np.fill_diagonal(square, 0)
+    return square
+
+
+def _allocate(count: int) -> Floats:
+    try:
+        return np.empty((count, count), np.float32)
+    except MemoryError:
+        cause = f"ease needs {4e-9 * count**2:,.1f} GB for {count:,} items, which is not there"
+        raise InputError(cause, "Lower the setting most_items, or use knn or als.") from None
+
+
+def _largest(weights: Floats, kept: int) -> sparse.csr_array:
+    """Each row's `kept` weights of the greatest size."""
+    parts = [top_k(np.abs(weights[rows]), kept)[0] for rows in blocks(*weights.shape)]
+    columns = np.sort(np.concatenate(parts, dtype=np.int32))
+    starts = np.arange(0, columns.size + 1, columns.shape[1], dtype=np.int32)
+    values = np.take_along_axis(weights, columns, axis=1)
+    return sparse.csr_array((values.ravel(), columns.ravel(), starts), weights.shape)

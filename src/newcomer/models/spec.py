@@ -1,0 +1,160 @@
+"""From `NAME:KEY=VALUE,...` or a settings file to a model, and back."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import get_args
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from newcomer.core.atomic import replacing
+from newcomer.core.errors import InputError, choose_from
+from newcomer.core.model import Model, Task
+from newcomer.models import registry
+
+# Only a comma before the next KEY= parts two settings, so that a value may be a list.
+_NEXT_SETTING = re.compile(r",(?=\s*[\w-]+\s*=)")
+_FILE_VERSION = 1
+
+
+def choose(
+    spec: str | Model | None,
+    *,
+    task: Task | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, object] | None = None,
+    settings_file: str | PathLike[str] | None = None,
+) -> Model:
+    """The model that `spec` names, or else the file's, or else the task's default.
+
+    `task` and `seed` win over `settings`, which win over the spec's, which win over the file's.
+    """
+    name, saved = ("", {}) if settings_file is None else read_settings(settings_file)
+    flags = {key: value for key, value in {"task": task, "seed": seed}.items() if value is not None}
+    given = {key.replace("-", "_"): value for key, value in (settings or {}).items()} | flags
+    if given.get("task", "ranking") not in get_args(Task):
+        wrong = str(given["task"])
+        raise InputError(f"there is no task named {wrong!r}", choose_from(wrong, get_args(Task)))
+    if spec is None:
+        spec = name or registry.DEFAULTS["rating" if given.get("task") == "rating" else "ranking"]
+    kind, own = _parse(spec)
+    if name and name != kind.name:
+        cause = f"holds settings for {name!r}, not for {kind.name!r}"
+        raise InputError(cause, "Leave out --model, or tune that model.", settings_file)
+    unchanged = isinstance(spec, Model) and not (saved or given)
+    model = spec if isinstance(spec, Model) and unchanged else _build(kind, saved | own | given)
+    if model.task not in kind.tasks:
+        able = ", ".join(_models_for(model.task))
+        raise InputError(f"{kind.name} cannot do the task {model.task}", f"These can: {able}.")
+    return model
+
+
+def describe(model: Model) -> str:
+    """The shortest spec of this model. The task and the seed have flags of their own."""
+    pairs = (
+        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
+        for key, value in _chosen_settings(model, "json").items()
+        if key not in ("task", "seed")
+    )
+    return f"{model.name}:{','.join(pairs)}".removesuffix(":")
+
+
+class _SettingsFile(BaseModel):
+    version: int
+    model: str = ""
+    settings: dict[str, object] = {}
+
+
+def read_settings(path: str | PathLike[str]) -> tuple[str, dict[str, object]]:
+    """The model's name and its settings."""
+    cure = "Give the file that `newcomer tune` wrote."
+    try:
+        saved = _SettingsFile.model_validate(json.loads(Path(path).read_bytes()))
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror})", cure, path) from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"is not JSON ({error.msg})", cure, path, error.lineno) from error
+    except (ValueError, RecursionError) as error:
+        raise InputError("is not a settings file", cure, path) from error
+    if saved.version > _FILE_VERSION:
+        raise InputError("was written by a newer release", "Upgrade newcomer.", path)
+    if not saved.model:
+        raise InputError("names no model", cure, path)
+    return saved.model, saved.settings
+
+
+def write_settings(model: Model, path: str | PathLike[str], notes: Mapping[str, object]) -> None:
+    """`notes` say how the settings were found. They are for people, and never read back."""
+    settings = _chosen_settings(model, "json")
+    saved = {"version": _FILE_VERSION, "model": model.name, "settings": settings, "notes": {**notes}}
+    with replacing(path) as file:
+        file.write(f"{json.dumps(saved, indent=2)}\n".encode())
+
+
+def _parse(spec: object) -> tuple[type[Model], dict[str, object]]:
+    if isinstance(spec, Model) and hasattr(spec, "name"):
+        return type(spec), _chosen_settings(spec, "python")
+    if not isinstance(spec, str):
+        cure = "Give a model's name, or an instance of a newcomer.Model subclass that has a `name`."
+        raise InputError(f"{spec!r} is not a model", cure)
+    name, _, rest = spec.partition(":")
+    kind, settings = registry.find(name.strip()), dict[str, object]()
+    for pair in _NEXT_SETTING.split(rest) if rest.strip() else []:
+        key, equals, value = map(str.strip, pair.partition("="))
+        if not equals:
+            cure = "Write the model as NAME:KEY=VALUE,KEY=VALUE."
+            raise InputError(f"the setting {key!r} in {spec!r} has no value", cure)
+        settings[key.replace("-", "_")] = value
+    return kind, settings
+
+
+def _build(kind: type[Model], settings: Mapping[str, object]) -> Model:
+    for key in settings:
+        if key not in kind.model_fields:
+            cure = choose_from(key, kind.model_fields)
+            raise InputError(f"{kind.name} has no setting named {key!r}", cure)
+    try:
+        return kind.model_validate({key: _meant(kind, key, settings[key]) for key in settings})
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = str(first["loc"][0]) if first["loc"] else ""
+        cause = f"{kind.name} cannot take these settings"
+        if key in settings:
+            cause = f"{kind.name} cannot take {settings[key]!r} for its setting {key}"
+        elif key:
+            cause = f"{kind.name} needs a valid value for its setting {key}"
+        raise InputError(cause, f"{first['msg'].removeprefix('Value error, ')}.") from error
+
+
+def _meant(kind: type[Model], key: str, value: object) -> object:
+    """Text that the setting cannot take as it stands may spell `none`, a number or a list."""
+    if isinstance(value, str):
+        try:
+            TypeAdapter[object](kind.model_fields[key].annotation).validate_python(value)
+        except ValidationError:
+            with suppress(ValueError):
+                return None if value.lower() == "none" else json.loads(value)
+    return value
+
+
+def _chosen_settings(model: Model, mode: str) -> dict[str, object]:
+    """The settings that make a difference. One, such as a recipe, may imply others."""
+    whole, chosen = model.model_dump(), model.model_dump(mode=mode, exclude_unset=True)
+    for key in list(chosen):
+        fewer = {other: value for other, value in chosen.items() if other != key}
+        with suppress(ValidationError):
+            if type(model).model_validate(fewer).model_dump() == whole:
+                chosen = fewer
+    return chosen
+
+
+def _models_for(task: Task) -> list[str]:
+    able = []
+    for name in registry.names():
+        with suppress(ImportError):  # Another package's model may lack what it needs.
+            if task in registry.find(name).tasks:
+                able.append(name)
+    return able

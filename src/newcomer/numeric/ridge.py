@@ -1,0 +1,88 @@
+"""Least squares with an L2 penalty: many small problems at once, or one large one."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from newcomer.core.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_VALUES_AT_ONCE = 1_000_000
+# Rows are padded to the longest of their batch, which is at most this many times the shortest.
+_PADDING = 1.3
+_PENALTIES = np.geomspace(0.1, 1e6, 22)
+
+
+def ridge_each(
+    features: Floats,
+    starts: Ints,
+    chosen: Ints,
+    targets: Floats,
+    penalty: float | Floats,
+    centres: Floats | None = None,
+) -> Floats:
+    """For each ragged row, argmin ‖targets − features[chosen]·x‖² + penalty·‖x − centre‖²."""
+    lengths, size = np.diff(starts), features.shape[1]
+    penalties = np.broadcast_to(np.asarray(penalty, features.dtype), lengths.shape)
+    solutions = np.zeros((len(lengths), size), features.dtype)
+    if centres is not None:
+        solutions[:] = centres
+    for rows in _batches(lengths, size):
+        places = np.arange(lengths[rows].max())
+        filled = places < lengths[rows, np.newaxis]
+        cells = np.where(filled, starts[rows, np.newaxis] + places, 0)
+        a, b = features[chosen[cells]], targets[cells, np.newaxis].astype(features.dtype)
+        a[~filled] = 0
+        if centres is not None:
+            b -= a @ solutions[rows, :, np.newaxis]
+        if len(places) < size:
+            # (AᵀA + λI)⁻¹Aᵀ = Aᵀ(AAᵀ + λI)⁻¹, which is the smaller system for a short row.
+            solved = a.mT @ _solve(a @ a.mT, penalties[rows], b)
+        else:
+            solved = _solve(a.mT @ a, penalties[rows], a.mT @ b)
+        solutions[rows] += solved[..., 0]
+    return solutions
+
+
+def ridge(features: "csr_array", targets: Floats) -> tuple[Floats, Floats]:
+    """Weights and an intercept, with the penalty that generalised cross-validation prefers."""
+    count = len(targets)
+    middle, mean = features.sum(axis=0, dtype=np.float64) / count, targets.mean(axis=0, dtype="f8")
+    gram = (features.T @ features).toarray() - count * np.outer(middle, middle)
+    spectrum, axes = np.linalg.eigh(gram)
+    rotated = axes.T @ (features.T @ (targets - mean))
+    inverses = 1 / (spectrum.clip(0) + _PENALTIES[:, np.newaxis])
+    explained = (inverses * (2 - spectrum * inverses)) @ np.square(rotated).sum(axis=1)
+    freedom = np.maximum(count - 1 - inverses @ spectrum, 1e-9)
+    best = np.argmin((np.square(targets - mean).sum() - explained) / freedom**2)
+    weights = axes @ (inverses[best, :, np.newaxis] * rotated)
+    return weights.astype(np.float32), (mean - middle @ weights).astype(np.float32)
+
+
+def whitened(vectors: Floats, gram: Floats) -> Floats:
+    """The vectors in a basis where the penalty xᵀ·gram·x is the plain ‖x‖²."""
+    spectrum, axes = np.linalg.eigh(gram.astype(np.float64))
+    turned: Floats = vectors @ (axes / np.sqrt(spectrum.clip(1e-12))).astype(np.float32)
+    return turned
+
+
+def _batches(lengths: Ints, size: int) -> Iterator[Ints]:
+    """The rows that are not empty, in groups of nearly one length."""
+    order = np.argsort(lengths, kind="stable")
+    ascending = lengths[order]
+    start = int(np.searchsorted(ascending, 1))
+    while start < len(order):
+        longest = int(ascending[start] * _PADDING)
+        room = max(_VALUES_AT_ONCE // (longest * size), 1)
+        end = min(int(np.searchsorted(ascending, longest, side="right")), start + room)
+        yield order[start:end]
+        start = end
+
+
+def _solve(grams: Floats, penalties: Floats, right: Floats) -> Floats:
+    diagonal = np.arange(grams.shape[1])
+    grams[:, diagonal, diagonal] += penalties[:, np.newaxis]
+    return np.linalg.solve(grams, right)
