@@ -33,6 +33,10 @@ TextModel = Annotated[
     ),
 ]
 
+ModelSpec = Annotated[
+    str | None,
+    Option("--model", metavar="SPEC", help="A model's NAME, or NAME:KEY=VALUE,KEY=VALUE."),
+]
 TaskName = Annotated[
     str | None,
     Option("--task", metavar="ranking|rating", help="Make lists (the default) or predict ratings."),
@@ -67,6 +71,14 @@ Among = Annotated[
 Exclude = Annotated[
     list[str] | None, Option("--exclude", metavar="ITEM", help="Leave this item out.")
 ]
+
+
+def read_among(path: Path | None) -> list[str] | None:
+    if path is None:
+        return None
+    from newcomer.data.queries import read_items
+
+    return list(read_items(path))
 
 
 def parse_pairs(flag: str, given: list[str] | None) -> dict[str, str]:

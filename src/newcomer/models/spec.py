@@ -23,7 +23,7 @@ _FILE_VERSION = 1
 def choose(
     spec: str | Model | None,
     *,
-    task: Task | None = None,
+    task: str | None = None,
     seed: int | None = None,
     settings: Mapping[str, object] | None = None,
     settings_file: str | PathLike[str] | None = None,
@@ -89,7 +89,12 @@ def read_settings(path: str | PathLike[str]) -> tuple[str, dict[str, object]]:
 def write_settings(model: Model, path: str | PathLike[str], notes: Mapping[str, object]) -> None:
     """`notes` say how the settings were found. They are for people, and never read back."""
     settings = _chosen_settings(model, "json")
-    saved = {"version": _FILE_VERSION, "model": model.name, "settings": settings, "notes": {**notes}}
+    saved = {
+        "version": _FILE_VERSION,
+        "model": model.name,
+        "settings": settings,
+        "notes": {**notes},
+    }
     with replacing(path) as file:
         file.write(f"{json.dumps(saved, indent=2)}\n".encode())
 

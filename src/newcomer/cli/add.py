@@ -1,0 +1,33 @@
+"""`newcomer add`"""
+
+from typer import echo
+
+from newcomer.cli import options
+from newcomer.cli.outputs import check_output
+
+
+def add(
+    model: options.ModelFile,
+    sources: options.Sources,
+    out: options.ModelOut,
+    columns: options.Columns = None,
+) -> None:
+    """Bring in new items, users, events or triples, with no training.
+
+    For a known item or user, only the columns given change. --out may name MODEL itself.
+    """
+    from newcomer.recommender.recommender import load
+
+    check_output(out, *sources)
+    before = load(model)
+    after = before.add(*sources, columns=options.parse_pairs("--column", columns))
+    after.save(out)
+    old, new = before.dataset, after.dataset
+    growth = {
+        "items": len(new.catalog) - len(old.catalog),
+        "users": len(new.users) - len(old.users),
+        "interactions": len(new.profiles.items) - len(old.profiles.items),
+        "triples": len(new.catalog.triples) - len(old.catalog.triples),
+    }
+    counts = ", ".join(f"{name}: {count:,}" for name, count in growth.items())
+    echo(f"New {counts}. Hidden items: {new.catalog.hidden.sum():,}.\nWrote {out}.")

@@ -1,0 +1,77 @@
+"""Results as a table for a person, or as a CSV file for a program."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from newcomer.core.atomic import replacing
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from newcomer.core.catalog import Catalog
+    from newcomer.recommender.results import Result
+
+_NUMBERS = ("rank", "score", "rating")
+_ROWS_AT_ONCE = 200_000
+# What would move the cursor, restyle the terminal or reverse the line, if it were printed.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def write_csv(out: Path, table: "pl.DataFrame") -> None:
+    with replacing(out) as file:
+        file.write(table.clear().write_csv().encode())
+        for rows in table.iter_slices(_ROWS_AT_ONCE):
+            file.write(rows.write_csv(include_header=False).encode())
+
+
+def write_ranking(out: Path, column: str, key: str | None, results: Sequence["Result"]) -> None:
+    """One list, with the same `key` in every row's first `column`."""
+    rows = [(key, result.item, rank, result.score) for rank, result in enumerate(results, 1)]
+    write_rows(out, (column, "item", "rank", "score"), rows)
+
+
+def write_rows(out: Path, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    import polars as pl
+
+    table = pl.DataFrame(rows, list(header), orient="row")
+    write_csv(out, table.cast({"score": pl.Float32}))
+
+
+def print_heading(heading: str, *, gap: bool = False) -> None:
+    typer.secho("\n" * gap + _printable(heading), bold=True)
+
+
+def print_results(results: Sequence["Result"], ranks: Iterable[int] | None = None) -> None:
+    rows = zip(ranks or range(1, len(results) + 1), results, strict=True)
+    print_table(
+        ("rank", "item", "score", "title"),
+        [(rank, result.item, result.score, result.title) for rank, result in rows],
+    )
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """A column with nothing in it is left out. No cell is cut or wrapped, so ids can be copied."""
+    from rich.cells import cell_len
+
+    columns = []
+    for name, values in zip(header, zip(*rows, strict=True), strict=False):
+        cells = [name, *(f"{v:.3f}" if isinstance(v, float) else _printable(v) for v in values)]
+        if any(cells[1:]):
+            width = max(map(cell_len, cells))
+            padded = ((cell, " " * (width - cell_len(cell))) for cell in cells)
+            columns.append([gap + cell if name in _NUMBERS else cell + gap for cell, gap in padded])
+    head, *lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)] or ["(none)"]
+    typer.echo("\n".join([typer.style(head, dim=True), *lines]))
+
+
+def name_of(catalog: "Catalog", item: str) -> str:
+    title = catalog.title(catalog.items.find([item])[0])
+    return f"{title} ({item})" if title else item
+
+
+def _printable(value: object) -> str:
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], str(value))

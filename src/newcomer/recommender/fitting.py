@@ -1,0 +1,58 @@
+"""From data to a recommender."""
+
+from collections.abc import Mapping
+from os import PathLike
+
+import numpy as np
+
+from newcomer.core.dataset import Dataset
+from newcomer.core.errors import InputError, warn
+from newcomer.core.model import Model
+from newcomer.core.scale import LIKE
+from newcomer.data.reading import read
+from newcomer.data.sources import Source
+from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
+from newcomer.models.spec import choose
+from newcomer.recommender.recommender import Recommender
+
+
+def fit(
+    *sources: Source,
+    model: str | Model | None = None,
+    task: str | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, object] | None = None,
+    settings_file: str | PathLike[str] | None = None,
+    text_model: str | PathLike[str] | None = DEFAULT_TEXT_MODEL,
+    columns: Mapping[str, str] | None = None,
+    scale: tuple[float, float] | None = None,
+    liked_from: float | None = None,
+) -> Recommender:
+    """Learn from data folders, tables of interactions, or what `from_frames` returns.
+
+    `model` is a name, a spec such as `"ginrec:recipe=paper"`, or a `Model`. Without it, the `task`
+    ("ranking" or "rating") gets its default. `text_model` is a sentence encoder's name or folder,
+    or None. The other arguments are the flags of `newcomer fit`.
+    """
+    chosen = choose(model, task=task, seed=seed, settings=settings, settings_file=settings_file)
+    dataset = read(sources, scale=scale, liked_from=liked_from, columns=columns)
+    check_enough(dataset, chosen)
+    if chosen.reads_text and text_model is not None:
+        dataset = with_text(dataset, str(text_model))
+    return Recommender(chosen, dataset, chosen.fit(dataset))
+
+
+def check_enough(dataset: Dataset, model: Model) -> None:
+    events = dataset.profiles
+    if not len(dataset.catalog):
+        raise InputError("the data has no items", "Give some interactions, or an items.csv.")
+    if model.task == "rating":
+        if np.isnan(events.ratings).all():
+            cure = (
+                "Add a `rating` column, name yours with --column rating=NAME, or leave out --task."
+            )
+            raise InputError("the data has no ratings to learn to predict from", cure)
+    elif not (events.opinions == LIKE).any():
+        lack = "no likes (see --scale and --liked-from)" if len(events.items) else "no interactions"
+        result = "what is known of the items" if model.places_new_items else "nothing"
+        warn(f"The data has {lack}, so the lists of {model.name} rest on {result}.")

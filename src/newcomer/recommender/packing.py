@@ -1,0 +1,94 @@
+"""`Stored` objects as JSON and a flat set of arrays, and back.
+
+Text, numbers, booleans, None and lists stand for themselves. Anything else is a JSON object
+whose `is` says what it was.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from newcomer.core.stored import Stored
+
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+
+class Packer:
+    """Gathers `arrays`, each named for the place where it was first met."""
+
+    def __init__(self) -> None:
+        self.arrays: Arrays = {}
+        self._names: dict[int, str] = {}
+
+    def pack(self, value: Any, place: str) -> object:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, np.ndarray):
+            return self._array(value, place)
+        if isinstance(value, Stored) and dataclasses.is_dataclass(value):
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            return {"is": "object", "class": value.stored_name(), "of": self._each(fields, place)}
+        if type(value) is tuple and set(map(type, value)) == {str}:
+            return {"is": "texts", "of": value}  # Ids come by the million.
+        if type(value) is tuple:
+            return {"is": "tuple", "of": self.pack(list(value), place)}
+        if type(value) is list:
+            return [self.pack(each, f"{place}.{n}") for n, each in enumerate(value)]
+        if type(value) is dict and all(isinstance(key, str) for key in value):
+            return {"is": "dict", "of": self._each(value, place)}
+        if type(value).__name__ == "csr_array":  # By name, because SciPy is slow to import.
+            parts = self.pack([value.data, value.indices, value.indptr], place)
+            return {"is": "csr", "shape": list(map(int, value.shape)), "of": parts}
+        raise TypeError(f"{place} is a {type(value).__name__}, which a model file cannot hold")
+
+    def _each(self, values: Mapping[str, object], place: str) -> dict[str, object]:
+        return {key: self.pack(value, f"{place}.{key}") for key, value in values.items()}
+
+    def _array(self, array: NDArray[Any], place: str) -> object:
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"{place} is an array of {array.dtype}, which a model file cannot hold")
+        if _is_constant(array):  # Such as the ratings, weights and times of plain clicks.
+            fill = array.flat[0].item()
+            return {"is": "constant", "of": fill, "shape": array.shape, "type": array.dtype.name}
+        if id(array) not in self._names:
+            self._names[id(array)] = name = f"{len(self.arrays)}:{place}"
+            self.arrays[name] = array
+        return {"is": "array", "of": self._names[id(array)]}
+
+
+def _is_constant(array: NDArray[Any]) -> bool:
+    if not array.size:
+        return False
+    first = array.flat[0]
+    return bool((np.isnan(array) if np.isnan(first) else array == first).all())
+
+
+def unpack(packed: Any, arrays: Arrays) -> Any:
+    """Builds only those `Stored` classes that are defined already: a file imports nothing."""
+    match packed:
+        case list():
+            return [unpack(each, arrays) for each in packed]
+        case {"is": "array", "of": name}:
+            return arrays[name]
+        case {"is": "constant", "of": fill, "shape": shape, "type": dtype}:
+            return np.full(shape, fill, dtype)
+        case {"is": "object", "class": name, "of": fields}:
+            return Stored.classes[name](**unpack({"is": "dict", "of": fields}, arrays))
+        case {"is": "texts", "of": texts}:
+            return tuple(texts)
+        case {"is": "tuple", "of": values}:
+            return tuple(unpack(values, arrays))
+        case {"is": "dict", "of": values}:
+            return {key: unpack(value, arrays) for key, value in values.items()}
+        case {"is": "csr", "shape": shape, "of": parts}:
+            from scipy.sparse import csr_array
+
+            return csr_array(tuple(unpack(parts, arrays)), tuple(shape))
+        case dict():
+            raise KeyError(packed.get("is"))
+    return packed

@@ -1,0 +1,75 @@
+"""One person's profile, from what the model knows of them and what the caller adds."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from newcomer.core.dataset import Dataset
+from newcomer.core.errors import InputError, choose_from, some_of, warn
+from newcomer.core.ids import MISSING
+from newcomer.core.profiles import Profiles
+from newcomer.core.scale import DISLIKE, LIKE
+from newcomer.core.table import Table, number_in, values_in
+from newcomer.recommender.lookup import Id, OneOrMany, find_items, find_user
+
+
+def profile_of(
+    dataset: Dataset,
+    user: Id | None,
+    liked: OneOrMany,
+    disliked: OneOrMany,
+    attributes: Mapping[str, object],
+) -> Profiles:
+    given = _given(dataset, liked, disliked, _cells(dataset.profiles.attributes, attributes))
+    adds_nothing = not (len(given.items) or given.attributes.columns)
+    position = MISSING if user is None else find_user(dataset, user)
+    if position == MISSING:
+        if user is not None and adds_nothing:
+            warn(f"The model does not know the user {str(user)!r}, and takes them for a stranger.")
+        return given
+    known = dataset.profiles.take(np.array([position]))
+    return known if adds_nothing else known.followed_by(given)
+
+
+def _given(dataset: Dataset, liked: OneOrMany, disliked: OneOrMany, cells: Table) -> Profiles:
+    """On a rating scale, a like is the highest rating and a dislike the lowest."""
+    likes = find_items(dataset.catalog, liked, "liked items")
+    dislikes = find_items(dataset.catalog, disliked, "disliked items")
+    if both := set(likes.tolist()) & set(dislikes.tolist()):
+        names = some_of([dataset.catalog.items[item] for item in sorted(both)])
+        raise InputError(f"{names} cannot be both liked and disliked", "Give each item once.")
+    items, scale = np.concatenate([dislikes, likes]), dataset.scale
+    is_like = np.arange(len(items)) >= len(dislikes)
+    return Profiles.from_events(
+        cells,
+        np.zeros_like(items),
+        items,
+        opinions=np.where(is_like, LIKE, DISLIKE),
+        ratings=None if scale is None else np.where(is_like, scale.high, scale.low),
+    )
+
+
+def _cells(known: Table, attributes: Mapping[str, object]) -> Table:
+    cells = {}
+    for name, value in attributes.items():
+        if name not in known.columns:
+            cure = choose_from(name, known.columns) if known.columns else "It was given none."
+            warn(f"Skipped the attribute {name!r}, which the model does not know. {cure}")
+            continue
+        column, cell = known.columns[name], _written(value)
+        if column.kind == "number" and cell and np.isnan(number_in(cell)):
+            raise InputError(f"the attribute {name} cannot be {cell!r}", "Give a number.")
+        if column.kind == "category" and cell not in column.cells:
+            seen = dict.fromkeys(value for old in column.cells for value in values_in(old))
+            if new := [value for value in values_in(cell) if value not in seen]:
+                others = f"Others have {some_of(list(seen))}." if seen else ""
+                warn(f"No known user has {some_of(new)} as their {name}. {others}".rstrip())
+        cells[name] = cell
+    return Table.of(cells)
+
+
+def _written(value: object) -> str:
+    """As it would stand in users.csv."""
+    if isinstance(value, list | tuple):
+        return "|".join(map(_written, value))
+    return "" if value is None or value != value else str(value)

@@ -1,0 +1,104 @@
+"""Scores for many people or items, a block at a time and with progress."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from newcomer.core.arrays import Flags, Floats, Ints, starts_of, take_rows
+from newcomer.core.ids import MISSING
+from newcomer.core.profiles import Profiles
+from newcomer.core.progress import progress
+from newcomer.core.scorer import Scorer
+from newcomer.models.closed import LAST
+from newcomer.training.ranking import blocks, rank
+
+# A mean and a spread over this many items are within a few hundredths of a spread of the true ones.
+_REFERENCE_ITEMS = 2000
+STRANGER = Profiles.liking([[]])
+
+
+def best_items(scorer: Scorer, profiles: Profiles, items: Ints, k: int) -> tuple[Ints, Floats]:
+    """As `rank`, with progress."""
+    if len(profiles) <= 1:
+        return rank(scorer, profiles, items, k)
+    shape = (len(profiles), min(k, len(items)))
+    lists, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
+    for rows in _tracked("Making lists", len(profiles), len(items)):
+        lists[rows], scores[rows] = rank(scorer, profiles.take(rows), items, k)
+    return lists, scores
+
+
+def unlike_a_stranger(scorer: Scorer, lists: Ints, scores: Floats) -> Flags:
+    """Which lists a stranger would score differently, by more than rounding."""
+    listed = lists != MISSING
+    items, columns = np.unique(lists[listed], return_inverse=True)
+    differs = np.zeros(lists.shape, bool)
+    if len(items):
+        usual = scorer.score(STRANGER, items)[0, columns]
+        differs[listed] = ~np.isclose(scores[listed], usual, rtol=1e-4, atol=1e-5)
+    return np.asarray(differs.any(axis=1))
+
+
+def baseless(lists: Ints, scores: Floats) -> Flags:
+    """Which lists of similar items are mere filler: all ranked last, or all with nothing shared."""
+    filler = (scores <= LAST) | (scores == 0)
+    return np.asarray((lists != MISSING).any(axis=1) & filler.all(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness(Scorer):
+    """Takes each profile's one item for a source, so that `similar` is ranked like any score."""
+
+    scorer: Scorer
+
+    def score(self, profiles: Profiles, items: Ints) -> Floats:
+        return self.scorer.similar(profiles.items, items)
+
+
+def standard_scores(scorer: Scorer, profiles: Profiles, item: int, item_count: int) -> Floats:
+    """How far the item stands above each person's mean score, in their standard deviations.
+
+    Raw scores would favour those who score everything highly, such as people with long histories.
+    It is -inf where the model can only rank the item last.
+    """
+    items = np.append(_reference_items(item_count), item)
+    standard = np.empty(len(profiles), np.float32)
+    for rows in _tracked("Scoring people", len(profiles), len(items)):
+        scores = np.ma.masked_less_equal(scorer.score(profiles.take(rows), items), LAST)
+        usual = scores[:, :-1].astype(np.float64)
+        # Division masks the people who give every item the same score.
+        above = ((scores[:, -1] - usual.mean(axis=1)) / usual.std(axis=1)).filled(0)
+        standard[rows] = np.where(np.ma.getmaskarray(scores)[:, -1], -np.inf, above)
+    return standard
+
+
+def pair_scores(
+    scorer: Scorer, profiles: Profiles, people: Ints, items: Ints, item_count: int
+) -> Floats:
+    """The score of `items[n]` for `people[n]`. A `MISSING` item gets the person's mean score."""
+    asked, people = np.unique(people, return_inverse=True)
+    by_person = np.argsort(people, kind="stable")
+    starts = starts_of(np.bincount(people, minlength=len(asked)))
+    scores = np.empty(len(items), np.float32)
+    for rows in _tracked("Predicting", len(asked), item_count):
+        block, pairs = profiles.take(asked[rows]), by_person[take_rows(starts, rows)[1]]
+        known, unknown = pairs[items[pairs] != MISSING], pairs[items[pairs] == MISSING]
+        wanted, columns = np.unique(items[known], return_inverse=True)
+        scores[known] = scorer.score(block, wanted)[people[known] - rows[0], columns]
+        if len(unknown):
+            means = scorer.score(block, _reference_items(item_count)).mean(axis=1)
+            scores[unknown] = means[people[unknown] - rows[0]]
+    return scores
+
+
+def _reference_items(item_count: int) -> Ints:
+    size = min(item_count, _REFERENCE_ITEMS)
+    return np.sort(np.random.default_rng(0).choice(item_count, size, replace=False))
+
+
+def _tracked(description: str, rows: int, columns: int) -> Iterator[Ints]:
+    with progress(description, rows, "row") as bar:
+        for block in blocks(rows, columns):
+            yield block
+            bar.update(len(block))
