@@ -44,6 +44,8 @@ def choose(
     if name and name != kind.name:
         cause = f"holds settings for {name!r}, not for {kind.name!r}"
         raise InputError(cause, "Leave out --model, or tune that model.", settings_file)
+    if saved:
+        _build(kind, saved, settings_file)  # So that a fault in the file is laid at its door.
     unchanged = isinstance(spec, Model) and not (saved or given)
     model = spec if isinstance(spec, Model) and unchanged else _build(kind, saved | own | given)
     if model.task not in kind.tasks:
@@ -62,8 +64,11 @@ def describe(model: Model) -> str:
     return f"{model.name}:{','.join(pairs)}".removesuffix(":")
 
 
-class _SettingsFile(BaseModel):
+class _Versioned(BaseModel):
     version: int
+
+
+class _SettingsFile(BaseModel):
     model: str = ""
     settings: dict[str, object] = {}
 
@@ -72,14 +77,16 @@ def read_settings(path: str | PathLike[str]) -> tuple[str, dict[str, object]]:
     """The model's name and its settings."""
     cure = "Give the file that `newcomer tune` wrote."
     try:
-        saved = _SettingsFile.model_validate(json.loads(Path(path).read_bytes()))
+        content = json.loads(Path(path).read_bytes())
+        is_newer = _Versioned.model_validate(content).version > _FILE_VERSION
+        saved = None if is_newer else _SettingsFile.model_validate(content)
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror})", cure, path) from error
     except json.JSONDecodeError as error:
         raise InputError(f"is not JSON ({error.msg})", cure, path, error.lineno) from error
     except (ValueError, RecursionError) as error:
         raise InputError("is not a settings file", cure, path) from error
-    if saved.version > _FILE_VERSION:
+    if saved is None:
         raise InputError("was written by a newer release", "Upgrade newcomer.", path)
     if not saved.model:
         raise InputError("names no model", cure, path)
@@ -107,7 +114,7 @@ def _parse(spec: object) -> tuple[type[Model], dict[str, object]]:
         raise InputError(f"{spec!r} is not a model", cure)
     name, _, rest = spec.partition(":")
     kind, settings = registry.find(name.strip()), dict[str, object]()
-    for pair in _NEXT_SETTING.split(rest) if rest.strip() else []:
+    for pair in filter(None, _NEXT_SETTING.split(rest.strip(", "))):
         key, equals, value = map(str.strip, pair.partition("="))
         if not equals:
             cure = "Write the model as NAME:KEY=VALUE,KEY=VALUE."
@@ -116,11 +123,13 @@ def _parse(spec: object) -> tuple[type[Model], dict[str, object]]:
     return kind, settings
 
 
-def _build(kind: type[Model], settings: Mapping[str, object]) -> Model:
+def _build(
+    kind: type[Model], settings: Mapping[str, object], file: str | PathLike[str] | None = None
+) -> Model:
     for key in settings:
         if key not in kind.model_fields:
             cure = choose_from(key, kind.model_fields)
-            raise InputError(f"{kind.name} has no setting named {key!r}", cure)
+            raise InputError(f"{kind.name} has no setting named {key!r}", cure, file)
     try:
         return kind.model_validate({key: _meant(kind, key, settings[key]) for key in settings})
     except ValidationError as error:
@@ -131,17 +140,22 @@ def _build(kind: type[Model], settings: Mapping[str, object]) -> Model:
             cause = f"{kind.name} cannot take {settings[key]!r} for its setting {key}"
         elif key:
             cause = f"{kind.name} needs a valid value for its setting {key}"
-        raise InputError(cause, f"{first['msg'].removeprefix('Value error, ')}.") from error
+        raise InputError(cause, f"{first['msg'].removeprefix('Value error, ')}.", file) from error
 
 
 def _meant(kind: type[Model], key: str, value: object) -> object:
     """Text that the setting cannot take as it stands may spell `none`, a number or a list."""
-    if isinstance(value, str):
-        try:
-            TypeAdapter[object](kind.model_fields[key].annotation).validate_python(value)
-        except ValidationError:
-            with suppress(ValueError):
-                return None if value.lower() == "none" else json.loads(value)
+    if not isinstance(value, str):
+        return value
+    readings: list[object] = [value, None] if value.lower() == "none" else [value]
+    for text in (value, f"[{value}]"):
+        with suppress(ValueError):
+            readings.append(json.loads(text))
+    setting = TypeAdapter[object](kind.model_fields[key].annotation)
+    for reading in readings:
+        with suppress(ValidationError):
+            setting.validate_python(reading)
+            return reading
     return value
 
 

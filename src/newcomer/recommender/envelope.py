@@ -66,7 +66,8 @@ def _checksum(before: bytes, after: memoryview) -> bytes:
 def _read_stamp(head: bytes, path: str | PathLike[str]) -> re.Match[bytes]:
     if not head:
         raise InputError("is empty", _COPY_AGAIN, path)
-    if head[8:_STAMP_AT] != _OPENING:
+    opening = head[8:_STAMP_AT]
+    if not (opening and _OPENING.startswith(opening)):
         cure = "Give the file that `newcomer fit` wrote with --out."
         raise InputError("is not a newcomer model file", cure, path)
     stamp = _STAMP.match(head, _STAMP_AT)

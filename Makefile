@@ -1,0 +1,39 @@
+# Each target sets up what it needs in .venv, so any of them can be the first command on a machine.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
+
+# `make demo DATA=folder` runs the demo on your data. `make test ARGS='-k audience'` passes to pytest.
+DATA :=
+ARGS :=
+export DATA
+
+.PHONY: demo test test-all lint
+
+demo: .venv/.installed
+	@$(BIN)/newcomer demo $${DATA:+"$$DATA"}
+
+test: .venv/.installed-dev
+	$(BIN)/python -m pytest -m 'not slow' $(ARGS)
+
+test-all: .venv/.installed-dev
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("newcomer needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable '.[dev]'
+	@touch .venv/.installed $@
