@@ -1,0 +1,85 @@
+"""A sheet's column as ids, numbers or flags."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from newcomer.core.arrays import Floats, Ints
+from newcomer.core.errors import warn
+from newcomer.core.ids import MISSING, Ids
+from newcomer.data.sheet import Sheet
+
+# Leaves room to add up weights in single precision.
+_LARGEST = 1e30
+_FLAGS = {
+    **dict.fromkeys(("true", "yes", "1", "1.0"), True),
+    **dict.fromkeys(("false", "no", "0", "0.0"), False),
+}
+
+
+class Coded(NamedTuple):
+    """Distinct texts by first appearance, and each row's position among them, or `MISSING`."""
+
+    names: list[str]
+    codes: Ints
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> "Coded":
+        names = cells.unique(maintain_order=True).drop_nulls()
+        names = names.filter(names.str.strip_chars() != "")
+        codes = cells.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int32)
+        return cls(names.to_list(), codes.fill_null(MISSING).to_numpy())
+
+    def positions_in(self, ids: Ids) -> Ints:
+        """Each row's position in `ids`, or `MISSING`."""
+        return np.append(ids.find(self.names), np.int32(MISSING))[self.codes]
+
+    def rows(self) -> list[str]:
+        names = [*self.names, ""]
+        return [names[code] for code in self.codes.tolist()]
+
+
+def ids_in(sheet: Sheet, column: str, *, optional: bool = False) -> Coded:
+    """The ids as written, but for the `.0` that a spreadsheet or pandas puts after every one."""
+    names, codes = Coded.of(sheet.text(column))
+    heading = sheet.heading(column)
+    if not optional and (empty := np.flatnonzero(codes == MISSING)).size:
+        cause = f"the column {heading!r} is empty"
+        raise sheet.fault(int(empty[0]), cause, "Fill it in, or remove the row.")
+    if names and all(name.endswith(".0") and name[:-2].strip() for name in names):
+        warn(f"{sheet.origin}: every id in the column {heading!r} ends in '.0', which is dropped.")
+        names = [name[:-2] for name in names]
+    return Coded(names, codes)
+
+
+def trimmed(sheet: Sheet, column: str) -> pl.Series:
+    """The cells without the spaces around them, and null where that leaves nothing."""
+    return sheet.text(column).str.strip_chars().replace("", None)
+
+
+def as_numbers(sheet: Sheet, column: str) -> tuple[pl.Series, pl.Series]:
+    """The cells as numbers where they are such, and which filled cells are not."""
+    cells = sheet.rows[column]
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() > cells.null_count():
+        cells = trimmed(sheet, column)
+        numbers = cells.cast(pl.Float64, strict=False)
+    return numbers, cells.is_not_null() & ~(numbers.abs() <= _LARGEST).fill_null(False)
+
+
+def numbers_in(sheet: Sheet, column: str) -> Floats:
+    """In single precision, with NaN for an empty cell."""
+    numbers, unreadable = as_numbers(sheet, column)
+    cure = "Write it like 4 or 4.5, with a decimal point, or leave the cell empty."
+    sheet.refuse(column, unreadable, "is not a usable number", cure)
+    return numbers.cast(pl.Float32).to_numpy()
+
+
+def flags_in(sheet: Sheet, column: str) -> pl.Series:
+    """True, false, or null for an empty cell."""
+    cells = trimmed(sheet, column).str.to_lowercase()
+    flags = cells.replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+    wrong = cells.is_not_null() & flags.is_null()
+    sheet.refuse(column, wrong, "is neither true nor false", "Write true or false.")
+    return flags

@@ -1,0 +1,83 @@
+"""The Sentence-BERT model. Only this file imports it, and PyTorch with it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from newcomer.core.arrays import Floats
+from newcomer.core.errors import InputError
+from newcomer.core.progress import progress
+
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
+
+_TOKENS_A_BATCH = 384
+_SECONDS_TO_CONNECT = 10
+_CURE = (
+    "Check its name and the connection, give a model's folder with --text-model, "
+    "or fit with --text-model none to go without."
+)
+
+
+def full_name(model: str) -> str:
+    """A folder's absolute path, or a name on the Hugging Face Hub with its owner."""
+    folder = Path(model).expanduser()
+    if model and folder.is_dir():
+        return str(folder.resolve())
+    return model if "/" in model else f"sentence-transformers/{model}"
+
+
+def encode(model: str, sentences: Sequence[str]) -> Iterator[tuple[list[str], Floats]]:
+    """Batches of the sentences with their vectors, in half precision.
+
+    Rounding depends on a batch's shape. So sentences of one length go together, in batches that
+    are always filled to the same size, and a vector does not depend on what else was encoded.
+    """
+    network = _load(model)
+    by_length = defaultdict(list)
+    for sentence in sentences:
+        by_length[network.preprocess([sentence])["input_ids"].numel()].append(sentence)
+    with progress("Reading text", len(sentences), "sentence") as bar:
+        for length, alike in by_length.items():
+            size = max(1, _TOKENS_A_BATCH // max(length, 8))
+            for start in range(0, len(alike), size):
+                batch = alike[start : start + size]
+                full = batch + batch[:1] * (size - len(batch))
+                vectors = network.encode(full, batch_size=size, show_progress_bar=False)
+                yield batch, np.asarray(vectors[: len(batch)], np.float16)
+                bar.update(len(batch))
+
+
+def _load(model: str) -> "SentenceTransformer":
+    """From this machine if it is here, with no request to the Hub."""
+    import huggingface_hub as hub
+
+    # The libraries raise errors of many kinds for a model that is missing or damaged.
+    try:
+        if Path(model).is_dir():
+            return _network(model, download=False)
+        if Path(model).is_absolute() or model.startswith((".", "~")):
+            raise FileNotFoundError("there is no such folder")
+        with suppress(OSError, ValueError):
+            if isinstance(hub.try_to_load_from_cache(model, "config.json"), str):
+                return _network(model, download=False)
+        # One short request first, because a download that cannot work is retried for minutes.
+        hub.get_hf_file_metadata(hub.hf_hub_url(model, "config.json"), timeout=_SECONDS_TO_CONNECT)
+        return _network(model, download=True)
+    except Exception as error:
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")[:160]
+        cause = f"the text model {model!r} cannot be downloaded or loaded ({reason})"
+        raise InputError(cause, _CURE) from error
+
+
+def _network(model: str, *, download: bool) -> "SentenceTransformer":
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    network: SentenceTransformer = SentenceTransformer(model, local_files_only=not download)
+    return network

@@ -1,0 +1,94 @@
+"""Data frames as a source."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+
+from newcomer.core.errors import InputError
+from newcomer.data.delimited import check_header
+from newcomer.data.sheet import LINE, Part, Sheet
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """What `from_frames` returns: a source, to use wherever a data folder can be."""
+
+    sheets: tuple[Sheet, ...]
+
+
+def from_frames(
+    interactions: Any = None,
+    *,
+    items: Any = None,
+    users: Any = None,
+    graph: Any = None,
+    entities: Any = None,
+) -> Frames:
+    """A source made of pandas, Polars or Arrow frames with the columns of a data folder's files.
+
+    Ids of any type become text. A cell that holds a list has several category values.
+    """
+    given: dict[Part, Any] = {
+        "interactions": interactions,
+        "items": items,
+        "users": users,
+        "graph": graph,
+        "entities": entities,
+    }
+    if all(frame is None for frame in given.values()):
+        raise InputError("from_frames was given no frame", "Give at least one.")
+    return Frames(tuple(read_frame(f, part) for part, f in given.items() if f is not None))
+
+
+def read_frame(native: Any, part: Part) -> Sheet:
+    origin = f"the frame of {part}"
+    if nw.dependencies.is_pandas_like_dataframe(native):
+        # A named index is a column, as after `set_index("item")` or `groupby`.
+        levels = [name for name in native.index.names if name and name not in native.columns]
+        native = native.reset_index(levels) if levels else native
+        check_header([str(name) for name in native.columns], origin, None)
+    try:
+        frame = nw.from_native(native)
+    except TypeError:
+        frame = None
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        cause = f"a {type(native).__name__} is not a data frame"
+        raise InputError(cause, "Give a pandas, Polars or Arrow frame.", origin)
+    columns = [(str(column.name).strip(), column) for column in frame.iter_columns()]
+    check_header([name for name, _ in columns], origin, None)
+    rows = pl.DataFrame({name: _as_cells(column, origin) for name, column in columns if name})
+    return Sheet(part, origin, rows.with_row_index(LINE, offset=1), None).without_blank_rows()
+
+
+def _as_cells(column: "nw.Series[Any]", origin: str) -> pl.Series:
+    """Numbers stay numbers, and all else becomes the text that a file would hold."""
+    if column.implementation.is_pandas_like() and column.dtype in (nw.Object, nw.String):
+        # Python objects may be of mixed types, and need no Arrow library this way.
+        values = zip(column.to_list(), column.is_null().to_list(), strict=True)
+        return pl.Series([None if null else _as_text(value) for value, null in values], dtype=str)
+    cells = column.to_polars()
+    if cells.dtype.is_numeric():
+        return cells.fill_nan(None) if cells.dtype.is_float() else cells
+    if isinstance(cells.dtype, pl.Duration):
+        return cells.dt.total_microseconds() / 1e6
+    try:
+        if isinstance(cells.dtype, pl.List | pl.Array):
+            return cells.cast(pl.List(pl.String)).list.join("|")
+        return cells.cast(pl.String)
+    except pl.exceptions.PolarsError as error:
+        cause = f"the column {column.name!r} holds values of the type {cells.dtype}"
+        raise InputError(cause, "Turn them into text or numbers, or drop it.", origin) from error
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+        return "|".join(str(each) for each in value if each is not None)
+    return str(value)

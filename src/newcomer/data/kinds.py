@@ -1,0 +1,53 @@
+"""Whether an attribute is a category, a number or text."""
+
+import math
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from newcomer.core.ids import MISSING
+from newcomer.core.table import Column, Kind, number_in, values_in
+
+_NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}
+# Digits in such a column, or after a leading zero, name something and measure nothing.
+_NAME_OF_CODES = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode|category))$|[a-z]I[dD]$")
+_LEADING_ZERO = re.compile(r"0\d+$")
+_NEARLY_ALL = 0.95
+_WORDS_IN_PROSE = 5
+_ROWS_TO_SEE_REPEATS = 20
+
+
+def kind_of(name: str, column: Column, texts: Collection[str] = ()) -> Kind:
+    """`texts` are the columns that hold text by their role."""
+    if name in texts:
+        return "text"
+    uses = np.bincount(column.codes[column.codes != MISSING], minlength=len(column.cells))
+    cells = {
+        cell: count
+        for cell, count in zip(column.cells, uses.tolist(), strict=True)
+        if count and cell.strip().casefold() not in _NO_VALUE
+    }
+    if not cells or _NAME_OF_CODES.search(name):
+        return "category"
+    if _measures(cells):
+        return "number"
+    return "text" if _describes(cells) else "category"
+
+
+def _measures(cells: dict[str, int]) -> bool:
+    numeric = sum(count for cell, count in cells.items() if not math.isnan(number_in(cell)))
+    return numeric >= _NEARLY_ALL * sum(cells.values()) and not any(map(_LEADING_ZERO.match, cells))
+
+
+def _describes(cells: dict[str, int]) -> bool:
+    """Sentences that seldom repeat are text, and so are phrases that next to never do."""
+    rows = sum(cells.values())
+    values = [value for cell in cells for value in values_in(cell)]
+    words = sum(len(value.split()) for value in values) / max(len(values), 1)
+    # Some scripts put no spaces between words, and use three bytes or more for a character.
+    wide = sum(len(v.encode(errors="ignore")) > 2.5 * len(v) > 40 for v in values)
+    if words >= _WORDS_IN_PROSE or 2 * wide > len(values):
+        return 2 * len(cells) > rows
+    unique = len(values) == len(cells) >= _NEARLY_ALL * rows
+    return unique and words >= 2 and rows >= _ROWS_TO_SEE_REPEATS

@@ -1,0 +1,62 @@
+"""The scale on which ratings are read."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from newcomer.core.errors import InputError, warn
+from newcomer.core.scale import Scale
+from newcomer.data.events import Events
+
+USUAL_SCALES = ((0, 1), (1, 5), (0.5, 5), (0, 5), (1, 10), (0, 10), (0, 100))
+
+
+def chosen_scale(
+    tables: Sequence[Events], ends: tuple[float, float] | None, liked_from: float | None
+) -> Scale | None:
+    """The scale between `ends`, or else the smallest usual one. None if nothing is rated."""
+    if ends is not None and not (ends[0] < ends[1] and all(map(math.isfinite, ends))):
+        cause = f"a scale cannot run from {ends[0]:g} to {ends[1]:g}"
+        raise InputError(cause, "Give the lowest rating first, as in --scale 1:5.")
+    rated = [t.ratings for t in tables if t.ratings is not None and not np.isnan(t.ratings).all()]
+    if not rated:
+        if ends is not None or liked_from is not None:
+            warn("There are no ratings, so --scale and --liked-from have no effect.")
+        return None
+    if ends is None:
+        least, most = min(map(np.nanmin, rated)), max(map(np.nanmax, rated))
+        holding = (usual for usual in USUAL_SCALES if usual[0] <= least and most <= usual[1])
+        low, high = next(holding, USUAL_SCALES[-1])
+        cure = "Give --scale LOW:HIGH, or name the column 'weight' if it holds amounts."
+        _refuse_outside(tables, low, high, "every usual scale", cure)
+    else:
+        low, high = ends
+        cure = "Correct the rating, or widen --scale."
+        _refuse_outside(tables, low, high, f"the scale of {low:g} to {high:g}", cure)
+    if liked_from is not None and not low <= liked_from <= high:
+        cause = f"--liked-from {liked_from:g} is outside the scale of {low:g} to {high:g}"
+        raise InputError(cause, "Give the lowest rating that is a like, or another --scale.")
+    return Scale(float(low), float(high), liked_from)
+
+
+def kept_scale(tables: Sequence[Events], scale: Scale | None) -> Scale | None:
+    """The scale for ratings that come after fitting: the model's own, if it has one."""
+    if scale is not None:
+        name = f"the model's scale of {scale.low:g} to {scale.high:g}"
+        cure = "Correct the rating, or fit again with a wider --scale."
+        _refuse_outside(tables, scale.low, scale.high, name, cure)
+    elif scale := chosen_scale(tables, None, None):
+        ends = f"{scale.low:g} to {scale.high:g}"
+        warn(f"The model was fitted without ratings. These are read on a scale of {ends}.")
+    return scale
+
+
+def _refuse_outside(
+    tables: Sequence[Events], low: float, high: float, scale: str, cure: str
+) -> None:
+    for table in tables:
+        if table.ratings is not None:
+            for row in np.flatnonzero((table.ratings < low) | (table.ratings > high))[:1].tolist():
+                cause = f"the rating {table.ratings[row]:g} is outside {scale}"
+                raise table.lines.fault(row, cause, cure)

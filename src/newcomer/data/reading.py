@@ -1,0 +1,111 @@
+"""Sources as a `Dataset`, or as more of one. Reading is extending the empty one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from newcomer.core.arrays import Ints
+from newcomer.core.catalog import Catalog
+from newcomer.core.dataset import Dataset
+from newcomer.core.errors import InputError
+from newcomer.data.attributes import Records, described, edited_rows
+from newcomer.data.cells import flags_in
+from newcomer.data.events import Events, profiles_of, read_events
+from newcomer.data.ratings import chosen_scale, kept_scale
+from newcomer.data.sheet import Part, Sheet
+from newcomer.data.sources import Sources, open_sources
+from newcomer.data.text import with_new_text
+from newcomer.data.triples import with_graph
+
+
+def read(
+    sources: Sources,
+    *,
+    scale: tuple[float, float] | None = None,
+    liked_from: float | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Dataset:
+    """Later sources add to earlier ones. `columns` maps roles to the names that they go by."""
+    return assemble(open_sources(sources, columns), scale=scale, liked_from=liked_from)
+
+
+def assemble(
+    sheets: list[Sheet],
+    *,
+    scale: tuple[float, float] | None = None,
+    liked_from: float | None = None,
+) -> Dataset:
+    """Takes the interactions out of `sheets`, so that their text is freed once it is read."""
+    if not _of(sheets, "interactions"):
+        cause = "no table of interactions comes with this"
+        cure = "Add interactions.csv. With no history yet, its header user,item is enough."
+        raise InputError(cause, cure, sheets[0].origin)
+    events, counted = read_events(_taken(sheets, "interactions"), Dataset().event_ids)
+    empty = Dataset(scale=chosen_scale(events, scale, liked_from), event_ids=counted)
+    return _grown(empty, sheets, events)[0]
+
+
+def extend(
+    dataset: Dataset, sources: Sources, *, columns: Mapping[str, str] | None = None
+) -> tuple[Dataset, Ints]:
+    """The data set with the sources added, and the positions of the items that changed.
+
+    Those are the new and the edited, and any with new triples or events. To hide is not to edit.
+    """
+    sheets = open_sources(sources, columns)
+    events, counted = read_events(_taken(sheets, "interactions"), dataset.event_ids)
+    scale = kept_scale(events, dataset.scale)
+    grown, changed = _grown(replace(dataset, scale=scale, event_ids=counted), sheets, events)
+    return replace(grown, catalog=with_new_text(dataset.catalog, grown.catalog)), changed
+
+
+def _grown(
+    dataset: Dataset, sheets: Sequence[Sheet], events: Sequence[Events]
+) -> tuple[Dataset, Ints]:
+    catalog = _with_items(dataset.catalog, _of(sheets, "items"), events)
+    catalog, linked = with_graph(catalog, _of(sheets, "graph"), _of(sheets, "entities"))
+
+    records = [Records.of(sheet, "user") for sheet in _of(sheets, "users")]
+    named = [*records, *(table.users for table in events)]
+    users = dataset.users.extended(name for each in named for name in each.names)
+    added = profiles_of(events, users, catalog.items, dataset.scale)
+    profiles = dataset.profiles.followed_by(added) if len(dataset.profiles.items) else added
+    attributes = described(dataset.profiles.attributes, users, records, leaving=["user"])
+
+    changed = np.zeros(len(catalog), bool)
+    for items in (edited_rows(dataset.catalog.attributes, catalog.attributes), linked, added.items):
+        changed[items] = True
+    profiles = replace(profiles, attributes=attributes)
+    return replace(dataset, catalog=catalog, profiles=profiles, users=users), np.flatnonzero(
+        changed
+    )
+
+
+def _with_items(catalog: Catalog, sheets: Sequence[Sheet], events: Sequence[Events]) -> Catalog:
+    records = [Records.of(sheet, "item") for sheet in sheets]
+    named = [*records, *(table.items for table in events)]
+    items = catalog.items.extended(name for each in named for name in each.names)
+    hidden = np.pad(catalog.hidden, (0, len(items) - len(catalog)))
+    for names, sheet in records:
+        if "hidden" in sheet:
+            flags = flags_in(sheet, "hidden")
+            hidden[items.find(names)[flags.is_not_null().to_numpy()]] = flags.drop_nulls()
+    attributes = described(
+        catalog.attributes,
+        items,
+        records,
+        leaving=["item", "hidden"],
+        texts=["title", "description"],
+    )
+    return replace(catalog, items=items, attributes=attributes, hidden=hidden)
+
+
+def _of(sheets: Sequence[Sheet], part: Part) -> list[Sheet]:
+    return [sheet for sheet in sheets if sheet.part == part]
+
+
+def _taken(sheets: list[Sheet], part: Part) -> list[Sheet]:
+    taken = _of(sheets, part)
+    sheets[:] = [sheet for sheet in sheets if sheet.part != part]
+    return taken

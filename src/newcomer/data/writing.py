@@ -1,0 +1,115 @@
+"""A `Dataset` as a data folder."""
+
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from newcomer.core.arrays import Floats, Ints
+from newcomer.core.atomic import replacing
+from newcomer.core.catalog import Catalog
+from newcomer.core.dataset import GUEST, Dataset
+from newcomer.core.errors import InputError
+from newcomer.core.ids import MISSING
+from newcomer.core.scale import LIKE
+from newcomer.core.table import Table
+
+
+def write_folder(dataset: Dataset, folder: str | os.PathLike[str]) -> list[Path]:
+    """Write the files that reading gives the data set back from, and return their paths.
+
+    None takes its place until all are written. Files of an older data set are replaced, or
+    removed where this one has nothing to put in them. Event ids and the scale are not kept.
+    """
+    folder = Path(folder)
+    tables = {
+        "interactions": _interactions(dataset),
+        "items": _items(dataset.catalog),
+        "users": _users(dataset),
+        "graph": _graph(dataset.catalog),
+        "entities": _entities(dataset.catalog),
+    }
+    paths = {part: folder / f"{part}.csv" for part in tables}
+    needed = [part for part, table in tables.items() if len(table) or part == "interactions"]
+    is_new = not os.path.lexists(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as drafts:
+            for part in needed:
+                draft = drafts.enter_context(replacing(paths[part]))
+                tables[part].write_csv(draft)
+                draft.flush()
+        for part in tables.keys() - needed:
+            paths[part].unlink(missing_ok=True)
+    except OSError as error:
+        cure = "Choose a folder that has room and may be written to."
+        raise InputError(f"cannot be written ({error.strerror})", cure, folder) from error
+    finally:
+        if is_new:
+            # Succeeds only if nothing was written.
+            with suppress(OSError):
+                folder.rmdir()
+    return [paths[part] for part in needed]
+
+
+def _interactions(dataset: Dataset) -> pl.DataFrame:
+    events, people = dataset.profiles, dataset.profiles.people
+    columns = {
+        "user": _gathered((None if u.startswith(GUEST) else u for u in dataset.users), people),
+        "item": _gathered(dataset.catalog.items, events.items),
+    }
+    if not np.isnan(events.ratings).all():
+        columns["rating"] = _numbers(events.ratings)
+    weights = np.where(np.isnan(events.ratings) & (events.opinions != LIKE), 0, events.weights)
+    if (weights != 1).any():
+        columns["weight"] = _numbers(weights)
+    if not np.isnan(events.times).all():
+        columns["timestamp"] = _numbers(events.times)
+    sessions = [user[1:] if user.startswith(GUEST) else None for user in dataset.users]
+    if any(sessions):
+        columns["session"] = _gathered(sessions, people)
+    return pl.DataFrame(columns)
+
+
+def _items(catalog: Catalog) -> pl.DataFrame:
+    items = _described("item", catalog.items, catalog.attributes)
+    return items.with_columns(hidden=catalog.hidden) if catalog.hidden.any() else items
+
+
+def _users(dataset: Dataset) -> pl.DataFrame:
+    users = _described("user", dataset.users, dataset.profiles.attributes)
+    return users.filter(~pl.col("user").str.starts_with(GUEST))
+
+
+def _graph(catalog: Catalog) -> pl.DataFrame:
+    heads, relations, tails = catalog.triples.T
+    # Reversed, the entities are where `~position` counts from the end.
+    nodes = pl.Series([*catalog.items, *catalog.entities.names[::-1]], dtype=pl.String)
+    kinds = _gathered(catalog.relations, relations)
+    return pl.DataFrame({"head": nodes[heads], "relation": kinds, "tail": nodes[tails]})
+
+
+def _entities(catalog: Catalog) -> pl.DataFrame:
+    entities = _described("entity", catalog.entities, catalog.entity_texts)
+    if "name" not in entities:
+        entities = entities.with_columns(name=pl.lit(None, pl.String))
+    return entities.filter(catalog.items.find(catalog.entities) == MISSING)
+
+
+def _described(key: str, ids: Iterable[str], table: Table) -> pl.DataFrame:
+    cells = {name: _gathered([*c.cells, None], c.codes) for name, c in table.columns.items()}
+    return pl.DataFrame({key: pl.Series(list(ids), dtype=pl.String), **cells})
+
+
+def _gathered(texts: Iterable[str | None], positions: Ints) -> pl.Series:
+    return pl.Series(list(texts), dtype=pl.String).gather(positions)
+
+
+def _numbers(values: Floats) -> pl.Series:
+    """Whole numbers without a point, if all are."""
+    numbers = pl.Series(values).fill_nan(None)
+    is_whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
+    return numbers.cast(pl.Int64) if is_whole else numbers
