@@ -1,5 +1,6 @@
 """The `newcomer` command."""
 
+import signal
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -35,5 +36,7 @@ for name in COMMANDS:
 
 
 def main() -> None:
+    # Being told to stop cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with reported():
         app()

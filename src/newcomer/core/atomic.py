@@ -13,6 +13,10 @@ from newcomer.core.errors import InputError
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block ends without an error."""
+    if Path(path).is_char_device() or Path(path).is_fifo():  # Such as /dev/stdout.
+        with Path(path).open("wb") as stream:
+            yield stream
+        return
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".newcomer-{secrets.token_hex(6)}.part")
     try:

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 
@@ -10,35 +11,65 @@ from newcomer.core.errors import InputError
 from newcomer.core.progress import progress
 from newcomer.training.schedule import GradientModel
 
+# The running average reaches back over about this share of the steps so far.
+_AVERAGED_SHARE = 0.1
+
 
 def train(
     settings: GradientModel,
     parameters: Sequence[torch.Tensor],
     next_loss: Callable[[], torch.Tensor],
     validate: Callable[[], float] | None,
-) -> None:
-    """Descend `next_loss`, and leave the parameters where `validate` was highest."""
-    optimiser = torch.optim.Adam(parameters, settings.learning_rate)
+    *,
+    averaged: bool = False,
+) -> int:
+    """Descend `next_loss`. Leave the parameters where `validate` was highest, and return that step.
+
+    If `averaged`, what is validated and left is a running average of the parameters. It smooths
+    as a falling learning rate would, without knowing when training will stop.
+    """
+    optimiser = torch.optim.Adam(parameters, settings.learning_rate, fused=True)
     deadline = time.process_time() + (settings.seconds or math.inf)
-    best_quality, best_state, stale = -math.inf, None, 0
+    current, best = _copies(parameters), _copies(parameters)
+    best_quality, best_step, stale = -math.inf, 0, 0
     with progress(f"Training {settings.name}", settings.steps) as bar:
         for step in range(1, settings.steps + 1):
-            optimiser.zero_grad()
-            loss = next_loss()
-            if not loss.isfinite():
-                raise InputError("training diverged", "Lower the setting learning_rate.")
-            loss.backward()
-            optimiser.step()
+            _descend(optimiser, next_loss)
+            if averaged:
+                for mean, parameter in zip(current, parameters, strict=True):
+                    mean.lerp_(parameter.detach(), 1 / (1 + _AVERAGED_SHARE * (step - 1)))
             bar.update()
             last = step == settings.steps or time.process_time() > deadline
-            if validate and (last or step % settings.check_every == 0):
-                with torch.no_grad():
-                    quality = validate()
-                stale += 1
-                if quality > best_quality:
-                    best_quality, stale = quality, 0
-                    best_state = [parameter.detach().clone() for parameter in parameters]
+            if last or (validate and step % settings.check_every == 0):
+                with torch.no_grad(), _standing_in(parameters, current if averaged else parameters):
+                    quality, stale = validate() if validate else 0.0, stale + 1
+                    if quality > best_quality:
+                        best_quality, best_step, best, stale = quality, step, _copies(parameters), 0
             if last or stale >= settings.patience:
                 break
-    for parameter, best in zip(parameters, best_state or [], strict=False):
-        parameter.data.copy_(best)
+    for parameter, values in zip(parameters, best, strict=True):
+        parameter.data.copy_(values)
+    return best_step
+
+
+def _descend(optimiser: torch.optim.Optimizer, next_loss: Callable[[], torch.Tensor]) -> None:
+    optimiser.zero_grad()
+    loss = next_loss()
+    if not loss.isfinite():
+        raise InputError("training diverged", "Lower the setting learning_rate.")
+    loss.backward()
+    optimiser.step()
+
+
+def _copies(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    return [tensor.detach().clone() for tensor in tensors]
+
+
+@contextmanager
+def _standing_in(parameters: Sequence[torch.Tensor], values: Sequence[torch.Tensor]) -> Iterator[None]:
+    own = [parameter.data for parameter in parameters]
+    for parameter, value in zip(parameters, values, strict=True):
+        parameter.data = value.data
+    yield
+    for parameter, value in zip(parameters, own, strict=True):
+        parameter.data = value

@@ -1,0 +1,115 @@
+"""What a node starts from, X: its text's vector or a ComplEx vector, and its degrees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.catalog import Catalog
+from newcomer.core.ids import MISSING
+from newcomer.core.stored import Stored
+from newcomer.graph.collaborative import Schema
+from newcomer.graph.links import Links
+
+_COMPLEX_WIDTH = 32
+# Without a floor, the degree of a rare relation would dwarf every other feature.
+_LEAST_DEGREE_SPREAD = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Stored):
+    """Standardised columns: the log degree for each relation, then text, then ComplEx.
+
+    A node that lacks text or a ComplEx vector has zeros there, which is the mean.
+    """
+
+    degree_mean: Floats
+    degree_spread: Floats
+    text_mean: Floats
+    text_axes: Floats
+    complex_width: int
+
+    @classmethod
+    def learn(
+        cls,
+        schema: Schema,
+        catalog: Catalog,
+        links: Links,
+        rng: np.random.Generator,
+        *,
+        text_width: int | None = None,
+    ) -> tuple["Features", Floats]:
+        """The features, and each node's ComplEx vector. Text shrinks to `text_width` by PCA."""
+        nodes = np.arange(schema.size)
+        degrees = links.take(links.heads < schema.size).degrees(nodes, schema.relation_count)
+        logs = np.log1p(degrees, dtype=np.float32)
+        text = text_of(schema, catalog, nodes)
+        textless = ~text.any(axis=1)
+        textless[schema.items] = False  # A new item could not be given a ComplEx vector.
+        embedded = _complex(links, textless, rng)
+        spread = np.maximum(logs.std(axis=0), _LEAST_DEGREE_SPREAD)
+        axes = _standardising(text[text.any(axis=1)], text_width)
+        return cls(logs.mean(axis=0), spread, *axes, embedded.shape[1]), embedded
+
+    @property
+    def width(self) -> int:
+        return len(self.degree_mean) + self.text_axes.shape[1] + self.complex_width
+
+    def of(self, degrees: Ints, text: Floats | None = None, embedded: Floats | None = None) -> Floats:
+        """Nodes × columns. People have degrees alone."""
+        x = np.zeros((len(degrees), self.width), np.float32)
+        first_text, first_complex = len(self.degree_mean), self.width - self.complex_width
+        x[:, :first_text] = self.of_degrees(degrees)
+        if text is not None and self.text_axes.size:
+            rows = np.flatnonzero(text.any(axis=1))
+            x[rows, first_text:first_complex] = (text[rows] - self.text_mean) @ self.text_axes
+        if embedded is not None:
+            x[:, first_complex:] = embedded
+        return x
+
+    def of_degrees(self, degrees: Ints, relations: int | slice = slice(None)) -> Floats:
+        logs = np.log1p(degrees, dtype=np.float32)
+        columns: Floats = (logs - self.degree_mean[relations]) / self.degree_spread[relations]
+        return columns
+
+
+def text_of(schema: Schema, catalog: Catalog, nodes: Ints) -> Floats:
+    """The sentence vector of each node, or zeros."""
+    if catalog.text is None:
+        return np.zeros((len(nodes), 0), np.float32)
+    text = np.zeros((len(nodes), catalog.text.items.shape[1]), catalog.text.items.dtype)
+    for owners, vectors in (schema.items, catalog.text.items), (schema.entities, catalog.text.entities):
+        owned = np.isin(nodes, owners)
+        text[owned] = vectors[np.searchsorted(owners, nodes[owned])]
+    return text
+
+
+def _standardising(vectors: Floats, width: int | None) -> tuple[Floats, Floats]:
+    """The mean, and the matrix that gives each column or leading principal axis variance one."""
+    if len(vectors) < 2:
+        return np.zeros(vectors.shape[1], np.float32), np.zeros((vectors.shape[1], 0), np.float32)
+    mean = vectors.mean(axis=0, dtype=np.float32)
+    centred = vectors - mean
+    covariance = (centred.T @ centred).astype(np.float64) / len(vectors)
+    if width is None:
+        variances, axes = covariance.diagonal(), np.eye(len(mean))
+    else:
+        variances, axes = (each[..., ::-1][..., :width] for each in np.linalg.eigh(covariance))
+    # A few texts span few directions. The others are rounding noise, and must not be blown up.
+    varied = variances > 1e-3 * variances.max(initial=0) + 1e-9
+    return mean, (axes[:, varied] / np.sqrt(variances[varied])).astype(np.float32)
+
+
+def _complex(links: Links, wanted: Flags, rng: np.random.Generator) -> Floats:
+    """Standardised ComplEx vectors of the `wanted` nodes, from the links that involve no person."""
+    from newcomer.graph.complex import complex_vectors
+
+    size = len(wanted)
+    facts = links.take((links.heads < size) & (links.tails < size) & (links.tails != MISSING))
+    rows = np.flatnonzero(wanted & (np.bincount(facts.heads, minlength=size) > 0))
+    if len(rows) < 2:
+        return np.zeros((size, 0), np.float32)
+    vectors = complex_vectors(facts, size, _COMPLEX_WIDTH, rng)[rows]
+    embedded = np.zeros((size, _COMPLEX_WIDTH), np.float32)
+    embedded[rows] = (vectors - vectors.mean(axis=0)) / vectors.std(axis=0).clip(1e-6)
+    return embedded

@@ -1,0 +1,1 @@
+"""GInRec: Jendal, Lissandrini, Dolog and Hose, KaRS 2023. docs/ginrec.md maps its equations."""

@@ -1,0 +1,62 @@
+"""GInRec's settings."""
+
+from typing import Any, ClassVar
+
+from pydantic import Field, model_validator
+
+from newcomer.core.dataset import Dataset
+from newcomer.core.errors import warn
+from newcomer.core.model import Between
+from newcomer.core.scorer import Scorer
+from newcomer.graph.aggregators import Aggregator
+from newcomer.graph.gates import Gate
+from newcomer.models.ginrec.recipes import RECIPES, RecipeName
+from newcomer.training.schedule import GradientModel
+
+
+class GInRec(GradientModel):
+    """The defaults are those of the recipe `rehearsal`. `recipe=paper` brings its own."""
+
+    name = "ginrec"
+    places_new_items = True
+    reads_user_attributes = True
+    reads_text = True
+    search: ClassVar = {
+        "learning_rate": Between(1e-5, 1e-2),
+        "reconstruction": Between(1e-5, 2),
+        "weight_decay": Between(1e-8, 0.1),
+        "dropout": Between(0.0, 0.5, log=False),
+        "aggregator": ["lightgcn", "gcn", "graphsage", "bi-interaction"],
+    }
+
+    recipe: RecipeName = Field("rehearsal", description="Rehearse newcomers, or train as published")
+    width: int = Field(64, ge=1, le=1024, description="The size of a node's vector in each layer")
+    layers: int = Field(2, ge=1, le=8, description="How many edges away a node can see")
+    aggregator: Aggregator = Field("graphsage", description="How a node takes in its message")
+    gate: Gate = Field("concatenation", description="What weighs an edge")
+    relations: bool = Field(True, description="A gate for each relation, and not one for all")
+    knowledge: bool = Field(True, description="Use triples and attributes, and not likes alone")
+    neighbours: int = Field(8, ge=1, description="Edges sampled for each mean in training")
+    batch: int = Field(1024, ge=1, le=65_536, description="Rehearsals or BPR triples in a step")
+    dropout: float = Field(0.1, ge=0, lt=1, description="The share of a layer's input dropped")
+    weight_decay: float = Field(1e-5, ge=0, description="γ, the weight of the L2 penalty")
+    reconstruction: float = Field(0.1, ge=0, description="λ, the weight of the autoencoder's loss")
+    learning_rate: float = Field(5e-3, gt=0, description="Adam's step size")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_recipe_s_defaults(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("recipe") == "paper":
+            return RECIPES["paper"].settings | given
+        return given
+
+    def fit(self, dataset: Dataset) -> Scorer:
+        if (dataset.profiles.likes.lengths >= 2).any():
+            from newcomer.models.ginrec.fitting import fit
+
+            return fit(self, dataset)
+
+        from newcomer.models.content import ContentScorer
+
+        warn("nobody has two likes to learn from, so items are matched by their content alone")
+        return ContentScorer.of(dataset.catalog)

@@ -1,0 +1,76 @@
+"""A trained GInRec. It keeps every layer of every node, so a newcomer needs only its own edges."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from newcomer.core.arrays import Floats, Ints
+from newcomer.core.dataset import Dataset
+from newcomer.core.overlay import Overlay
+from newcomer.core.profiles import Profiles
+from newcomer.core.scorer import Scorer
+from newcomer.graph.blocks import Block
+from newcomer.graph.links import Links
+from newcomer.graph.ops import Ops
+from newcomer.models.ginrec.network import Network
+from newcomer.models.ginrec.nodes import Nodes
+
+_OPS = Ops()
+
+
+@dataclass(frozen=True, eq=False)
+class GInRecScorer(Scorer):
+    """`settled` is nodes × layers × width, for all that a layer reads. `items` are their e*."""
+
+    nodes: Nodes
+    network: Network
+    settled: Overlay
+    items: Overlay
+
+    @classmethod
+    def of(cls, nodes: Nodes, network: Network, x: Floats, everything: Block) -> "GInRecScorer":
+        """Propagate over the whole graph."""
+        start = network.start(_OPS, x, nodes.identities_of(everything.nodes))
+        layers = network.propagate(_OPS, start, [everything] * len(network.layers))
+        settled = np.stack([layer[: nodes.schema.size] for layer in layers[:-1]], axis=1)
+        items = nodes.schema.items
+        joined = network.joined(_OPS, [layer[items] for layer in layers])
+        vectors = network.item_vectors(_OPS, joined, nodes.identities_of(items))
+        return cls(nodes, network, Overlay(settled), Overlay(vectors))
+
+    def score(self, profiles: Profiles, items: Ints) -> Floats:
+        schema = self.nodes.schema
+        people = schema.size + np.arange(len(profiles))
+        links = schema.people_links(profiles, schema.size)
+        x = self.nodes.x_of_people(links.degrees(people, schema.relation_count))
+        return self.items.dot(self.network.joined(_OPS, self._fold_in(people, links, x)), items)
+
+    def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
+        """Fold in the changed items and new entities, with the people who like those items."""
+        catalog, profiles = dataset.catalog, dataset.profiles
+        schema = self.nodes.schema.grown(catalog)
+        likes = profiles.likes
+        fans = profiles.take(np.unique(likes.people[np.isin(likes.items, changed)]))
+        things = np.union1d(schema.items[changed], np.arange(self.nodes.schema.size, schema.size))
+        heads = np.concatenate([things, schema.size + np.arange(len(fans))])
+        links = schema.links(catalog, changed, fans)
+        links = links.take(np.isin(links.heads, heads))
+
+        grown = replace(self, nodes=self.nodes.grown(schema, catalog, links))
+        layers = grown._fold_in(heads, grown.nodes.heard(links), grown.nodes.x(catalog, heads, links))
+        settled = np.stack([layer[: len(things)] for layer in layers[:-1]], axis=1)
+        items = schema.items[changed]
+        joined = self.network.joined(_OPS, layers)[np.searchsorted(things, items)]
+        vectors = self.network.item_vectors(_OPS, joined, self.nodes.identities_of(items))
+        return replace(
+            grown,
+            settled=self.settled.with_rows(things, settled),
+            items=self.items.with_rows(changed, vectors),
+        )
+
+    def _fold_in(self, heads: Ints, links: Links, x: Floats) -> list[Floats]:
+        network = self.network
+        block = Block.of(heads, links, by_relation=network.by_relation)
+        start = network.start(_OPS, x, self.nodes.identities_of(heads))
+        others = self.settled[block.nodes[len(heads) :]]
+        return network.propagate(_OPS, start, [block] * len(network.layers), others)
