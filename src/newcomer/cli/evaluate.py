@@ -1,0 +1,97 @@
+"""`newcomer evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option, echo
+
+from newcomer.cli import options
+from newcomer.cli.outputs import check_output
+from newcomer.core.errors import InputError
+
+
+def evaluate(
+    sources: options.Sources,
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--model",
+            metavar="SPEC",
+            help="A model to try, as NAME or NAME:KEY=VALUE. Repeat it for more. By default, the "
+            "default model, ease and als. popular is always added.",
+        ),
+    ] = None,
+    settings: Annotated[
+        list[Path] | None,
+        Option("--settings", metavar="FILE", help="Also try the model that `tune` wrote here."),
+    ] = None,
+    task: options.TaskName = None,
+    protocol: Annotated[
+        str,
+        Option(metavar="cold|ginrec", help="Each kind of newcomer apart, or the GInRec paper's."),
+    ] = "cold",
+    split: Annotated[
+        str, Option(metavar="users|time", help="Hold out random users and items, or the future.")
+    ] = "users",
+    cold_share: Annotated[
+        float | None,
+        Option(metavar="X", help="The share of users (by time: events) held out. By default 0.2."),
+    ] = None,
+    repeats: Annotated[bool, Option("--repeats", help="Count buying again as a hit.")] = False,
+    seed: options.Seed = None,
+    k: Annotated[
+        list[int] | None,
+        Option("-k", metavar="N", help="How long a list is. Repeat it for more. By default 20."),
+    ] = None,
+    json: Annotated[
+        Path | None, Option(metavar="FILE", help="Write every figure, and what a rerun needs.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="HTML", help="Write a report that opens offline.")
+    ] = None,
+    per_user: Annotated[
+        Path | None, Option(metavar="CSV", help="Write each user's figures and list.")
+    ] = None,
+    save_split: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Write the training data and the questions.")
+    ] = None,
+    text_model: options.TextModel = None,
+    columns: options.Columns = None,
+    scale: options.RatingScale = None,
+    liked_from: options.LikedFrom = None,
+) -> None:
+    """Find which model serves your newcomers best, and whether the difference is real."""
+    from newcomer.data.text import DEFAULT_TEXT_MODEL
+    from newcomer.evaluation.evaluate import evaluate as run
+    from newcomer.evaluation.saved_split import check_folder
+    from newcomer.models.spec import choose
+
+    outputs = [path for path in (json, report, per_user, save_split) if path]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("two outputs have the same name", "Give each a name of its own.")
+    for path in filter(None, (json, report, per_user)):
+        check_output(path, *sources, *(settings or []))
+    if save_split:
+        check_folder(save_split, *sources, *(path for path in outputs if path != save_split))
+    tuned = [choose(None, task=task, settings_file=path) for path in settings or []]
+    evaluation = run(
+        *sources,
+        models=[*(models or []), *tuned],
+        task=task or "ranking",
+        protocol=protocol,
+        split=split,
+        cold_share=cold_share,
+        repeats=repeats,
+        seed=seed or 0,
+        k=k or 20,
+        text_model=text_model or DEFAULT_TEXT_MODEL,
+        columns=options.parse_pairs("--column", columns),
+        scale=options.parse_scale(scale),
+        liked_from=liked_from,
+    )
+    try:
+        evaluation.save(json=json, report=report, per_user=per_user, split=save_split)
+    finally:
+        echo(evaluation)
+    if evaluation.failures and evaluation.table["model"].n_unique() <= 1:
+        raise Exit(1)

@@ -1,0 +1,1 @@
+"""How well models serve newcomers: protocols, statistics, tuning and the report."""

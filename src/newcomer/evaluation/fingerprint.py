@@ -1,0 +1,36 @@
+"""Hashes that show whether a rerun had the same data and the same split."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterator
+
+import numpy as np
+
+from newcomer.core.catalog import TextVectors
+from newcomer.core.ids import Ids
+
+
+def fingerprint(value: object) -> str:
+    """SHA-256 of the content. Text vectors are left out: their last digits vary by machine."""
+    digest = hashlib.sha256()
+    for part in _parts(value):
+        digest.update(len(part).to_bytes(8, "little"))
+        digest.update(part)
+    return digest.hexdigest()
+
+
+def _parts(value: object) -> Iterator[bytes]:
+    if isinstance(value, np.ndarray):
+        yield value.astype("<f8").tobytes()
+    elif isinstance(value, Ids):
+        yield json.dumps(value.names).encode()
+    elif isinstance(value, TextVectors):
+        yield from _parts(None)
+    elif dataclasses.is_dataclass(value):
+        yield from _parts([getattr(value, field.name) for field in dataclasses.fields(value)])
+    elif isinstance(value, dict | list | tuple):
+        for member in value.items() if isinstance(value, dict) else value:
+            yield from _parts(member)
+    else:
+        yield json.dumps(value).encode()
