@@ -7,8 +7,12 @@ import lzma
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 from newcomer.core.errors import InputError
+
+# A folder's files by plain name.
+Files: TypeAlias = dict[str, Path]
 
 _UNPACKERS: dict[str, Callable[[bytes], bytes]] = {
     ".xz": lzma.decompress,
@@ -24,13 +28,22 @@ def plain_name(path: Path) -> str:
     return (path.stem if path.suffix.lower() in _UNPACKERS else path.name).lower()
 
 
-def files_in(folder: Path) -> dict[str, Path]:
-    """The folder's files by plain name. An unpacked file comes before its packed twin."""
+def files_in(folder: Path) -> Files:
+    """Of a packed file and its unpacked twin, the second is chosen."""
     try:
         paths = sorted(folder.iterdir(), reverse=True)
     except OSError as error:
         raise _unreadable(folder, error) from error
     return {plain_name(p): p for p in paths if not p.name.startswith(".") and not p.is_dir()}
+
+
+def companion(files: Files, name: str, layout: str) -> Path:
+    """A file without which the others cannot be read."""
+    if name not in files:
+        folder = next(iter(files.values())).parent
+        cause = f"this looks like {layout}, but {name} is missing"
+        raise InputError(cause, "Copy or download the whole data set again.", folder)
+    return files[name]
 
 
 def read_text(path: Path, *, published_in: str | None = None) -> bytes:

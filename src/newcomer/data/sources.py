@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 from newcomer.core.errors import InputError, some_of, warn
 from newcomer.data.delimited import read_table
-from newcomer.data.files import OTHER_FORMATS, files_in, plain_name
+from newcomer.data.files import OTHER_FORMATS, Files, files_in, plain_name
 from newcomer.data.frames import Frames
-from newcomer.data.layouts.registry import layout_of
+from newcomer.data.layouts.registry import read_layout
 from newcomer.data.roles import ROLES, with_roles
 from newcomer.data.sheet import Part, Sheet
 
@@ -25,7 +25,7 @@ _PARTS: dict[str, Part] = {
 def open_sources(sources: Sources, columns: Mapping[str, str] | None = None) -> list[Sheet]:
     """Every table of every source, in order, with its columns named by role."""
     given = _listed(sources)
-    folders = {s: files_in(s) for s in given if isinstance(s, Path) and os.path.isdir(s)}  # noqa: PTH112
+    folders = {s: files_in(s) for s in given if isinstance(s, Path) and _is_folder(s)}
     sheets: list[Sheet] = []
     for source in given:
         if isinstance(source, Frames):
@@ -38,9 +38,17 @@ def open_sources(sources: Sources, columns: Mapping[str, str] | None = None) -> 
     return with_roles(sheets, columns or {})
 
 
+def _is_folder(path: Path) -> bool:
+    # Unlike `Path.is_dir`, this never raises: reading the path then says what is wrong with it.
+    return os.path.isdir(path)  # noqa: PTH112
+
+
 def _listed(sources: Sources) -> list[Path | Frames]:
-    is_many = isinstance(sources, Iterable) and not isinstance(sources, str)
-    many = list(sources) if is_many and not hasattr(sources, "columns") else [sources]  # type: ignore[arg-type]
+    many: Iterable[object] = [sources]
+    if isinstance(sources, Iterable) and not (
+        isinstance(sources, str) or hasattr(sources, "columns")
+    ):
+        many = sources
     listed: dict[object, Path | Frames] = {}
     for source in many:
         if isinstance(source, Frames):
@@ -57,12 +65,10 @@ def _listed(sources: Sources) -> list[Path | Frames]:
     return list(listed.values())
 
 
-def _open_folder(
-    folder: Path, files: dict[str, Path], others: list[dict[str, Path]]
-) -> list[Sheet]:
+def _open_folder(folder: Path, files: Files, others: list[Files]) -> list[Sheet]:
     found = {part: [files[n] for n in _PARTS if _PARTS[n] == part and n in files] for part in ROLES}
-    if not found["interactions"] and (layout := layout_of(files)):
-        return layout.read(files, others)
+    if not found["interactions"] and (sheets := read_layout(files, others)):
+        return sheets
     if not any(found.values()):
         held = f"only {some_of(sorted(p.name for p in files.values()))}" if files else "no files"
         cause = f"this is not a data folder: it has no interactions.csv, and holds {held}"

@@ -41,6 +41,16 @@ def times_in(sheet: Sheet, column: str) -> Floats:
     return times
 
 
+def span_in_words(times: Floats) -> str:
+    given = times[~np.isnan(times)]
+    if not len(given):
+        return "none, so the order of the rows stands in for it"
+    first, last = given.min(), given.max()
+    if _EPOCH_SECONDS[0] <= first and last <= _EPOCH_SECONDS[1]:
+        return " to ".join(str(np.datetime64(int(end), "s"))[:10] for end in (first, last))
+    return f"numbers from {first:.15g} to {last:.15g}, which give the order"
+
+
 def _dates_in(sheet: Sheet, column: str) -> Floats:
     cells = trimmed(sheet, column)
     clear, unread = _parsed(cells, _CLEAR_DATES + _DAY_FIRST)

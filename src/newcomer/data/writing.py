@@ -21,8 +21,8 @@ from newcomer.core.table import Table
 def write_folder(dataset: Dataset, folder: str | os.PathLike[str]) -> list[Path]:
     """Write the files that reading gives the data set back from, and return their paths.
 
-    None takes its place until all are written. Files of an older data set are replaced, or
-    removed where this one has nothing to put in them. Event ids and the scale are not kept.
+    None takes its place until all are written. The scale, events' ids, and the sessions of named
+    users are not kept.
     """
     folder = Path(folder)
     tables = {
@@ -34,6 +34,10 @@ def write_folder(dataset: Dataset, folder: str | os.PathLike[str]) -> list[Path]
     }
     paths = {part: folder / f"{part}.csv" for part in tables}
     needed = [part for part, table in tables.items() if len(table) or part == "interactions"]
+    for part, path in paths.items():
+        if part not in needed and os.path.lexists(path):
+            cause = "is of another data set, and would be read with this one"
+            raise InputError(cause, "Remove it, or choose another folder.", path)
     is_new = not os.path.lexists(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -42,8 +46,6 @@ def write_folder(dataset: Dataset, folder: str | os.PathLike[str]) -> list[Path]
                 draft = drafts.enter_context(replacing(paths[part]))
                 tables[part].write_csv(draft)
                 draft.flush()
-        for part in tables.keys() - needed:
-            paths[part].unlink(missing_ok=True)
     except OSError as error:
         cure = "Choose a folder that has room and may be written to."
         raise InputError(f"cannot be written ({error.strerror})", cure, folder) from error

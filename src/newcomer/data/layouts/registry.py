@@ -1,2 +1,28 @@
-def layout_of(files):
-    return None
+"""Which layout a folder has. Its files' names say so, and never its own."""
+
+from collections.abc import Sequence
+
+from newcomer.data.files import Files
+from newcomer.data.layouts import film_graphs, movielens, numbered, recbole
+from newcomer.data.sheet import Sheet
+
+
+def read_layout(files: Files, others: Sequence[Files]) -> list[Sheet]:
+    """No sheets if the layout is none of these. `others` are the other sources' files."""
+    if "i2kg_map.txt" in files:
+        return film_graphs.read_dbpedia(files, others)
+    if {"triples.csv", "mapping.csv"} <= files.keys():
+        return film_graphs.read_mindreader(files, others)
+    if "u.data" in files:
+        return movielens.read_100k(files)
+    if "ratings.dat" in files:
+        return movielens.read_1m(files)
+    if {"ratings.csv", "movies.csv"} <= files.keys():
+        return movielens.read_latest(files)
+    if any(name.endswith(".inter") for name in files):
+        return recbole.read_atomic(files)
+    if "ratings_final.txt" in files:
+        return numbered.read_kgcn(files)
+    if "train.txt" in files:
+        return numbered.read_kgat(files)
+    return []

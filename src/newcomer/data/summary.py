@@ -1,0 +1,150 @@
+"""What was read, in words for the data's owner."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from newcomer.core.dataset import GUEST, Dataset
+from newcomer.core.errors import some_of
+from newcomer.core.ids import MISSING
+from newcomer.core.scale import DISLIKE, LIKE, SEEN, Scale
+from newcomer.core.table import Column, Table, values_in
+from newcomer.data.sheet import Part, Sheet
+from newcomer.data.times import span_in_words
+
+_USES: dict[Part, dict[str, str]] = {
+    "interactions": {
+        "user": "who it was",
+        "item": "what they met",
+        "rating": "how well they liked it",
+        "weight": "a count or an amount; zero or less is no like",
+        "timestamp": "when",
+        "session": "the basket or visit, which stands in for a missing user",
+        "id": "rows with one id count once",
+    },
+    "items": {"item": "the item's id", "hidden": "keeps the item out of every list"},
+    "users": {"user": "the user's id"},
+    "graph": {
+        "head": "an item or an entity",
+        "relation": "how the two are related",
+        "tail": "an item or an entity",
+    },
+    "entities": {"entity": "the entity's id"},
+}
+
+
+class Outline(NamedTuple):
+    """A sheet without its rows. `headings` maps each column to its name in the file."""
+
+    part: Part
+    origin: str
+    rows: int
+    headings: dict[str, str]
+
+    @classmethod
+    def of(cls, sheet: Sheet) -> "Outline":
+        headings = {column: sheet.heading(column) for column in sheet.columns}
+        return cls(sheet.part, sheet.origin, len(sheet), headings)
+
+
+def column_uses(outline: Outline, dataset: Dataset) -> Iterator[tuple[str, str, str]]:
+    """Each column's name, its role or kind, and a remark."""
+    tables = {
+        "items": dataset.catalog.attributes,
+        "users": dataset.profiles.attributes,
+        "entities": dataset.catalog.entity_texts,
+    }
+    attributes = tables.get(outline.part, Table()).columns
+    alike = {name.casefold(): column for name, column in attributes.items()}
+    for name, heading in outline.headings.items():
+        if name in _USES[outline.part]:
+            yield heading, name, _USES[outline.part][name]
+        elif column := attributes.get(name, alike.get(name.casefold())):
+            yield heading, column.kind, _contents(column)
+        else:
+            yield heading, "nothing", "not used"
+
+
+def totals(dataset: Dataset) -> Iterator[tuple[str, str]]:
+    """Labelled facts about the whole data set."""
+    catalog, events = dataset.catalog, dataset.profiles
+    guests = sum(user.startswith(GUEST) for user in dataset.users)
+    likers = np.count_nonzero(events.likes.lengths)
+    yield "Users", _count(len(events), (guests, "guests"), (len(events) - likers, "with no like"))
+    unliked = np.count_nonzero(dataset.like_counts() == 0)
+    hidden = np.count_nonzero(catalog.hidden)
+    yield "Items", _count(len(catalog), (unliked, "with no like"), (hidden, "hidden"))
+    opinions = ((LIKE, "likes"), (DISLIKE, "dislikes"), (SEEN, "only seen"))
+    counts = [(np.count_nonzero(events.opinions == value), name) for value, name in opinions]
+    yield "Interactions", _count(len(events.items), *counts)
+    if likers:
+        typical = np.quantile(events.likes.lengths[events.likes.lengths > 0], 0.5, method="lower")
+        yield "Liked items", f"{typical:,} a user typically, {events.likes.lengths.max():,} at most"
+    yield "Ratings", _scale_in_words(dataset.scale)
+    yield "Time", span_in_words(events.times)
+    if len(catalog.triples):
+        ends = catalog.triples[:, ::2]
+        yield (
+            "Graph",
+            f"{len(ends):,} triples of {len(catalog.relations):,} relations, among "
+            f"{len(np.unique(ends[ends >= 0])):,} items and {len(catalog.entities):,} entities",
+        )
+
+
+def doubts(dataset: Dataset) -> Iterator[str]:
+    """What may not be as the owner meant it."""
+    catalog, events = dataset.catalog, dataset.profiles
+    if not len(events.items):
+        yield "There is no history yet, so lists will rest on the items' attributes alone."
+    elif not len(events.likes.items):
+        yield "Nothing counts as a like. --scale and --liked-from say how ratings are meant."
+    for noun, ids, table in (
+        ("items", catalog.items, catalog.attributes),
+        ("users", dataset.users, events.attributes),
+    ):
+        if table.columns:
+            is_bare = np.all([column.codes == MISSING for column in table.columns.values()], axis=0)
+            if bare := [n for n in ids.take(np.flatnonzero(is_bare)) if not n.startswith(GUEST)]:
+                yield f"These {noun} have no attributes: {some_of(bare)}."
+    if len(catalog.triples) and catalog.triples[:, ::2].max() < 0:
+        yield "No triple names an item. An end of a triple is an item only if it equals its id."
+    if not catalog.attributes.columns and not len(catalog.triples):
+        yield "Only likes describe the items. With items.csv, a new item can be recommended at once."
+
+
+def _count(total: int, *parts: tuple[int | np.integer, str]) -> str:
+    details = ", ".join(f"{count:,} {name}" for count, name in parts if count)
+    return f"{total:,} ({details})" if details else f"{total:,}"
+
+
+def _scale_in_words(scale: Scale | None) -> str:
+    if scale is None:
+        return "none, so a row is a like unless its weight is zero or less"
+    if scale.liked_from is None:
+        liked, disliked = f"above {scale.neutral:g}", scale.neutral
+    else:
+        liked, disliked = f"{scale.liked_from:g} or more", min(scale.neutral, scale.liked_from)
+    return f"{scale.low:g} to {scale.high:g}; {liked} is a like, below {disliked:g} a dislike"
+
+
+def _contents(column: Column) -> str:
+    cells = [cell for cell in column.distinct()[0] if cell]
+    if not cells:
+        return "empty"
+    filled = column.codes != MISSING
+    if column.kind == "number":
+        numbers = column.numbers()
+        filled = ~np.isnan(numbers)
+        remark = f"{np.nanmin(numbers):g} to {np.nanmax(numbers):g}"
+    elif column.kind == "category":
+        values = list(dict.fromkeys(value for cell in cells for value in values_in(cell)))
+        remark = _examples(values, 3) + (f" and {len(values) - 3:,} more" * (len(values) > 3))
+    else:
+        remark = f"such as {_examples(cells, 1)}"
+    return remark if filled.all() else f"{remark}; missing for {np.count_nonzero(~filled):,}"
+
+
+def _examples(values: Sequence[str], most: int) -> str:
+    room = 54 // most
+    return ", ".join(v if len(v) <= room else f"{v[: room - 1]}…" for v in values[:most])
