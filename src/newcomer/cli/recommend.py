@@ -104,8 +104,8 @@ def _show_many(rankings: "Rankings", out: Path | None) -> None:
     if empty := len(rankings) - table["user"].n_unique():
         say(f"Note: no item is left to recommend to {empty:,} of {len(rankings):,} people.")
     if plain := table.filter(personal=False, rank=1)["user"].to_list():
-        share = f"{len(plain):,} of {len(rankings):,} lists"
-        say(f"Note: {share} ({some_of(plain)}) are {_NOT_PERSONAL}.")
+        share = f"{len(plain):,} of {len(rankings):,} ({some_of(plain)})"
+        say(f"Note: the list is {_NOT_PERSONAL}, for {share}.")
 
 
 def _print(who: str, ranking: "Ranking", *, gap: bool = False) -> None:

@@ -43,6 +43,7 @@ def read(path: str | PathLike[str]) -> tuple[Model, Dataset, Scorer]:
         return model, unpack(contents["dataset"], arrays), unpack(contents["scorer"], arrays)
     except (KeyError, TypeError, ValueError) as error:
         cause = f"holds a version of the model {kind.name} that is not the one installed"
+        cause += f" (it has {error})" if isinstance(error, KeyError) else ""
         cure = f"Open it with newcomer {contents['release']}, which wrote it, or fit it again."
         raise InputError(cause, cure, path) from error
 

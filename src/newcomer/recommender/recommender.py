@@ -192,9 +192,7 @@ class Recommender:
             warn(f"The model {self.model.name} knows no tastes. Ask for similar items by content.")
         elif blank := ids.take(np.flatnonzero(scoring.baseless(lists, scores))):
             other = "content" if by == "taste" else "taste"
-            warn(
-                f"Nothing is like {some_of(blank)} by {by}, so the order means nothing. Try {other}."
-            )
+            warn(f"Nothing is like {some_of(blank)} by {by}: the order is arbitrary. Try {other}.")
         return Rankings("source", ids, Lists(lists, scores, np.zeros(len(ids), bool)), catalog)
 
     def _known_users(self) -> Ints:
