@@ -1,15 +1,12 @@
 """Matrix factorisation by Bayesian personalised ranking (Rendle et al. 2009), fitted by implicit.
 
 implicit draws the item to compare with by popularity, so its scores estimate how much more than
-others a person likes an item. Adding the logarithm of the popularity undoes that.
+others a person likes an item. `LogitScorer` puts the popularity back.
 """
 
-from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
 from pydantic import Field
-from scipy import sparse
 
 from newcomer.core.arrays import Floats
 from newcomer.core.dataset import Dataset
@@ -19,7 +16,11 @@ from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
 from newcomer.models.closed import Placed
-from newcomer.models.factors import FactorScorer
+from newcomer.models.factors import LogitScorer
+from newcomer.models.lesson import Lesson
+from newcomer.models.popular import Popular
+
+_CAUTIONS = (4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0)
 
 
 class BprMf(Model):
@@ -29,23 +30,30 @@ class BprMf(Model):
     search: ClassVar = {
         "factors": Between(16, 256),
         "learning_rate": Between(0.005, 0.2),
-        "penalty": Between(1e-4, 0.05),
-        "popularity": Between(0.0, 1.5, log=False),
+        "penalty": Between(1e-4, 0.03),
     }
 
     factors: int = Field(64, ge=1, le=2048, description="The length of each vector")
     learning_rate: float = Field(0.05, gt=0, description="The size of each gradient step")
-    penalty: float = Field(0.01, ge=0, description="L2 on the vectors in each step")
-    epochs: int = Field(60, ge=1, description="Passes over the likes")
-    popularity: float = Field(
-        1.0, ge=0, description="The weight of an item's log popularity in its score"
+    penalty: float = Field(0.005, ge=0, description="L2 on the vectors in each step")
+    epochs: int = Field(150, ge=1, description="Passes over the likes")
+    caution: float | None = Field(
+        None, gt=0, description="Likes that move a newcomer halfway from popularity; none: validate"
     )
 
     def fit(self, dataset: Dataset) -> Scorer:
-        raise NotImplementedError
+        if not len(dataset.profiles.likes.items):
+            return Popular().fit(dataset)
+        caution = self.caution or self._best_caution(Lesson.of(dataset, self.seed))
+        return LogitScorer.of(*self._factorise(dataset.profiles.likes), caution)
 
-    def _factorise(self, likes: sparse.csr_matrix) -> tuple[Floats, Floats]:
-        """People's vectors, and items' vectors with the bias last."""
+    def _best_caution(self, lesson: Lesson) -> float:
+        if not lesson.questions:
+            return _CAUTIONS[0]
+        fitted = self._factorise(lesson.dataset.profiles.likes)
+        return max(_CAUTIONS, key=lambda caution: lesson.quality(LogitScorer.of(*fitted, caution)))
+
+    def _factorise(self, likes: Profiles) -> tuple[Placed, Floats]:
         from implicit.cpu.bpr import BayesianPersonalizedRanking
         from implicit.recommender_base import ModelFitError
 
@@ -58,9 +66,12 @@ class BprMf(Model):
             num_threads=1,
             random_state=self.seed,
         )
+        placed = Placed.of(likes)
         with progress("Fitting bpr-mf", self.epochs, "epoch") as bar:
             try:
-                model.fit(likes, show_progress=False, callback=lambda *_: bar.update())
+                model.fit(
+                    placed.matrix(likes), show_progress=False, callback=lambda *_: bar.update()
+                )
             except ModelFitError:
                 raise InputError("training diverged", "Lower the setting learning_rate.") from None
-        return model.user_factors[:, :-1], model.item_factors
+        return placed, model.item_factors[:, :-1]

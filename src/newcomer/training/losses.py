@@ -13,3 +13,18 @@ def softmax(logits: Tensor, rows: Tensor, wanted: Tensor, weights: Tensor) -> Te
     """Cross-entropy of each row's softmax with the weighted cells (`rows`, `wanted`)."""
     chances = functional.log_softmax(logits, dim=1)[rows, wanted]
     return -(weights * chances).sum() / weights.sum().clamp(min=1e-9)
+
+
+def hinge(near: Tensor, far: Tensor, margin: float) -> Tensor:
+    """PinSAGE's max-margin loss: max(0, far − near + margin)."""
+    return functional.relu(far - (near - margin)).mean()
+
+
+def negative_sampling(near: Tensor, far: Tensor, negatives: float) -> Tensor:
+    """Cross-entropy with some `negatives` to each true pair: −ln σ(near) − Q·E[ln σ(−far)]."""
+    return functional.softplus(-near).mean() + negatives * functional.softplus(far).mean()
+
+
+def contrastive(left: Tensor, right: Tensor) -> Tensor:
+    """Each row of `left` must pick out its own row of `right`, by dot product."""
+    return -functional.log_softmax(left @ right.T, dim=1).diagonal().mean()

@@ -1,0 +1,1 @@
+"""Unsupervised GraphSAGE on the knowledge graph."""

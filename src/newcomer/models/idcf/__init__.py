@@ -1,0 +1,1 @@
+"""Inductive collaborative filtering: a newcomer is a mixture of well-known users."""

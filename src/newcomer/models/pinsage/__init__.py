@@ -1,0 +1,1 @@
+"""PinSAGE: graph convolutions over the items that are liked together."""

@@ -1,0 +1,1 @@
+"""The network that GraphSAGE and PinSAGE share. They differ in graph, features and loss."""
