@@ -96,7 +96,7 @@ def test_an_empty_list_has_a_header_and_a_note(tmp_path, who):
 def test_lists_in_a_file_that_are_not_personal_get_a_note(tmp_path):
     write_folder(tmp_path, people=[("user",), ("a1",), ("new",)])
     outcome = run("recommend", "model", "--users", "people.csv", "--out", "out.csv")
-    assert "1 of 2 ('new')" in outcome.err
+    assert "1 of 2 people ('new')" in outcome.err
     assert "not personal" in run("recommend", "model", "--out", "out.csv").err
     assert run("recommend", "model", "--all", "--out", "out.csv").err == ""
 

@@ -145,6 +145,18 @@ def test_unknown_items_are_skipped_and_named(shop, role):
     assert found == shop.recommend(**{role: ["s1"]})
 
 
+def test_a_title_given_for_an_id_is_pointed_out(shop):
+    with pytest.warns(NewcomerWarning, match="is a title: give the id 'c2'"):
+        shop.recommend(liked="Soup book 2")
+    with pytest.raises(InputError, match="is a title: give the id 'c2'"):
+        shop.similar("Soup book 2")
+
+
+def test_among_may_be_a_frame_or_its_column(shop):
+    items = frame(ITEMS[:3], pd.DataFrame)
+    assert ids(shop.recommend(among=items)) == ids(shop.recommend(among=items["item"])) == SPACE[:2]
+
+
 def test_an_unknown_user_with_no_evidence_is_named(shop):
     with pytest.warns(NewcomerWarning, match="'A1'"):
         assert shop.recommend(user="A1") == shop.recommend()
@@ -267,6 +279,10 @@ def test_predictions_are_the_scores_in_the_order_asked_and_on_the_scale(rater, s
     expected = rater.scorer.score(rater.dataset.profiles, np.arange(60))[users, items]
     assert found.drop("rating").equals(pairs)
     np.testing.assert_allclose(found["rating"], expected.clip(1, 5), rtol=1e-4)
+
+
+def test_no_pairs_give_no_rows(rater):
+    assert rater.predict(pl.DataFrame(schema={"user": str, "item": str})).shape == (0, 3)
 
 
 def test_a_prediction_past_the_scale_is_clipped():

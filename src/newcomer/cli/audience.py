@@ -16,9 +16,10 @@ def audience(
     k: options.Length = 10,
     out: options.CsvOut = None,
 ) -> None:
-    """List the known users who are most likely to want an item and do not have it yet.
+    """List the known users who would most want an item.
 
-    A score says how far the item stands above that person's usual, in standard deviations.
+    Those who have it are left out. A score says how far the item stands above that person's
+    usual, in standard deviations.
     """
     from newcomer.recommender.recommender import load
 

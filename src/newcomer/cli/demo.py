@@ -27,7 +27,7 @@ Next, on your own data:
 def demo(
     sources: Annotated[
         list[Path] | None,
-        Argument(metavar="[SOURCE]...", help="Your data. By default, a simulated shop."),
+        Argument(metavar="SOURCE", help="Your data. By default, a simulated shop."),
     ] = None,
     model: options.ModelSpec = None,
     text_model: options.TextModel = None,
@@ -35,7 +35,7 @@ def demo(
     scale: options.RatingScale = None,
     liked_from: options.LikedFrom = None,
 ) -> None:
-    """See the lists of a new visitor, click by click, and where a new product lands."""
+    """Watch a new visitor's lists change, and a new product land."""
     from newcomer.data.reading import read
     from newcomer.demo import shop
     from newcomer.demo.visit import Visit

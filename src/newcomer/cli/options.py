@@ -10,7 +10,7 @@ from newcomer.core.errors import InputError
 
 Sources = Annotated[
     list[Path],
-    Argument(metavar="SOURCE...", help="A data folder, or one table of interactions."),
+    Argument(metavar="SOURCE", help="Data folders, or tables of interactions."),
 ]
 Columns = Annotated[
     list[str] | None,
@@ -71,14 +71,6 @@ Among = Annotated[
 Exclude = Annotated[
     list[str] | None, Option("--exclude", metavar="ITEM", help="Leave this item out.")
 ]
-
-
-def read_among(path: Path | None) -> list[str] | None:
-    if path is None:
-        return None
-    from newcomer.data.queries import read_items
-
-    return list(read_items(path))
 
 
 def parse_pairs(flag: str, given: list[str] | None) -> dict[str, str]:

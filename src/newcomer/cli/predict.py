@@ -18,7 +18,10 @@ def predict(
     histories: options.HistoriesFile = None,
     out: options.CsvOut = None,
 ) -> None:
-    """Predict ratings, with a model that was fitted with --task rating."""
+    """Predict the ratings that people would give.
+
+    The model must have been fitted with --task rating.
+    """
     from newcomer.core.ids import MISSING
     from newcomer.recommender.recommender import load
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Repeated = list[str] | None
 
-_NOT_PERSONAL = "not personal: anyone would get the same scores"
+_NOT_PERSONAL = "not personal: the scores are the same for anyone"
 
 
 def recommend(
@@ -41,7 +41,7 @@ def recommend(
     k: options.Length = 10,
     out: options.CsvOut = None,
 ) -> None:
-    """Make a list for one person, for the people in a file, or for everyone.
+    """Make a list for one person, a file of people, or everyone.
 
     With no flag, the person is a stranger. What is given adds to what the model knows.
     """
@@ -55,10 +55,10 @@ def recommend(
             "or give files (--users, --histories), or give --all.",
         )
     check_output(out, model, users, histories, among)
-    recommender, allowed = load(model), options.read_among(among)
+    recommender = load(model)
     if users or histories or everyone:
         rankings = recommender.recommend_many(
-            users=users, histories=histories, k=k, among=allowed, exclude=exclude or ()
+            users=users, histories=histories, k=k, among=among, exclude=exclude or ()
         )
         _show_many(rankings, out)
     else:
@@ -68,7 +68,7 @@ def recommend(
             disliked=disliked or (),
             attributes=_parse_attributes(attributes),
             k=k,
-            among=allowed,
+            among=among,
             exclude=exclude or (),
         )
         _show_one(user, "this visitor" if is_one else "a stranger", ranking, out)
@@ -104,8 +104,8 @@ def _show_many(rankings: "Rankings", out: Path | None) -> None:
     if empty := len(rankings) - table["user"].n_unique():
         say(f"Note: no item is left to recommend to {empty:,} of {len(rankings):,} people.")
     if plain := table.filter(personal=False, rank=1)["user"].to_list():
-        share = f"{len(plain):,} of {len(rankings):,} ({some_of(plain)})"
-        say(f"Note: the list is {_NOT_PERSONAL}, for {share}.")
+        share = f"{len(plain):,} of {len(rankings):,} people ({some_of(plain)})"
+        say(f"Note: for {share}, the list is {_NOT_PERSONAL}.")
 
 
 def _print(who: str, ranking: "Ranking", *, gap: bool = False) -> None:

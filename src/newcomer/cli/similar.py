@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def similar(
     model: options.ModelFile,
-    item: Annotated[str | None, Argument(metavar="[ITEM]", help="An item's id.")] = None,
+    item: Annotated[str | None, Argument(metavar="ITEM", help="An item's id.")] = None,
     everything: Annotated[bool, Option("--all", help="Every item that is not hidden.")] = False,
     by: Annotated[
         str,
@@ -32,21 +32,21 @@ def similar(
     k: options.Length = 10,
     out: options.CsvOut = None,
 ) -> None:
-    """List the items that are most like one item, or like each item."""
+    """List the items that are most like an item."""
     from newcomer.recommender.recommender import load
 
     if everything == (item is not None):
         raise InputError("similar needs either an item or --all", "Give one of the two.")
     check_output(out, model, among)
-    recommender, allowed, kind = load(model), options.read_among(among), cast("Similarity", by)
+    recommender, kind = load(model), cast("Similarity", by)
     if item is None:
-        rankings = recommender.similar_all(by=kind, k=k, among=allowed, exclude=exclude or ())
+        rankings = recommender.similar_all(by=kind, k=k, among=among, exclude=exclude or ())
         if out:
             tables.write_csv(out, rankings.table.drop("personal"))
         else:
             _print(rankings, recommender.dataset.catalog, by)
     else:
-        ranking = recommender.similar(item, by=kind, k=k, among=allowed, exclude=exclude or ())
+        ranking = recommender.similar(item, by=kind, k=k, among=among, exclude=exclude or ())
         if out:
             tables.write_ranking(out, "source", item, ranking)
         else:

@@ -151,7 +151,7 @@ def _meant(kind: type[Model], key: str, value: object) -> object:
     for text in (value, f"[{value}]"):
         with suppress(ValueError):
             readings.append(json.loads(text))
-    setting = TypeAdapter[object](kind.model_fields[key].annotation)
+    setting: TypeAdapter[object] = TypeAdapter(kind.model_fields[key].annotation or object)
     for reading in readings:
         with suppress(ValidationError):
             setting.validate_python(reading)

@@ -1,6 +1,8 @@
 """From the ids that a caller writes to positions, with a word about those that are unknown."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
+from os import PathLike
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +16,8 @@ from newcomer.core.ids import MISSING
 # Ids are text. A whole number stands for its digits.
 Id: TypeAlias = str | int
 OneOrMany: TypeAlias = Id | Iterable[Id]
+# Ids, or a path or a frame with the column `item`.
+Among: TypeAlias = OneOrMany | PathLike[str] | None
 
 
 def find_items(catalog: Catalog, items: OneOrMany, role: str) -> Ints:
@@ -23,36 +27,51 @@ def find_items(catalog: Catalog, items: OneOrMany, role: str) -> Ints:
     names = [str(item) for item in items]
     positions = catalog.items.find(names)
     if unknown := missing(names, positions):
-        warn(f"Skipped {role} that the model does not know: {some_of(unknown)}.")
+        hint = _id_hint(catalog, unknown[0])
+        warn(f"Skipped {role} that the model does not know: {some_of(unknown)}. {hint}".rstrip())
     known: Ints = positions[positions != MISSING]
     return known
 
 
 def missing(names: Sequence[str], positions: Ints) -> list[str]:
-    return list(dict.fromkeys(names[place] for place in np.flatnonzero(positions == MISSING)))
+    return list(dict.fromkeys(compress(names, positions == MISSING)))
 
 
 def find_item(catalog: Catalog, item: Id) -> int:
     (position,) = catalog.items.find([str(item)])
     if position == MISSING:
         cure = "Give its id as written in the data, or bring it in with `add`."
-        raise InputError(f"the model has no item {str(item)!r}", cure)
+        raise InputError(
+            f"the model has no item {str(item)!r}", _id_hint(catalog, str(item)) or cure
+        )
     return int(position)
 
 
-def find_user(dataset: Dataset, user: Id) -> int:
-    """The user's position, or `MISSING`. In data with no users, sessions go by their own ids."""
-    position, guest = dataset.users.find([str(user), f"{GUEST}{user}"]).tolist()
-    is_guest = position == MISSING and guest != MISSING and guest in dataset.named_users()
-    return int(guest if is_guest else position)
+def _id_hint(catalog: Catalog, name: str) -> str:
+    """For someone who gave a title in place of an id."""
+    titles = catalog.attributes.columns.get("title")
+    if titles is None or name not in titles.cells:
+        return ""
+    ids = catalog.items.take(np.flatnonzero(titles.codes == titles.cells.find([name])))
+    return f"{name!r} is a title: give the id {some_of(ids)}." if ids else ""
+
+
+def find_users(dataset: Dataset, users: Sequence[str]) -> Ints:
+    """Each one's position, or `MISSING`. In data with no users, sessions go by their own ids."""
+    only_guests = all(user.startswith(GUEST) for user in dataset.users)
+    return dataset.users.find((GUEST + user for user in users) if only_guests else users)
 
 
 def user_ids(dataset: Dataset, users: Ints) -> list[str]:
     return [user.removeprefix(GUEST) for user in dataset.users.take(users)]
 
 
-def candidates(catalog: Catalog, among: OneOrMany | None, exclude: OneOrMany) -> Ints:
+def candidates(catalog: Catalog, among: Among, exclude: OneOrMany) -> Ints:
     """The items that pass the filters and are not hidden, in ascending order."""
+    if isinstance(among, PathLike) or hasattr(among, "columns"):
+        from newcomer.data.queries import read_items
+
+        among = read_items(among)
     allowed = np.full(len(catalog), among is None)
     if among is not None:
         allowed[find_items(catalog, among, "items to choose among")] = True

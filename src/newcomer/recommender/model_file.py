@@ -52,13 +52,15 @@ def _find_model(name: str, path: str | PathLike[str]) -> type[Model]:
     """A registered model, or else one that the running program has defined."""
     if name in registry.BUILT_IN or name in registry.names():
         return registry.find(name)
-    if own := [kind for kind in _descendants(Model) if vars(kind).get("name") == name]:
+    if own := [
+        kind for kind in _with_descendants(Model.__subclasses__()) if vars(kind).get("name") == name
+    ]:
         return own[-1]
     cure = "Upgrade newcomer, install the package that has this model, or import its class first."
     raise InputError(f"holds the model {name!r}, which is not installed", cure, path)
 
 
-def _descendants(parent: type[Model]) -> Iterator[type[Model]]:
-    for child in parent.__subclasses__():
-        yield child
-        yield from _descendants(child)
+def _with_descendants(kinds: list[type[Model]]) -> Iterator[type[Model]]:
+    for kind in kinds:
+        yield kind
+        yield from _with_descendants(kind.__subclasses__())

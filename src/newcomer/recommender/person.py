@@ -10,7 +10,7 @@ from newcomer.core.ids import MISSING
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.core.table import Table, number_in, values_in
-from newcomer.recommender.lookup import Id, OneOrMany, find_items, find_user
+from newcomer.recommender.lookup import Id, OneOrMany, find_items, find_users
 
 
 def profile_of(
@@ -22,7 +22,7 @@ def profile_of(
 ) -> Profiles:
     given = _given(dataset, liked, disliked, _cells(dataset.profiles.attributes, attributes))
     adds_nothing = not (len(given.items) or given.attributes.columns)
-    position = MISSING if user is None else find_user(dataset, user)
+    position = MISSING if user is None else find_users(dataset, [str(user)])[0]
     if position == MISSING:
         if user is not None and adds_nothing:
             warn(f"The model does not know the user {str(user)!r}, and takes them for a stranger.")
@@ -50,8 +50,9 @@ def _given(dataset: Dataset, liked: OneOrMany, disliked: OneOrMany, cells: Table
 
 
 def _cells(known: Table, attributes: Mapping[str, object]) -> Table:
-    cells = {}
-    for name, value in attributes.items():
+    cells, spelling = {}, {name.casefold(): name for name in known.columns}
+    for given, value in attributes.items():
+        name = given if given in known.columns else spelling.get(given.casefold(), given)
         if name not in known.columns:
             cure = choose_from(name, known.columns) if known.columns else "It was given none."
             warn(f"Skipped the attribute {name!r}, which the model does not know. {cure}")

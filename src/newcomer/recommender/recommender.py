@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
-from newcomer.core.arrays import Ints
+from newcomer.core.arrays import Floats, Ints
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, choose_from, some_of, warn
 from newcomer.core.ids import MISSING, Ids
@@ -19,7 +19,7 @@ from newcomer.core.scorer import Scorer
 from newcomer.core.table import Table
 from newcomer.numeric.topk import top_k
 from newcomer.recommender import lookup, model_file, scoring
-from newcomer.recommender.lookup import Id, OneOrMany
+from newcomer.recommender.lookup import Among, Id, OneOrMany
 from newcomer.recommender.person import profile_of
 from newcomer.recommender.results import Lists, Prospect, Ranking, Rankings
 
@@ -56,13 +56,13 @@ class Recommender:
         disliked: OneOrMany = (),
         attributes: Mapping[str, object] | None = None,
         k: int = 10,
-        among: OneOrMany | None = None,
+        among: Among = None,
         exclude: OneOrMany = (),
     ) -> Ranking:
         """The best `k` items that one person has not met. With no evidence, that is a stranger.
 
         `liked` (oldest first), `disliked` and `attributes` add to what the model knows of `user`,
-        for this call alone.
+        for this call alone. `among` is ids, or a `Path` or a frame with the column `item`.
         """
         if attributes and not self.model.reads_user_attributes:
             warn(f"The model {self.model.name} makes no use of a person's attributes.")
@@ -75,7 +75,7 @@ class Recommender:
         users: object = None,
         histories: object = None,
         k: int = 10,
-        among: OneOrMany | None = None,
+        among: Among = None,
         exclude: OneOrMany = (),
     ) -> Rankings:
         """A list for everyone named in `users` or `histories`, or else for every known user.
@@ -110,7 +110,7 @@ class Recommender:
         *,
         by: Similarity = "taste",
         k: int = 10,
-        among: OneOrMany | None = None,
+        among: Among = None,
         exclude: OneOrMany = (),
     ) -> Ranking:
         """By taste, what people who like the item also like, or would. By content, lookalikes."""
@@ -122,7 +122,7 @@ class Recommender:
         *,
         by: Similarity = "taste",
         k: int = 10,
-        among: OneOrMany | None = None,
+        among: Among = None,
         exclude: OneOrMany = (),
     ) -> Rankings:
         """As `similar`, for every item that is not hidden."""
@@ -164,18 +164,18 @@ class Recommender:
         model_file.write(path, self.model, self.dataset, self.scorer)
 
     def _for_people(
-        self, ids: list[str], people: Profiles, k: int, among: OneOrMany | None, exclude: OneOrMany
+        self, ids: list[str], people: Profiles, k: int, among: Among, exclude: OneOrMany
     ) -> Rankings:
         _check_length(k)
         items = lookup.candidates(self.dataset.catalog, among, exclude)
         lists, scores = scoring.best_items(self.scorer, people, items, k)
-        personal = scoring.unlike_a_stranger(self.scorer, lists, scores)
+        personal = scoring.unlike(self._usual_scores, lists, scores)
         return Rankings(
             "user", Ids(tuple(ids)), Lists(lists, scores, personal), self.dataset.catalog
         )
 
     def _for_items(
-        self, sources: Ints, by: Similarity, k: int, among: OneOrMany | None, exclude: OneOrMany
+        self, sources: Ints, by: Similarity, k: int, among: Among, exclude: OneOrMany
     ) -> Rankings:
         _check_length(k)
         if by not in get_args(Similarity):
@@ -199,6 +199,14 @@ class Recommender:
         if not len(self.dataset.users):
             warn("The model knows nobody. Bring people in with `add`.")
         return self.dataset.named_users()
+
+    @cached_property
+    def _usual_scores(self) -> Floats:
+        """What a stranger gets."""
+        scores: Floats = self.scorer.score(scoring.STRANGER, np.arange(len(self.dataset.catalog)))[
+            0
+        ]
+        return scores
 
     @cached_property
     def _content(self) -> Scorer:

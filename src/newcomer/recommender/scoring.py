@@ -29,15 +29,10 @@ def best_items(scorer: Scorer, profiles: Profiles, items: Ints, k: int) -> tuple
     return lists, scores
 
 
-def unlike_a_stranger(scorer: Scorer, lists: Ints, scores: Floats) -> Flags:
-    """Which lists a stranger would score differently, by more than rounding."""
-    listed = lists != MISSING
-    items, columns = np.unique(lists[listed], return_inverse=True)
-    differs = np.zeros(lists.shape, bool)
-    if len(items):
-        usual = scorer.score(STRANGER, items)[0, columns]
-        differs[listed] = ~np.isclose(scores[listed], usual, rtol=1e-4, atol=1e-5)
-    return np.asarray(differs.any(axis=1))
+def unlike(usual: Floats, lists: Ints, scores: Floats) -> Flags:
+    """Which lists have scores that differ from the items' `usual` ones by more than rounding."""
+    differs = np.abs(scores - usual[lists]) > 1e-5 + 1e-4 * np.abs(scores)
+    return np.asarray(differs.any(axis=1, where=lists != MISSING))
 
 
 def baseless(lists: Ints, scores: Floats) -> Flags:
