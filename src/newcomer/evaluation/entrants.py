@@ -28,7 +28,7 @@ def enter(specs: Sequence[str | Model], plan: Plan) -> tuple[dict[str, Model], d
         except Exception as error:  # Another package's entry point may be broken.
             unloaded[str(spec)] = explain(error)
             continue
-        if model != models.get(label):
+        if not any(model == models[taken] for taken in models if taken.startswith(label)):
             numbered = (label if n == 1 else f"{label} ({n})" for n in count(1))
             models[next(free for free in numbered if free not in models)] = model
     return models, unloaded

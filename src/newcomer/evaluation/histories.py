@@ -72,7 +72,7 @@ def unsorted(dataset: Dataset, seed: int) -> Dataset:
     times, people = np.nan_to_num(profiles.times), profiles.people
     tied = (np.diff(people) == 0) & (np.diff(times) == 0)
     as_text = np.argsort(sorted(range(len(names)), key=names.__getitem__))
-    as_numbers = np.argsort(np.lexsort((as_text, [len(name) for name in names])))
+    as_numbers = np.argsort(np.lexsort((as_text, np.fromiter(map(len, names), int))))
     telling = tied & (np.diff(profiles.items) != 0)
     if telling.sum() < _FEWEST_TIES:
         return dataset
