@@ -25,8 +25,7 @@ _CAUTIONS = (4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0)
 
 class BprMf(Model):
     name = "bpr-mf"
-    # It learns a vector for each user, so the GInRec paper retrains it with the new ones.
-    transductive: ClassVar[bool] = True
+    transductive = True
     search: ClassVar = {
         "factors": Between(16, 256),
         "learning_rate": Between(0.005, 0.2),

@@ -78,8 +78,6 @@ class ClosedScorer(Scorer):
         return self.for_fans(Profiles.liking(sources[:, np.newaxis]), columns)
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
-        if not len(self.placed):
-            return np.zeros((len(profiles), len(items)), np.float32)
         likes, columns = self.placed.renumbered(profiles.likes), self.placed.find(items)
         scores = self.for_fans(likes, columns.clip(0))
         if len(strangers := np.flatnonzero(likes.lengths == 0)):

@@ -17,28 +17,31 @@ from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
 from newcomer.models.closed import Placed
 from newcomer.models.item_weights import ItemWeightsScorer
+from newcomer.models.popular import Popular
 from newcomer.numeric.topk import top_k
 from newcomer.training.ranking import blocks
 
 # Up to this many items (100 MB), every weight is kept.
 _DENSE_ITEMS = 5000
+# The usual λ, in root mean squares of XᵀX's eigenvalues, which grow with the data.
+_PENALTY_UNIT = 4.0
 
 
 class Ease(Model):
     name = "ease"
-    search: ClassVar = {"penalty": Between(0.01, 30.0)}
+    search: ClassVar = {"penalty": Between(0.03, 10.0)}
 
-    penalty: float = Field(
-        1.0, gt=0, description="λ, in units that grow with how much the items' audiences overlap"
-    )
+    penalty: float = Field(1.0, gt=0, le=1e6, description="λ, as a multiple of what suits the data")
     most_items: int = Field(
-        20_000, ge=1, description="The most liked items to fit; memory is 4 bytes × its square"
+        25_000, ge=1, description="The most liked items to fit; memory is 4 bytes × its square"
     )
     neighbours: int = Field(
         1000, ge=1, description="Weights kept for each item, where over 5,000 items are fitted"
     )
 
     def fit(self, dataset: Dataset) -> Scorer:
+        if not len(dataset.profiles.likes.items):
+            return Popular().fit(dataset)
         placed = Placed.of(dataset.profiles.likes, self.most_items)
         if len(placed) < (liked := np.count_nonzero(dataset.like_counts())):
             warn(
@@ -46,29 +49,24 @@ class Ease(Model):
                 f"rest last. With most_items={liked} it fits all, in {4e-9 * liked**2:,.1f} GB."
             )
         likes = placed.matrix(dataset.profiles.likes)
-        weights = ease_weights(likes, self.penalty * penalty_unit(likes))
+        weights = ease_weights(likes, self.penalty)
         if len(placed) > _DENSE_ITEMS:
             return ItemWeightsScorer(placed, _largest(weights, self.neighbours))
         return ItemWeightsScorer(placed, weights)
 
 
-def penalty_unit(likes: sparse.csr_matrix) -> float:
-    return 1.0
-
-
 def ease_weights(likes: sparse.csr_matrix, penalty: float) -> Floats:
-    """B, computed in place in one items × items array."""
+    """B, computed in place in one items × items array. `penalty` is in `_PENALTY_UNIT`s."""
     from scipy.linalg import lapack
 
     count = likes.shape[1]
     square = _allocate(count)
-    if not count:
-        return square
     with progress("Fitting ease", 3) as bar:
-        fans = likes.T.tocsr()
+        fans, energy = likes.T.tocsr(), 0.0
         for rows in blocks(count, count):
             square[rows] = (fans[rows] @ likes).toarray()
-        square.flat[:: count + 1] += penalty
+            energy += np.square(square[rows]).sum(dtype=np.float64)
+        square.flat[:: count + 1] += penalty * _PENALTY_UNIT * np.sqrt(energy / count)
         bar.update()
         # LAPACK works in place on the transpose, and fills our lower triangle.
         _, failed = lapack.spotrf(square.T, overwrite_a=True, clean=False)
@@ -96,8 +94,10 @@ def _allocate(count: int) -> Floats:
 
 def _largest(weights: Floats, kept: int) -> sparse.csr_array:
     """Each row's `kept` weights of the greatest size."""
-    parts = [top_k(np.abs(weights[rows]), kept)[0] for rows in blocks(*weights.shape)]
-    columns = np.sort(np.concatenate(parts, dtype=np.int32))
-    starts = np.arange(0, columns.size + 1, columns.shape[1], dtype=np.int32)
-    values = np.take_along_axis(weights, columns, axis=1)
+    shape = (len(weights), min(kept, len(weights)))
+    columns, values = np.empty(shape, np.int32), np.empty(shape, np.float32)
+    for rows in blocks(*weights.shape):
+        columns[rows] = np.sort(top_k(np.abs(weights[rows]), kept)[0])
+        values[rows] = weights[rows[:, np.newaxis], columns[rows]]
+    starts = np.arange(0, columns.size + 1, shape[1], dtype=np.int32)
     return sparse.csr_array((values.ravel(), columns.ravel(), starts), weights.shape)

@@ -11,6 +11,7 @@ from newcomer.core.model import Between, Model
 from newcomer.core.scorer import Scorer
 from newcomer.models.closed import Placed
 from newcomer.models.item_weights import ItemWeightsScorer
+from newcomer.models.popular import Popular
 
 
 class Knn(Model):
@@ -21,22 +22,24 @@ class Knn(Model):
         "damping": Between(0.0, 1.0, log=False),
     }
 
-    neighbours: int = Field(200, ge=1, description="Similar items kept for each item")
+    neighbours: int = Field(500, ge=1, description="Similar items kept for each item")
     shrinkage: float = Field(
-        0, ge=0, description="Added to each item's likes, so that a rare one resembles less"
+        20, ge=0, description="Added to each item's likes, so that a rare one resembles less"
     )
     damping: float = Field(
-        0, ge=0, le=2, description="A person with n likes counts n to the power of minus this"
+        0.5, ge=0, le=2, description="A person with n likes counts n to the power of minus this"
     )
 
     def fit(self, dataset: Dataset) -> Scorer:
         from implicit.nearest_neighbours import all_pairs_knn
 
+        if not len(dataset.profiles.likes.items):
+            return Popular().fit(dataset)
         placed = Placed.of(dataset.profiles.likes)
         likes = placed.matrix(dataset.profiles.likes).astype(np.float64)
         lengths = np.diff(likes.indptr)
         likes.data = np.repeat(lengths, lengths) ** -float(self.damping)
-        likes.data /= likes.data.mean() if likes.nnz else 1
+        likes.data /= likes.data.mean()
         totals = np.bincount(likes.indices, likes.data) + self.shrinkage
         likes.data = np.sqrt(likes.data / totals[likes.indices])
         # One more, because an item is among its own nearest.

@@ -7,6 +7,7 @@ from pydantic import Field
 from newcomer.core.dataset import Dataset
 from newcomer.core.model import Between, Model
 from newcomer.core.scorer import Scorer
+from newcomer.models.als import ranking, rating
 
 
 class Als(Model):
@@ -15,16 +16,25 @@ class Als(Model):
     reads_user_attributes = True
     search: ClassVar = {
         "factors": Between(8, 256),
-        "penalty": Between(0.1, 10.0),
-        "confidence": Between(0.1, 10.0),
+        "penalty": Between(0.2, 3.0),
+        "confidence": Between(0.2, 5.0),
     }
 
-    factors: int = Field(64, ge=1, le=2048, description="The length of each vector")
-    penalty: float = Field(1.0, gt=0, description="L2, as a multiple of what suits the data")
-    confidence: float = Field(1.0, gt=0, description="x")
-    iterations: int = Field(12, ge=1, description="Passes over the people and the items")
+    factors: int | None = Field(
+        None, ge=1, le=2048, description="The length of each vector; none: as suits the data"
+    )
+    penalty: float = Field(
+        1.0, ge=1e-3, le=1e6, description="L2, as a multiple of what suits the data"
+    )
+    confidence: float = Field(
+        1.0,
+        ge=1e-3,
+        le=1e3,
+        description="The weight of a like, or of a rating in the biases, as a multiple likewise",
+    )
+    iterations: int = Field(10, ge=1, description="Passes over the people and the items")
 
     def fit(self, dataset: Dataset) -> Scorer:
-        from newcomer.models.als import ranking, rating
-
-        return (rating if self.task == "rating" else ranking).fit(self, dataset)
+        if self.task == "rating":
+            return rating.fit(self, dataset)
+        return ranking.fit(self, dataset)

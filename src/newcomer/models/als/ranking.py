@@ -5,19 +5,30 @@ every other pair has p = 0 and c = 1.
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
+from newcomer.core.scorer import Scorer
 from newcomer.models.als.attributes import AttributePrior
-from newcomer.models.als.model import Als
 from newcomer.models.closed import Placed
 from newcomer.models.factors import FactorScorer
+from newcomer.models.popular import Popular
 from newcomer.numeric.ridge import ridge_each, whitened
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+    from newcomer.models.als.model import Als
+
+# The likes' extra weight, as a share of the weight of all pairs, and the limits of α.
+_LIKES_WEIGHT, _ALPHAS = 0.07, (1, 60)
+_ITEMS_A_FACTOR, _FACTORS = 50, (32, 192)
+_PROBES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,29 +49,36 @@ class AlsScorer(FactorScorer):
         return self.placed.shares[columns] + leanings @ self.factors[columns].T
 
 
-def fit(settings: Als, dataset: Dataset) -> AlsScorer:
+def fit(settings: "Als", dataset: Dataset) -> Scorer:
+    if not len(dataset.profiles.likes.items):
+        return Popular().fit(dataset)
     placed = Placed.of(dataset.profiles.likes)
     likes = placed.matrix(dataset.profiles.likes)
     alpha, penalty = strengths(settings, likes)
     items = item_factors(settings, likes, alpha, penalty)
-    factors = whitened(items, items.T @ items + penalty * np.eye(settings.factors))
+    factors = whitened(items, items.T @ items + penalty * np.eye(items.shape[1]))
     prior = AttributePrior.learn(dataset.profiles.attributes, likes @ factors)
     return AlsScorer(placed, factors, alpha, prior)
 
 
-def strengths(settings: Als, likes: sparse.csr_matrix) -> tuple[float, float]:
-    """α and λ."""
-    return settings.confidence, settings.penalty
+def strengths(settings: "Als", likes: "csr_matrix") -> tuple[float, float]:
+    """α grows as likes get rarer. λ is a threshold on their singular values, and grows with them."""
+    density = likes.nnz / (likes.shape[1] * np.count_nonzero(np.diff(likes.indptr)))
+    alpha = settings.confidence * float(np.clip(_LIKES_WEIGHT / density, *_ALPHAS))
+    # Hutchinson's estimate of the root mean square of XᵀX's eigenvalues.
+    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (likes.shape[1], _PROBES))
+    eigenvalue = np.sqrt(np.square(likes.T @ (likes @ signs), dtype=np.float64).mean())
+    return alpha, settings.penalty * float(np.sqrt((1 + alpha) * eigenvalue))
 
 
-def item_factors(settings: Als, likes: sparse.csr_matrix, alpha: float, penalty: float) -> Floats:
+def item_factors(settings: "Als", likes: "csr_matrix", alpha: float, penalty: float) -> Floats:
     from implicit.cpu.als import AlternatingLeastSquares
     from threadpoolctl import threadpool_limits
 
     # implicit runs its own threads, and BLAS's would fight them.
     with threadpool_limits(1, "blas"), progress("Fitting als", settings.iterations) as bar:
         model = AlternatingLeastSquares(
-            settings.factors,
+            settings.factors or int(np.clip(likes.shape[1] // _ITEMS_A_FACTOR, *_FACTORS)),
             regularization=penalty,
             alpha=1 + alpha,
             iterations=settings.iterations,

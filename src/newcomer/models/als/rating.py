@@ -5,6 +5,7 @@ are shrunk toward what their attributes predict, in training and for a newcomer 
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,14 +16,37 @@ from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
 from newcomer.core.scale import Scale
 from newcomer.core.scorer import Scorer
+from newcomer.core.stored import Stored
 from newcomer.models.als.attributes import AttributePrior
-from newcomer.models.als.model import Als
 from newcomer.models.closed import Placed
 from newcomer.numeric.ridge import ridge_each
 
-_FACTOR_PENALTY = 12.0
-# The constant that a bias multiplies. Above one, a bias is penalised less than a factor.
-_BIAS_FEATURE = 1.5
+if TYPE_CHECKING:
+    from newcomer.models.als.model import Als
+
+_FACTORS, _FACTOR_PENALTY, _BIAS_PENALTY = 16, 12.0, 8.0
+
+
+@dataclass(frozen=True)
+class Shrinkage(Stored):
+    """One penalty for a whole vector. Its first entry times `unit` is the bias."""
+
+    penalty: float
+    unit: float
+
+    def split(self, vectors: Floats) -> tuple[Floats, Floats]:
+        """One side's biases, and the features that the other side's vectors multiply."""
+        features = vectors.copy()
+        features[:, 0] = self.unit
+        return self.unit * vectors[:, 0], features
+
+    def solve(
+        self, fixed: Floats, starts: Ints, others: Ints, ratings: Floats, expected: Floats
+    ) -> Floats:
+        """One half of an iteration: each row's vector, shrunk toward its `expected` one."""
+        biases, features = self.split(fixed)
+        targets = ratings - biases[others]
+        return ridge_each(features, starts, others, targets, self.penalty, expected)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +56,13 @@ class AlsRatingScorer(Scorer):
     placed: Placed
     items: Floats
     prior: AttributePrior
-    penalty: float
+    shrinkage: Shrinkage
     mean: float
     spread: float
     scale: Scale
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
-        biases, features = _split(self.items[self.placed.find(items)])
+        biases, features = self.shrinkage.split(self.items[self.placed.find(items)])
         ratings = self.mean + self.spread * (self.fold_in(profiles) @ features.T + biases)
         return np.clip(ratings, self.scale.low, self.scale.high)
 
@@ -46,13 +70,12 @@ class AlsRatingScorer(Scorer):
         rated = self.placed.renumbered(profiles.rated)
         # Only the rated items are gathered, so that one person costs the same in any catalogue.
         met, others = np.unique(rated.items, return_inverse=True)
-        return _solve(
+        return self.shrinkage.solve(
             self.items[met],
             rated.starts,
             others,
             (rated.ratings - self.mean) / self.spread,
             self.prior.predict(profiles.attributes),
-            self.penalty,
         )
 
     def similar(self, sources: Ints, items: Ints) -> Floats:
@@ -60,41 +83,28 @@ class AlsRatingScorer(Scorer):
         return left @ right.T
 
 
-def fit(settings: Als, dataset: Dataset) -> AlsRatingScorer:
+def fit(settings: "Als", dataset: Dataset) -> AlsRatingScorer:
     placed = Placed.of(dataset.profiles.rated)
     if dataset.scale is None or not len(placed):
         raise InputError("there are no ratings to learn from", "Add a column named 'rating'.")
     rated = placed.renumbered(dataset.profiles.rated)
     rated = rated.take(np.flatnonzero(rated.lengths))
     mean, spread = float(rated.ratings.mean(dtype="f8")), float(rated.ratings.std(dtype="f8")) or 1
-    ratings, penalty = (rated.ratings - mean) / spread, settings.penalty * _FACTOR_PENALTY
+    ratings = (rated.ratings - mean) / spread
+    unit = (settings.confidence * _FACTOR_PENALTY / _BIAS_PENALTY) ** 0.5
+    shrinkage = Shrinkage(settings.penalty * _FACTOR_PENALTY, unit)
     by_item = np.argsort(rated.items, kind="stable")
     raters = starts_of(np.bincount(rated.items)), rated.people[by_item], ratings[by_item]
 
-    shape = (len(placed), 1 + settings.factors)
+    shape = (len(placed), 1 + (settings.factors or _FACTORS))
     items = np.random.default_rng(settings.seed).normal(0, 0.1, shape).astype(np.float32)
     expected = np.zeros((len(rated), shape[1]), np.float32)
     with progress("Fitting als", settings.iterations) as bar:
         for _ in range(settings.iterations):
-            people = _solve(items, rated.starts, rated.items, ratings, expected, penalty)
+            people = shrinkage.solve(items, rated.starts, rated.items, ratings, expected)
             prior = AttributePrior.learn(rated.attributes, people)
             expected = prior.predict(rated.attributes)
-            items = _solve(people, *raters, np.zeros_like(items), penalty)
+            items = shrinkage.solve(people, *raters, np.zeros_like(items))
             bar.update()
     items = np.pad(items, ((0, 1), (0, 0)))
-    return AlsRatingScorer(placed, items, prior, penalty, mean, spread, dataset.scale)
-
-
-def _split(vectors: Floats) -> tuple[Floats, Floats]:
-    """One side's biases, and the features that the other side's vectors multiply."""
-    features = vectors.copy()
-    features[:, 0] = _BIAS_FEATURE
-    return _BIAS_FEATURE * vectors[:, 0], features
-
-
-def _solve(
-    fixed: Floats, starts: Ints, others: Ints, ratings: Floats, expected: Floats, penalty: float
-) -> Floats:
-    """One half of an iteration: each row's vector, shrunk toward its `expected` one."""
-    biases, features = _split(fixed)
-    return ridge_each(features, starts, others, ratings - biases[others], penalty, expected)
+    return AlsRatingScorer(placed, items, prior, shrinkage, mean, spread, dataset.scale)
