@@ -40,7 +40,7 @@ def choose(
         raise InputError(f"there is no task named {wrong!r}", choose_from(wrong, get_args(Task)))
     if spec is None:
         spec = name or registry.DEFAULTS["rating" if given.get("task") == "rating" else "ranking"]
-    kind, own = _parse(spec)
+    kind, own = parse(spec)
     if name and name != kind.name:
         cause = f"holds settings for {name!r}, not for {kind.name!r}"
         raise InputError(cause, "Leave out --model, or tune that model.", settings_file)
@@ -106,7 +106,8 @@ def write_settings(model: Model, path: str | PathLike[str], notes: Mapping[str, 
         file.write(f"{json.dumps(saved, indent=2)}\n".encode())
 
 
-def _parse(spec: object) -> tuple[type[Model], dict[str, object]]:
+def parse(spec: object) -> tuple[type[Model], dict[str, object]]:
+    """The model's class, and the settings that the spec names, not yet validated."""
     if isinstance(spec, Model) and hasattr(spec, "name"):
         return type(spec), _chosen_settings(spec, "python")
     if not isinstance(spec, str):

@@ -167,21 +167,19 @@ class Recommender:
         self, ids: list[str], people: Profiles, k: int, among: Among, exclude: OneOrMany
     ) -> Rankings:
         _check_length(k)
-        items = lookup.candidates(self.dataset.catalog, among, exclude)
+        catalog = self.dataset.catalog
+        items = lookup.candidates(catalog, among, exclude)
         lists, scores = scoring.best_items(self.scorer, people, items, k)
         personal = scoring.unlike(self._usual_scores, lists, scores)
-        return Rankings(
-            "user", Ids(tuple(ids)), Lists(lists, scores, personal), self.dataset.catalog
-        )
+        return Rankings("user", Ids(tuple(ids)), Lists(lists, scores, personal), catalog)
 
     def _for_items(
         self, sources: Ints, by: Similarity, k: int, among: Among, exclude: OneOrMany
     ) -> Rankings:
         _check_length(k)
         if by not in get_args(Similarity):
-            raise InputError(
-                f"items cannot be similar by {by!r}", choose_from(by, get_args(Similarity))
-            )
+            cure = choose_from(by, get_args(Similarity))
+            raise InputError(f"items cannot be similar by {by!r}", cure)
         catalog = self.dataset.catalog
         items = lookup.candidates(catalog, among, exclude)
         scorer = scoring.Likeness(self.scorer) if by == "taste" else self._content
@@ -203,10 +201,7 @@ class Recommender:
     @cached_property
     def _usual_scores(self) -> Floats:
         """What a stranger gets."""
-        scores: Floats = self.scorer.score(scoring.STRANGER, np.arange(len(self.dataset.catalog)))[
-            0
-        ]
-        return scores
+        return self.scorer.score(scoring.STRANGER, np.arange(len(self.dataset.catalog))).ravel()
 
     @cached_property
     def _content(self) -> Scorer:
@@ -222,6 +217,4 @@ def load(path: str | PathLike[str]) -> Recommender:
 
 def _check_length(k: object) -> None:
     if not isinstance(k, Integral) or int(k) < 1:
-        raise InputError(
-            f"k cannot be {k!r}", "Give the length of the list, a whole number from 1."
-        )
+        raise InputError(f"k cannot be {k!r}", "Give the list's length, a whole number from 1.")
