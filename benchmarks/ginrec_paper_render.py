@@ -149,7 +149,10 @@ def _draw_figure_3(stored: dict[Scenario, Runs], path: Path) -> None:
                     style = {"color": f"C{number}", "marker": "osv^Dx*P+X"[number]}
                     (lines[spec],) = axes.plot(list(bins), means, **style)
             axes.set(xlabel=title, zorder=bars.get_zorder() + 1, facecolor="none")
-            axes.tick_params("x", labelsize=8)
-    figure.legend(lines.values(), lines, loc="outside upper center", ncols=5, frameon=False)
+            axes.tick_params("x", labelsize=8, labelrotation=30)
+    named = [spec for spec in drawn if spec in lines]
+    figure.legend(
+        [lines[spec] for spec in named], named, loc="outside upper center", ncols=5, frameon=False
+    )
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "figure-3"}):
         figure.savefig(path, metadata={"Date": None})

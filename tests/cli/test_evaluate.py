@@ -89,6 +89,7 @@ def test_an_empty_group_is_empty_and_not_zero(tmp_path):
     shop = write_shop(tmp_path / "shop")
     record = evaluated(shop, tmp_path, "--model", "knn", "--report", tmp_path / "report.html")
     assert values(record, group="new-users-10", n=0) == [None] * 14
+    assert "too few users to tell" in record["verdict"]
     assert "New users, 10 clicks none Empty" in " ".join(
         run("evaluate", shop, "--model", "knn").out.split()
     )
@@ -145,3 +146,11 @@ def test_a_saved_split_is_not_replaced_while_it_is_the_source(done):
     assert (
         "would be replaced" in run("evaluate", split / "train", "--save-split", split, status=2).err
     )
+
+
+def test_nothing_stays_of_an_earlier_split_but_other_files_do(done, tmp_path):
+    common = ("evaluate", done[0] / "data", "--model", "popular", "--save-split", tmp_path)
+    run(*common, "--json", tmp_path / "out.json")
+    run(*common, "--protocol", "ginrec")
+    left = {path.name for path in tmp_path.iterdir()}
+    assert left == {"10%-new-users", "90%-new-users", "split.json", "out.json"}

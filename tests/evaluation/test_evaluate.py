@@ -8,6 +8,7 @@ import pytest
 import newcomer
 from command import run
 from newcomer.data.writing import write_folder
+from newcomer.models.knn import Knn
 from newcomer.models.popular import Popular
 from planted import planted
 
@@ -50,7 +51,7 @@ class BrokenScorer(newcomer.Scorer):
 def test_the_verdict_names_who_is_best_for_whom(shop):
     found = newcomer.evaluate(shop, models=["knn", "content"], text_model=None)
     assert str(found).startswith("content is the best choice on this data: it clearly beats")
-    assert re.search(r"New users, no clicks +40 +Nothing is clearly better", str(found))
+    assert re.search(r"New users, no clicks +40 +Nothing clearly beats popular", str(found))
     assert value(found, "content", "new-items", "precision@20") > 0
     assert value(found, "content", "new-items") > 1.3 * value(found, "knn", "new-items")
     assert value(found, "knn", "new-items-vs-old") == 0
@@ -61,6 +62,30 @@ def test_the_verdict_names_who_is_best_for_whom(shop):
     tests = found.comparisons.filter(metric="ndcg@20")
     assert tests.height == 3 * 9
     assert tests["p_holm"].min() == pytest.approx(27 * tests["p"].min(), abs=0)
+
+
+class Contrary(Knn):
+    """Good, but for the worst possible lists after exactly one click."""
+
+    name = "contrary"
+
+    def fit(self, dataset):
+        return ContraryScorer(super().fit(dataset))
+
+
+class ContraryScorer(newcomer.Scorer):
+    def __init__(self, scorer):
+        self.scorer = scorer
+
+    def score(self, profiles, items):
+        return self.scorer.score(profiles, items) * np.where(profiles.lengths == 1, -1, 1)[:, None]
+
+
+def test_the_verdict_owns_up_to_where_the_best_model_loses(shop):
+    found = newcomer.evaluate(shop, models=Contrary())
+    assert found.verdict.startswith("No one model is best for every newcomer: contrary comes")
+    assert found.verdict.endswith("popular does better for “New users, 1 click”.")
+    assert "Nothing clearly beats popular. Worse: contrary." in str(found)
 
 
 def test_bins_add_up_to_their_group(shop):
@@ -79,7 +104,7 @@ def test_a_copy_of_the_baseline_is_no_better(shop):
 
 def test_for_ratings_lower_is_better(shop):
     found = newcomer.evaluate(shop, task="rating")
-    assert found.verdict.startswith("als is the best choice on this data: it clearly beats average")
+    assert re.search(r"10 ratings +40 +als, with [\d.]+% less error than average", str(found))
     assert set(found.table["metric"]) == {"rmse", "mae"}
     # Half the ratings are 1 and half are 5, so a mean is wrong by about 2.
     assert value(found, "average", "new-users-5", "rmse") == pytest.approx(2, abs=0.1)

@@ -24,8 +24,8 @@ PLANS = {
 every_plan = pytest.mark.parametrize("choices", PLANS.values(), ids=PLANS)
 
 
-def noise():
-    """Simulated tables with no pattern. Users and some items turn up as time goes by."""
+def noise(late_items=0):
+    """Simulated tables with no pattern, but that users and any `late_items` turn up over time."""
     rng = np.random.default_rng(0)
     users = np.repeat(np.arange(USERS), LIKES)
     items = np.concatenate([rng.choice(ITEMS, LIKES, replace=False) for _ in range(USERS)])
@@ -34,7 +34,7 @@ def noise():
         "user": [f"u{user}" for user in users],
         "item": [f"i{item}" for item in items],
         "rating": rng.choice([1, 3, 4, 5, 5, 5, 5, 5], len(users)),
-        "timestamp": np.where(items < 15, times + 600, times),
+        "timestamp": np.where(items < late_items, times + 600, times),
     }
     ids = [f"i{item}" for item in range(ITEMS)]
     return {
@@ -134,7 +134,7 @@ def test_rows_sorted_by_item_are_not_taken_for_time():
 
 @every_plan
 def test_no_repeated_pair_falls_on_both_sides(choices):
-    tables = noise()
+    tables = noise(late_items=15)
     events = tables["interactions"]
     again = events.with_columns(pl.col("timestamp") + 40)
     tables["interactions"] = pl.concat([events, events, again])
@@ -150,7 +150,7 @@ def test_no_repeated_pair_falls_on_both_sides(choices):
 
 @every_plan
 def test_held_out_users_and_items_leave_no_trace(choices):
-    tables = noise()
+    tables = noise(late_items=15)
     before = splits_of(tables, **choices)[0]
     new_user = ~pl.col("user").is_in(before.train.users.names)
     new_item = ~pl.col("item").is_in(before.train.catalog.items.names)
@@ -183,7 +183,7 @@ def test_held_out_users_and_items_leave_no_trace(choices):
 
 
 def test_a_split_by_time_trains_on_the_past_alone():
-    (split,) = splits_of(noise(), split="time")
+    (split,) = splits_of(noise(late_items=15), split="time")
     last = split.train.profiles.times.max()
     assert all(group.wanted.times.min() > last for group in split.groups)
     assert split.train.profiles.lengths.all()

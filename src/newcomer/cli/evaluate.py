@@ -72,7 +72,7 @@ def evaluate(
     for path in filter(None, (json, report, per_user)):
         check_output(path, *sources, *(settings or []))
     if save_split:
-        check_folder(save_split, *sources, *(path for path in outputs if path != save_split))
+        check_folder(save_split, *sources)
     tuned = [choose(None, task=task, settings_file=path) for path in settings or []]
     evaluation = run(
         *sources,

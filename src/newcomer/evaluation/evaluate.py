@@ -72,15 +72,15 @@ class Evaluation:
         split: _Path | None = None,
     ) -> None:
         """Write what the flags --json, --report, --per-user and --save-split do."""
+        if split is not None:
+            check_folder(split)
+            write_splits(self._study.splits, split)
         if json is not None:
             write_json(record(self._study, self._reading), json)
         if per_user is not None:
             write_per_user(self._study, per_user)
         if report is not None:
             write_report(self._study, record(self._study, self._reading), report)
-        if split is not None:
-            check_folder(split)
-            write_splits(self._study.splits, split)
 
 
 def evaluate(

@@ -16,12 +16,13 @@ from newcomer.evaluation.fingerprint import fingerprint
 from newcomer.evaluation.split import Group, Split
 
 _MARK = "split.json"
+_PARTS = (_MARK, "train", "catalog", "groups")
 _FORMAT = 1
 _CURE = "Choose a new folder, inside one that exists and may be written to."
 
 
-def check_folder(folder: str | PathLike[str], *needed: Path) -> None:
-    """Only an earlier split may be replaced, and only if nothing `needed` lies in it."""
+def check_folder(folder: str | PathLike[str], *sources: Path) -> None:
+    """Only an earlier split may be replaced, and only if none of the `sources` lies in it."""
     target = Path(folder).resolve()
     try:
         taken = target.exists() and not (target / _MARK).is_file() and any(target.iterdir())
@@ -30,13 +31,13 @@ def check_folder(folder: str | PathLike[str], *needed: Path) -> None:
         raise InputError(f"cannot be written ({error.strerror})", _CURE, folder) from error
     if taken:
         raise InputError("holds other files than a saved split", _CURE, folder)
-    for path in needed:
+    for path in sources:
         if path.resolve().is_relative_to(target):
             raise InputError(f"would be replaced, and {path} with it", _CURE, folder)
 
 
 def write_splits(splits: Sequence[Split], folder: str | PathLike[str]) -> None:
-    """One split fills the folder. Several get a folder each."""
+    """One split fills the folder. Several get a folder each. Nothing stays of an earlier one."""
     target = Path(folder).resolve()
     try:
         with tempfile.TemporaryDirectory(prefix=".newcomer-", dir=target.parent) as scratch:
@@ -46,9 +47,10 @@ def write_splits(splits: Sequence[Split], folder: str | PathLike[str]) -> None:
             mark = {"format": _FORMAT, "hash": fingerprint(splits)}
             (draft / _MARK).write_text(f"{json.dumps(mark)}\n")
             target.mkdir(exist_ok=True)
-            for part in draft.iterdir():
-                if (target / part.name).exists():
-                    (target / part.name).rename(Path(scratch, f"old-{part.name}"))
+            for part in list(target.iterdir()):
+                if part.name in _PARTS or (part / "groups").is_dir():
+                    part.rename(Path(scratch, f"old-{part.name}"))
+            for part in list(draft.iterdir()):
                 part.rename(target / part.name)
     except OSError as error:
         raise InputError(f"cannot be written ({error.strerror})", _CURE, folder) from error

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from newcomer.evaluation.split import Group
 from newcomer.evaluation.study import Study
 
+_FEW_USERS = 30
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -30,26 +32,32 @@ def verdict(study: Study) -> str:
         return "No model could be evaluated."
     if not any(len(study.outcomes(finding.group)) > 1 for finding in found):
         return f"Only {found[0].leaders[0]} has results, so there is nothing to compare."
-    wins = Counter(finding.leaders[0] for finding in found if finding.clear)
-    if not wins:
-        return f"No model is clearly better than {study.baseline} on this data."
-    at_top = Counter(label for finding in found if finding.clear for label in finding.leaders)
-    best = max(wins, key=lambda label: (at_top[label], wins[label]))
-    gains = [_difference(study, best, study.baseline, finding.group) for finding in found]
-    words = (
-        f"{best} is the best choice on this data: it clearly beats {study.baseline} "
-        f"in {gains.count(1)} of {len(found)} groups"
-    )
-    if len(found) == 1:
-        words = f"{best} is the best choice on this data: it clearly beats {study.baseline}"
-    level = [label for label in at_top if label != best and at_top[label] == at_top[best]]
-    level = [x for x in level if all(_difference(study, best, x, f.group) < 1 for f in found)]
-    words += f", though it is not clearly better than {_listing(level)}." if level else "."
-    losses = [finding for finding in found if best not in finding.leaders]
-    for rival in dict.fromkeys(finding.leaders[0] for finding in losses):
-        groups = [f"“{f.group.title}”" for f in losses if f.leaders[0] == rival]
-        words += f" {rival} does better for {_listing(groups, 'and')}."
-    return words
+    groups = [finding.group for finding in found]
+    wins = {
+        label: sum(_difference(study, label, study.baseline, group) == 1 for group in groups)
+        for label in study.models
+    }
+    if not any(wins.values()):
+        few = " There are too few users to tell." if max(map(len, groups)) < _FEW_USERS else ""
+        return f"No model is clearly better than {study.baseline} on this data.{few}"
+    at_top = Counter(label for finding in found for label in finding.leaders)
+    firsts = Counter(finding.leaders[0] for finding in found)
+    best = max(filter(wins.get, wins), key=lambda m: (at_top[m], wins[m], firsts[m]))
+    record = f"clearly beats {study.baseline}"
+    record += f" in {wins[best]} of {len(groups)} groups" if len(groups) > 1 else ""
+    if losses := [finding for finding in found if best not in finding.leaders]:
+        words = f"No one model is best for every newcomer: {best} comes closest, and {record}."
+        for rival in dict.fromkeys(finding.leaders[0] for finding in losses):
+            titles = [f"“{f.group.title}”" for f in losses if f.leaders[0] == rival]
+            words += f" {rival} does better for {_listing(titles)}."
+        return words
+    level = [
+        label
+        for label in at_top
+        if label != best and all(_difference(study, best, label, group) < 1 for group in groups)
+    ]
+    doubt = f", though it is not clearly better than {_listing(level, 'or')}" if level else ""
+    return f"{best} is the best choice on this data: it {record}{doubt}."
 
 
 def _finding(study: Study, group: Group) -> Finding:
@@ -58,19 +66,28 @@ def _finding(study: Study, group: Group) -> Finding:
         words = "No model has results." if group else "Empty: the data has no such users."
         return Finding(group, [], False, words)
     order = sorted(values, key=values.__getitem__, reverse=study.plan.task == "ranking")
-    best, baseline = order[0], study.baseline
-    leaders = [label for label in order if _difference(study, best, label, group) < 1]
-    clear = _difference(study, best, baseline, group) == 1
-    if clear:
-        level = f"; level with {_listing(leaders[1:], 'and')}" if leaders[1:] else ""
-        words = f"{best}, {_margin(values[best], values[baseline])} {baseline}{level}."
-    elif group.arrivals and not any(study.models[label].places_new_items for label in order):
+    baseline = study.baseline
+    better, worse = (
+        [label for label in order if _difference(study, label, baseline, group) == sign]
+        for sign in (1, -1)
+    )
+    best = (better or order)[0]
+    level = [m for m in order if m != best and _difference(study, best, m, group) < 1]
+    if better:
+        words = f"{best}, {_margin(values[best], values[baseline], baseline)}"
+        words += f"; level with {_listing(level)}." if level else "."
+    elif group.arrivals and study.plan.task == "ranking" and not _places_new_items(study, order):
         words = "None of these models can place a new item."
     elif len(order) == 1:
         words = f"Only {best} has results."
     else:
-        words = f"Nothing is clearly better than {baseline}."
-    return Finding(group, leaders, clear, words)
+        words = f"Nothing clearly beats {baseline}."
+        words += f" Worse: {', '.join(worse)}." if worse else ""
+    return Finding(group, [best, *level], bool(better), words)
+
+
+def _places_new_items(study: Study, labels: list[str]) -> bool:
+    return any(study.models[label].places_new_items for label in labels)
 
 
 def _difference(study: Study, label: str, other: str, group: Group) -> int:
@@ -83,17 +100,15 @@ def _difference(study: Study, label: str, other: str, group: Group) -> int:
     return 0
 
 
-def _margin(value: float, baseline: float) -> str:
-    if baseline == 0:
-        return "with hits, unlike"
-    if value < baseline:
-        return f"with {1 - value / baseline:.1%} less error than"
-    return (
-        f"{value / baseline - 1:.0%} above"
-        if value < 2 * baseline
-        else f"{value / baseline:.1f} times"
-    )
+def _margin(ours: float, theirs: float, baseline: str) -> str:
+    if theirs == 0:
+        return f"where {baseline} finds nothing"
+    if ours < theirs:
+        return f"with {1 - ours / theirs:.1%} less error than {baseline}"
+    if ours < 2 * theirs:
+        return f"{ours / theirs - 1:.0%} above {baseline}"
+    return f"{ours / theirs:.1f} times as good as {baseline}"
 
 
-def _listing(names: list[str], word: str = "or") -> str:
+def _listing(names: list[str], word: str = "and") -> str:
     return f" {word} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
