@@ -1,6 +1,8 @@
 """The `newcomer` command."""
 
+import io
 import signal
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -38,5 +40,7 @@ for name in COMMANDS:
 def main() -> None:
     # Being told to stop cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with reported():
         app()

@@ -24,3 +24,7 @@ def reported() -> Iterator[None]:
         except InputError as error:
             say(f"Error: {error}")
             sys.exit(BAD_INPUT)
+        except MemoryError:
+            sys.exit("Error: there is not enough memory. Use less data, or a smaller model.")
+        except OSError as error:
+            sys.exit(f"Error: {error}")

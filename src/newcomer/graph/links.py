@@ -30,6 +30,10 @@ class Links(NamedTuple):
     def take(self, chosen: Ints | Flags) -> "Links":
         return Links(*(column[chosen] for column in self))
 
+    def before(self, relation: int) -> "Links":
+        earlier = self.relations < relation
+        return self if earlier.all() else self.take(earlier)
+
     def inverse(self) -> "Links":
         return Links(self.tails, self.relations ^ 1, self.heads)
 

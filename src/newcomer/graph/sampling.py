@@ -1,6 +1,6 @@
 """Neighbour sampling, at a cost that does not grow with a node's degree."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,17 +44,17 @@ class Sampler:
         return self.links.take(np.repeat(firsts, counts) + places)
 
     def blocks(
-        self, targets: Ints, depth: int, most: int, keep: Callable[[Links], Flags], visits: Links
+        self, targets: Ints, reach: Sequence[int], most: int, keep: Callable[[Links], Flags], visits: Links
     ) -> list[Block]:
         """What each layer must read for the last one to give the `targets`, built last to first.
 
-        Sampled links are used where `keep` flags them. Targets that are not in the graph have
+        Each layer follows as many of the first relations as its `reach`. Sampled links are used where `keep` flags them. Targets that are not in the graph have
         their links in `visits`, which are all used.
         """
         blocks: list[Block] = []
-        for _ in range(depth):
+        for relations in reversed(reach):
             sampled = self.neighbours(targets[targets < len(self.node_starts) - 1], most)
             links = Links.joined([visits, sampled.take(keep(sampled))])
-            blocks.insert(0, Block.of(targets, links, by_relation=self.by_relation))
+            blocks.insert(0, Block.of(targets, links.before(relations), by_relation=self.by_relation))
             targets = blocks[0].nodes
         return blocks

@@ -6,18 +6,19 @@ An edge's gate comes from a row `a` of one table and a row `b` of another. It is
 σ(a + b), or with `inner` the number σ(a·b). Because σ(a + b) = 1 / (1 + e⁻ᵃ·e⁻ᵇ), the first takes
 the tables as `exponentials`, and an edge costs one division.
 
-The backward pass computes each gate again. It runs once by head and once by tail, so that no two
-threads write to one row and the result does not depend on their number.
+The backward pass computes each gate again. Threads share out the heads, and each sums the tails'
+gradients apart, so no two write to one row.
 """
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numba import njit
 
 from newcomer.core.arrays import Floats, Ints
-from newcomer.numeric.grouping import group
+from newcomer.numeric.prefetch import prefetch_row
 from newcomer.numeric.threads import over_rows
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 # e⁴⁰·e⁴⁰ still fits in a float32.
 LARGEST_LOGIT = 40.0
+# How many edges ahead to fetch the tails' rows.
+_AHEAD = 6
 _ONE = np.float32(1)
 
 
@@ -32,7 +35,7 @@ class Edges(NamedTuple):
     """Head `h` has the edges `starts[h]:starts[h + 1]`.
 
     `a_rows` and `b_rows` are each edge's rows of the gate's tables. Edges that share a row of the
-    first have one head, and those that share a row of the second have one tail.
+    first have one head.
     """
 
     starts: Ints
@@ -55,7 +58,7 @@ def exponentials(logits: Floats) -> Floats:
 
 def forward(edges: Edges, vectors: Floats, a: Floats, b: Floats, inner: bool) -> Floats:
     means = np.zeros((len(edges.starts) - 1, vectors.shape[1]), vectors.dtype)
-    over_rows(_forward, *edges, vectors, a, b, inner, means)
+    over_rows(partial(_forward, edges, vectors, a, b, inner, means), edges.starts)
     return means
 
 
@@ -63,43 +66,39 @@ def backward(
     edges: Edges, vectors: Floats, a: Floats, b: Floats, inner: bool, d_means: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The gradients of the vectors and of both tables' logits."""
-    d_vectors, d_a, d_b = (np.zeros(each.shape, each.dtype) for each in (vectors, a, b))
-    shared = (edges.heads, edges.tails, edges.shares, vectors, inner, d_means)
-    by_head = edges.starts, np.arange(len(edges.heads), dtype=np.int32)
-    by_tail = group(edges.tails, len(vectors))
-    over_rows(_backward, *by_head, *shared, edges.a_rows, a, edges.b_rows, b, d_a, d_vectors[:0])
-    over_rows(_backward, *by_tail, *shared, edges.b_rows, b, edges.a_rows, a, d_b, d_vectors)
+    d_a = np.zeros(a.shape, a.dtype)
+
+    def of_tails(first: int, last: int) -> tuple[Floats, Floats]:
+        d_vectors, d_b = np.zeros(vectors.shape, vectors.dtype), np.zeros(b.shape, b.dtype)
+        _backward(edges, vectors, a, b, inner, d_means, d_vectors, d_a, d_b, first, last)
+        return d_vectors, d_b
+
+    (d_vectors, d_b), *others = over_rows(of_tails, edges.starts, fewest=len(b))
+    for more_vectors, more_b in others:
+        d_vectors += more_vectors
+        d_b += more_b
     return d_vectors, d_a, d_b
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _inner_gate(a: Floats, i: int, b: Floats, j: int) -> float:
-    product = np.float32(0)
-    for k in range(a.shape[1]):
-        product += a[i, k] * b[j, k]
-    return 1 / (1 + math.exp(min(-float(product), LARGEST_LOGIT)))
-
-
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _forward(
-    first: int,
-    last: int,
-    starts: Ints,
-    heads: Ints,
-    tails: Ints,
-    shares: Floats,
-    a_rows: Ints,
-    b_rows: Ints,
+    edges: Edges,
     vectors: Floats,
     a: Floats,
     b: Floats,
     inner: bool,
     means: Floats,
+    first: int,
+    last: int,
 ) -> None:
-    for edge in range(starts[first], starts[last]):
+    _, heads, tails, shares, a_rows, b_rows = edges
+    for edge in range(first, last):
+        soon = min(edge + _AHEAD, last - 1)
+        prefetch_row(vectors, tails[soon])
+        prefetch_row(b, b_rows[soon])
         h, t, share, i, j = heads[edge], tails[edge], shares[edge], a_rows[edge], b_rows[edge]
         if inner:
-            share *= np.float32(_inner_gate(a, i, b, j))
+            share *= _inner_gate(a, i, b, j)
             for k in range(vectors.shape[1]):
                 means[h, k] += share * vectors[t, k]
         else:
@@ -109,40 +108,48 @@ def _forward(
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _backward(
-    first: int,
-    last: int,
-    starts: Ints,
-    order: Ints,
-    heads: Ints,
-    tails: Ints,
-    shares: Floats,
+    edges: Edges,
     vectors: Floats,
+    a: Floats,
+    b: Floats,
     inner: bool,
     d_means: Floats,
-    own_rows: Ints,
-    own: Floats,
-    other_rows: Ints,
-    other: Floats,
-    d_own: Floats,
     d_vectors: Floats,
+    d_a: Floats,
+    d_b: Floats,
+    first: int,
+    last: int,
 ) -> None:
-    """The gradient of one table, `own`, and of the vectors too unless `d_vectors` is empty."""
-    width = vectors.shape[1]
-    passed = np.empty(width, vectors.dtype)
-    for edge in order[starts[first] : starts[last]]:
-        h, t, share, i, j = heads[edge], tails[edge], shares[edge], own_rows[edge], other_rows[edge]
+    _, heads, tails, shares, a_rows, b_rows = edges
+    for edge in range(first, last):
+        soon = min(edge + _AHEAD, last - 1)
+        prefetch_row(vectors, tails[soon])
+        prefetch_row(d_vectors, tails[soon])
+        prefetch_row(b, b_rows[soon])
+        prefetch_row(d_b, b_rows[soon])
+        h, t, share, i, j = heads[edge], tails[edge], shares[edge], a_rows[edge], b_rows[edge]
         if inner:
-            gate, d_logit = np.float32(_inner_gate(own, i, other, j)), np.float32(0)
-            for k in range(width):
-                passed[k] = share * gate * d_means[h, k]
-                d_logit += passed[k] * vectors[t, k] * (_ONE - gate)
-            for k in range(width):
-                d_own[i, k] += d_logit * other[j, k]
+            gate, d_logit = _inner_gate(a, i, b, j), np.float32(0)
+            for k in range(vectors.shape[1]):
+                passed = share * gate * d_means[h, k]
+                d_vectors[t, k] += passed
+                d_logit += passed * vectors[t, k] * (_ONE - gate)
+            for k in range(a.shape[1]):
+                d_a[i, k] += d_logit * b[j, k]
+                d_b[j, k] += d_logit * a[i, k]
         else:
-            for k in range(width):
-                gate = _ONE / (_ONE + own[i, k] * other[j, k])
-                passed[k] = share * gate * d_means[h, k]
-                d_own[i, k] += passed[k] * vectors[t, k] * (_ONE - gate)
-        if len(d_vectors):
-            for k in range(width):
-                d_vectors[t, k] += passed[k]
+            for k in range(vectors.shape[1]):
+                gate = _ONE / (_ONE + a[i, k] * b[j, k])
+                passed = share * gate * d_means[h, k]
+                d_logit = passed * vectors[t, k] * (_ONE - gate)
+                d_vectors[t, k] += passed
+                d_a[i, k] += d_logit
+                d_b[j, k] += d_logit
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _inner_gate(a: Floats, i: int, b: Floats, j: int) -> np.float32:
+    product = np.float32(0)
+    for k in range(a.shape[1]):
+        product += a[i, k] * b[j, k]
+    return np.float32(1 / (1 + math.exp(min(-float(product), LARGEST_LOGIT))))

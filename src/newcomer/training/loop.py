@@ -13,6 +13,8 @@ from newcomer.training.schedule import GradientModel
 
 # The running average reaches back over about this share of the steps so far.
 _AVERAGED_SHARE = 0.1
+# Adam's first steps are full-sized whatever the gradient, and would undo a good start.
+_WARM_UP_STEPS = 10
 
 
 def train(
@@ -32,8 +34,10 @@ def train(
     deadline = time.process_time() + (settings.seconds or math.inf)
     current, best = _copies(parameters), _copies(parameters)
     best_quality, best_step, stale = -math.inf, 0, 0
-    with progress(f"Training {settings.name}", settings.steps) as bar:
+    with progress(f"Training {settings.name}", settings.steps) as bar, _denormals_as_zero():
         for step in range(1, settings.steps + 1):
+            for group in optimiser.param_groups:
+                group["lr"] = settings.learning_rate * min(step / _WARM_UP_STEPS, 1)
             _descend(optimiser, next_loss)
             if averaged:
                 for mean, parameter in zip(current, parameters, strict=True):
@@ -73,3 +77,13 @@ def _standing_in(parameters: Sequence[torch.Tensor], values: Sequence[torch.Tens
     yield
     for parameter, value in zip(parameters, own, strict=True):
         parameter.data = value
+
+
+@contextmanager
+def _denormals_as_zero() -> Iterator[None]:
+    """Decayed weights and shut gates get so tiny that arithmetic on them is many times slower."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

@@ -48,7 +48,13 @@ def set_users_aside(dataset: Dataset, rng: np.random.Generator) -> tuple[Dataset
 
 def random_share(profiles: Profiles, share: float, rng: np.random.Generator) -> Flags:
     """Flag a random `share` of each person's events, rounded down."""
+    counts = (profiles.lengths * share).astype(np.int64)
+    return random_places(profiles, rng) < counts[profiles.people]
+
+
+def random_places(profiles: Profiles, rng: np.random.Generator) -> Ints:
+    """Each event's place if every history were shuffled."""
     people = profiles.people
     places = np.empty(len(people), np.int64)
-    places[np.lexsort((rng.random(len(people)), people))] = profiles.places
-    return places < (profiles.lengths * share).astype(np.int64)[people]
+    places[np.argsort(people << 32 | rng.integers(2**32, size=len(people)))] = profiles.places
+    return places

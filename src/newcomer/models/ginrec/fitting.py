@@ -67,18 +67,17 @@ class Graph:
     likes: Profiles
     x: Floats
     links: Links
-    everything: Block
+    degrees: Floats
 
     @classmethod
     def of(cls, nodes: Nodes, dataset: Dataset, embedded: Floats) -> "Graph":
         catalog, profiles = dataset.catalog, dataset.profiles
         links = nodes.schema.links(catalog, np.arange(len(catalog)), profiles)
         heads, heard = np.arange(nodes.schema.size + len(profiles)), nodes.heard(links)
-        everything = Block.of(heads, heard, by_relation=not nodes.blank_people)
-        return cls(nodes, profiles.likes, nodes.x(catalog, heads, links, embedded), heard, everything)
+        return cls(nodes, profiles.likes, nodes.x(catalog, heads, links, embedded), heard, links.degrees(heads, nodes.schema.relation_count))
 
     def scorer(self, network: Network) -> GInRecScorer:
-        return GInRecScorer.of(self.nodes, weights.in_numpy(network), self.x, self.everything)
+        return GInRecScorer.of(self.nodes, weights.in_numpy(network), self.x, network.blocks(np.arange(len(self.x)), self.links))
 
     def losses(self, settings: GInRec, network: Network, rng: np.random.Generator) -> Callable[[], torch.Tensor]:
         """Each call gives the loss of a new lesson: L = L_CF + λ·L_AE + γ·‖Θ‖²."""
@@ -94,6 +93,10 @@ class Graph:
             ranking, x = self._ranking_loss(ops, network, next(lessons), sampler, settings.neighbours)
             reconstruction = network.autoencoder.loss(ops, x[rng.integers(len(x), size=_RECONSTRUCTED)])
             penalty = settings.weight_decay * _squares(theta) + decay * _squares(offsets)
+            if X.get("ent_decay") and network.identities:
+                penalty = penalty + X["ent_decay"] * decay * network.identities.starts[len(network.identities.ends):].square().sum()
+            if X.get("ae_decay"):
+                penalty = penalty + X["ae_decay"] * network.autoencoder.encoder[0].weight.square().sum()
             total: torch.Tensor = ranking + settings.reconstruction * reconstruction + penalty
             return total
 
@@ -107,12 +110,19 @@ class Graph:
         visitors = len(self.x) + np.arange(len(lesson.visitors))
         visits = schema.people_links(lesson.visitors, len(self.x))
         targets = np.concatenate([visitors, lesson.people, schema.items[lesson.items]])
-        blocks = sampler.blocks(targets, len(network.layers), neighbours, lesson.keep, visits)
+        blocks = sampler.blocks(targets, network.reach, neighbours, lesson.keep, visits)
 
         read = blocks[0].nodes
-        self.x[schema.items, LIKED_BY], kept = nodes.features.of_degrees(lesson.like_counts, LIKED_BY), self.x[schema.items, LIKED_BY]
         x = self.x.take(read, axis=0, mode="clip")
-        self.x[schema.items, LIKED_BY] = kept
+        places = np.full(len(self.x) + len(visitors), -1)
+        places[read] = np.arange(len(read))
+        degrees = self.degrees.take(read, axis=0, mode="clip")
+        gone = sampler.neighbours(lesson.arrivals, 10**6).inverse()
+        gone = gone.take(places[gone.heads] >= 0)
+        np.subtract.at(degrees, (places[gone.heads], gone.relations), 1)
+        at = places[schema.items]
+        degrees[at[at >= 0], LIKED_BY] = lesson.like_counts[at >= 0]
+        x[:, : schema.relation_count] = nodes.features.of_degrees(degrees.clip(0))
         x[: len(visitors)] = nodes.x_of_people(visits.degrees(visitors, schema.relation_count))
         if X["feat_drop"]:
             x[ops.rng.random(len(x)) < X["feat_drop"], schema.relation_count:] = 0

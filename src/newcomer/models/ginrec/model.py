@@ -7,10 +7,11 @@ from pydantic import Field, model_validator
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import warn
 from newcomer.core.model import Between
-from newcomer.core.scorer import Scorer
 from newcomer.graph.aggregators import Aggregator
 from newcomer.graph.gates import Gate
+from newcomer.models.content import ContentScorer
 from newcomer.models.ginrec.recipes import RECIPES, RecipeName
+from newcomer.models.ginrec.scorer import GInRecScorer
 from newcomer.training.schedule import GradientModel
 
 
@@ -41,7 +42,7 @@ class GInRec(GradientModel):
     dropout: float = Field(0.1, ge=0, lt=1, description="The share of a layer's input dropped")
     weight_decay: float = Field(1e-5, ge=0, description="γ, the weight of the L2 penalty")
     reconstruction: float = Field(0.1, ge=0, description="λ, the weight of the autoencoder's loss")
-    learning_rate: float = Field(5e-3, gt=0, description="Adam's step size")
+    learning_rate: float = Field(4e-3, gt=0, description="Adam's step size")
 
     @model_validator(mode="before")
     @classmethod
@@ -50,13 +51,11 @@ class GInRec(GradientModel):
             return RECIPES["paper"].settings | given
         return given
 
-    def fit(self, dataset: Dataset) -> Scorer:
+    def fit(self, dataset: Dataset) -> GInRecScorer | ContentScorer:
         if (dataset.profiles.likes.lengths >= 2).any():
             from newcomer.models.ginrec.fitting import fit
 
             return fit(self, dataset)
-
-        from newcomer.models.content import ContentScorer
 
         warn("nobody has two likes to learn from, so items are matched by their content alone")
         return ContentScorer.of(dataset.catalog)

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from newcomer.core.arrays import Ints
+from newcomer.core.overlay import Overlay
 from newcomer.core.stored import Stored
 from newcomer.graph import gates
 from newcomer.graph.aggregators import AGGREGATORS, Aggregator
 from newcomer.graph.autoencoder import Autoencoder
 from newcomer.graph.blocks import Block
+from newcomer.graph.links import Links
 from newcomer.graph.ops import Array, Ops
 from newcomer.models.ginrec.recipes import X
 
@@ -45,6 +47,15 @@ class Network(Stored):
     identities: Identities | None
     joins_start: bool
     by_relation: bool
+    reach: tuple[int, ...]
+
+    def blocks(self, heads: Ints, links: Links) -> list[Block]:
+        """What each layer reads of these links."""
+        distinct = {
+            relations: Block.of(heads, links.before(relations), by_relation=self.by_relation)
+            for relations in set(self.reach)
+        }
+        return [distinct[relations] for relations in self.reach]
 
     def start(self, ops: Ops, x: Array, identities: Ints) -> Array:
         """Layer 0, from the nodes' features and their rows of offsets."""
@@ -54,7 +65,7 @@ class Network(Stored):
         return encoded + ops.take(X["id_scale"] * self.identities.starts, identities)
 
     def propagate(
-        self, ops: Ops, start: Array, blocks: Sequence[Block], settled: Array | None = None
+        self, ops: Ops, start: Array, blocks: Sequence[Block], settled: Overlay | None = None
     ) -> list[Array]:
         """Each layer's vectors of the last block's heads, from layer 0 on.
 
@@ -63,7 +74,9 @@ class Network(Stored):
         """
         layers = [start]
         for depth, (layer, block) in enumerate(zip(self.layers, blocks, strict=True)):
-            e = layers[-1] if settled is None else ops.join([layers[-1], settled[:, depth]], 0)
+            e = layers[-1]
+            if settled is not None:
+                e = ops.join([e, settled[block.nodes[block.head_count :]][:, depth]], 0)
             layers.append(layer(ops, block, ops.dropout(e)))
         return [vectors[: blocks[-1].head_count] for vectors in layers]
 

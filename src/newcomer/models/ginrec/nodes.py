@@ -19,7 +19,8 @@ class Nodes(Stored):
     """`identities` gives each node's row of offsets, and ends in `SHARED` for people.
 
     A leaf has no text and one neighbour, so it could only tell that neighbour about itself.
-    `stems` gives the neighbour that ignores each leaf, and `MISSING` for every other node.
+    `stems` gives the neighbour that ignores each leaf, and `MISSING` for every other node. A
+    leaf with no neighbour at all is its own stem, and everyone ignores it.
     """
 
     schema: Schema
@@ -36,7 +37,8 @@ class Nodes(Stored):
         links = links.take(links.tails != MISSING)
         if self.stems is None:
             return links
-        return links.take(self.stems.take(links.tails, mode="clip") != links.heads)
+        stems = self.stems.take(links.tails, mode="clip")
+        return links.take((stems != links.heads) & (stems != links.tails))
 
     def x(self, catalog: Catalog, nodes: Ints, links: Links, embedded: Floats | None = None) -> Floats:
         """The features of the ascending `nodes`, people last, from all the links that they head."""
@@ -65,6 +67,8 @@ def stems_of(schema: Schema, catalog: Catalog, links: Links) -> Ints:
     lowest, highest = np.full(size + 1, np.iinfo(np.int32).max, np.int32), np.full(size + 1, MISSING, np.int32)
     np.minimum.at(lowest, links.heads, links.tails)
     np.maximum.at(highest, links.heads, links.tails)
+    alone = np.flatnonzero(highest[:size] == MISSING)
+    lowest[alone] = highest[alone] = alone
     leaves: Flags = (lowest == highest) & (highest < size)
     leaves[schema.items] = False
     candidates = np.flatnonzero(leaves)

@@ -28,7 +28,7 @@ RECIPES: dict[RecipeName, Recipe] = {
         leaves=False,
         words=16,
         recent=(2, 8),
-        text_width=64,
+        text_width=32,
         settings={},
     ),
     "paper": Recipe(
@@ -56,4 +56,4 @@ RECIPES: dict[RecipeName, Recipe] = {
         },
     ),
 }
-X = dict(id_scale=4.0, id_decay=1.0, out_id=True, id_min=8, arrivals=0.15, people=512, edge_drop=0.0, feat_drop=0.0, never=False, avg=0.97, settle=0.2, ent_id=True)
+X = dict(id_scale=8.0, ent_decay=3, once=1, wpow=0.3, ae_decay=0.02, id_decay=1.0, out_id=True, id_min=2, arrivals=0.25, people=512, edge_drop=0.0, feat_drop=0.0, never=False, avg=0.97, settle=0, ent_id=True)

@@ -28,10 +28,10 @@ class GInRecScorer(Scorer):
     items: Overlay
 
     @classmethod
-    def of(cls, nodes: Nodes, network: Network, x: Floats, everything: Block) -> "GInRecScorer":
+    def of(cls, nodes: Nodes, network: Network, x: Floats, blocks: list[Block]) -> "GInRecScorer":
         """Propagate over the whole graph."""
-        start = network.start(_OPS, x, nodes.identities_of(everything.nodes))
-        layers = network.propagate(_OPS, start, [everything] * len(network.layers))
+        start = network.start(_OPS, x, nodes.identities_of(blocks[0].nodes))
+        layers = network.propagate(_OPS, start, blocks)
         settled = np.stack([layer[: nodes.schema.size] for layer in layers[:-1]], axis=1)
         items = nodes.schema.items
         joined = network.joined(_OPS, [layer[items] for layer in layers])
@@ -70,7 +70,5 @@ class GInRecScorer(Scorer):
 
     def _fold_in(self, heads: Ints, links: Links, x: Floats) -> list[Floats]:
         network = self.network
-        block = Block.of(heads, links, by_relation=network.by_relation)
         start = network.start(_OPS, x, self.nodes.identities_of(heads))
-        others = self.settled[block.nodes[len(heads) :]]
-        return network.propagate(_OPS, start, [block] * len(network.layers), others)
+        return network.propagate(_OPS, start, network.blocks(heads, links), self.settled)

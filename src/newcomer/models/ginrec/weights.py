@@ -51,6 +51,7 @@ def initial(
         offsets if recipe.identities else None,
         recipe.joins_start,
         recipe.by_relation,
+        (relations,) + ((2 + 2 * len(recipe.recent) if X.get('once') else relations),) * (settings.layers - 1),
     )
     return _mapped(network, torch.Tensor.requires_grad_)
 
