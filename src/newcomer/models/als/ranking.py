@@ -62,7 +62,7 @@ def fit(settings: "Als", dataset: Dataset) -> Scorer:
 
 
 def strengths(settings: "Als", likes: "csr_matrix") -> tuple[float, float]:
-    """α grows as likes get rarer. λ is a threshold on their singular values, and grows with them."""
+    """α grows as likes get rarer. λ cuts off their singular values, and so grows with them."""
     density = likes.nnz / (likes.shape[1] * np.count_nonzero(np.diff(likes.indptr)))
     alpha = settings.confidence * float(np.clip(_LIKES_WEIGHT / density, *_ALPHAS))
     # Hutchinson's estimate of the root mean square of XᵀX's eigenvalues.

@@ -1,0 +1,70 @@
+"""`newcomer tune`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, echo
+
+from newcomer.cli import options
+from newcomer.cli.outputs import check_output
+from newcomer.core.errors import InputError
+
+
+def tune(
+    sources: options.Sources,
+    model: Annotated[
+        str,
+        Option(metavar="SPEC", help="The model, as NAME, or NAME:KEY=VALUE to hold a setting."),
+    ],
+    out: Annotated[Path, Option(metavar="FILE", help="The settings file, for `fit --settings`.")],
+    seconds: Annotated[
+        float, Option(metavar="N", help="Start no fit after this long. Run again to go on.")
+    ] = 600,
+    trials: Annotated[
+        int, Option(metavar="N", help="Stop at this many trials, earlier runs' included.")
+    ] = 50,
+    task: options.TaskName = None,
+    seed: options.Seed = None,
+    split: Annotated[str, Option(metavar="users|time", help="As for `evaluate`.")] = "users",
+    cold_share: Annotated[float | None, Option(metavar="X", help="As for `evaluate`.")] = None,
+    repeats: Annotated[bool, Option("--repeats", help="As for `evaluate`.")] = False,
+    text_model: options.TextModel = None,
+    columns: options.Columns = None,
+    scale: options.RatingScale = None,
+    liked_from: options.LikedFrom = None,
+) -> None:
+    """Search for a model's best settings, without seeing what `evaluate` tests on."""
+    from newcomer.data.reading import read
+    from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
+    from newcomer.evaluation import tuning
+    from newcomer.evaluation.plan import Plan
+    from newcomer.models.spec import choose, describe
+    from newcomer.recommender.fitting import check_enough
+
+    for flag, value in ("--seconds", seconds), ("--trials", trials):
+        if not value > 0:
+            raise InputError(f"{flag} cannot be {value:g}", "Give a number above zero.")
+    chosen = choose(model, task=task, seed=seed)
+    plan = Plan.of(
+        task=chosen.task, seed=chosen.seed, split=split, cold_share=cold_share, repeats=repeats
+    )
+    search = tuning.Search.of(model, plan)
+    check_output(out, *sources)
+    check_output(journal := tuning.journal_of(out), *sources)
+    dataset = read(
+        sources,
+        scale=options.parse_scale(scale),
+        liked_from=liked_from,
+        columns=options.parse_pairs("--column", columns),
+    )
+    check_enough(dataset, chosen)
+    if chosen.reads_text:
+        dataset = with_text(dataset, text_model or DEFAULT_TEXT_MODEL)
+    best = tuning.tune(search, dataset, out, seconds=seconds, trials=trials)
+    echo(
+        f"Best: {describe(best.model)}\n"
+        f"Mean {best.metric} on validation users: {best.score:.4f}, "
+        f"against {best.default_score:.4f} with the defaults.\n"
+        f"Trials: {best.finished} finished, {best.pruned} stopped early, {best.failed} failed.\n"
+        f"Wrote {out}. The trials are kept in {journal}."
+    )

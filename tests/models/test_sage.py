@@ -1,0 +1,77 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+from torch_geometric.nn import GraphConv
+
+from newcomer.core.catalog import Catalog
+from newcomer.core.dataset import Dataset
+from newcomer.core.profiles import Profiles
+from newcomer.core.table import Table
+from newcomer.graph.ops import LEAK
+from newcomer.models.graphsage.model import GraphSage
+from newcomer.models.pinsage.model import PinSage
+from newcomer.models.sage.learner import Learner
+from newcomer.models.sage.scorer import Network
+from newcomer.models.sage.walks import Walks, block_of
+from planted import cluster_of, planted, planted_catalog
+
+ITEMS, DATA = np.arange(60), planted()
+
+
+def test_walks_visit_items_as_often_as_the_markov_chain_says():
+    data = Dataset(planted_catalog(6), Profiles.liking([[0, 1], [0, 1, 2, 3], [0, 2], [1, 3], [4]]))
+    likes = data.profiles.matrix(6).toarray()
+    chain = likes.T @ (likes / likes.sum(axis=1, keepdims=True)) * (1 - np.eye(6))
+    expected = chain / chain.sum(axis=1, keepdims=True).clip(1e-9)
+    found = Walks(20_000, 5, seed=0).neighbours(data, np.arange(6))
+    np.testing.assert_allclose(found.toarray(), expected, atol=0.02)
+    two = Walks(20_000, 2, seed=0).neighbours(data, np.array([0]))
+    np.testing.assert_allclose(two.toarray(), [[0, 0.5, 0.5, 0, 0, 0]], atol=0.02)
+
+
+def test_training_and_scoring_both_compute_pytorch_geometric_s_convolution():
+    rng, near = np.random.default_rng(0), Walks(50, 3, seed=0).neighbours(DATA, ITEMS)
+    features = rng.standard_normal((60, 5), np.float32)
+    learner = Learner.of(
+        PinSage(size=8), features, lambda heads: block_of(heads, near[heads]), rng, identities=False
+    )
+    weights, edges = learner.weights, near.tocoo()
+    first = vectors = torch.tensor(features) @ weights.inlet
+    for own, others in weights.layers.detach():
+        layer = GraphConv(8, 8, bias=False)
+        layer.lin_root.weight.data, layer.lin_rel.weight.data = own.T, others.T
+        ends = torch.tensor(np.stack([edges.col, edges.row])).long()
+        summed = layer(vectors, ends, torch.tensor(edges.data))
+        vectors = functional.normalize(functional.leaky_relu(summed, LEAK))
+    expected, batch = (first + vectors @ weights.outlet).detach(), np.array([7, 3, 7])
+    _, scored = Network.of(learner.learned(), features, block_of(ITEMS, near))
+    np.testing.assert_allclose(scored, expected, atol=1e-5)
+    np.testing.assert_allclose(learner.vectors(batch).detach(), expected[batch], atol=1e-5)
+
+
+def test_graphsage_sums_cosines_and_refreshing_an_unchanged_item_keeps_its_vector():
+    scorer = GraphSage(steps=10).fit(DATA)
+    cosines = scorer.similar(ITEMS, ITEMS)
+    np.testing.assert_allclose(cosines.diagonal(), 1, atol=1e-5)
+    for same in scorer, scorer.updated(DATA, np.array([2, 30])):
+        [scores] = same.score(Profiles.liking([[2, 5]]), ITEMS)
+        np.testing.assert_allclose(scores, cosines[2] + cosines[5], atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [PinSage, GraphSage])
+def test_without_features_a_new_item_is_placed_by_its_first_likes(kind):
+    def bare(count):
+        catalog = planted_catalog(count)
+        return Catalog(catalog.items, Table(count), catalog.hidden)
+
+    scorer = kind(steps=100).fit(replace(DATA, catalog=bare(60)))
+    new = np.arange(60, 64)
+    events = Profiles.liking([60 + cluster] for cluster in cluster_of(range(40)))
+    events = replace(events, attributes=DATA.profiles.attributes.take(np.arange(40)))
+    events = events.followed_by(DATA.profiles)
+    grown = scorer.updated(replace(DATA, catalog=bare(64), profiles=events), new)
+    fans = planted(users=4, seed=1).profiles
+    assert list(grown.score(fans, new).argmax(axis=1)) == [0, 1, 2, 3]
