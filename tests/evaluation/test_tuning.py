@@ -8,7 +8,7 @@ import pytest
 from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.core.model import Between
 from newcomer.core.scorer import Scorer
-from newcomer.evaluation import tuning
+from newcomer.evaluation import statistics, tuning
 from newcomer.evaluation.fingerprint import fingerprint
 from newcomer.evaluation.plan import Plan
 from newcomer.evaluation.protocols import make_splits
@@ -56,6 +56,9 @@ class DialScorer(Scorer):
 
 @pytest.fixture
 def tune(tmp_path, monkeypatch):
+    # Tuning reads no intervals, and on data this small they take most of the time.
+    monkeypatch.setattr(statistics, "RESAMPLES", 2)
+    monkeypatch.setattr(statistics, "_RESAMPLES_OF_LISTS", 2)
     find = registry.find
     monkeypatch.setattr(registry, "find", lambda name: Dial if name == "dial" else find(name))
 

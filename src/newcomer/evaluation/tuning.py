@@ -55,6 +55,17 @@ class Search:
     def model(self, settings: dict[str, Any]) -> Model:
         return choose(self.spec, task=self.plan.task, seed=self.plan.seed, settings=settings)
 
+    def drawn(self, params: dict[str, Any]) -> Model:
+        """The model of a trial, with each drawn number cut to three digits for people to read."""
+        defaults = self.defaults()
+        return self.model(
+            {
+                key: float(f"{value:.3g}") if isinstance(value, float) else value
+                for key, value in params.items()
+                if value != defaults.get(key)
+            }
+        )
+
     def defaults(self) -> dict[str, Any]:
         """The defaults that lie within their ranges, which the sampler can learn from."""
         values = self.model({}).model_dump()
@@ -170,7 +181,7 @@ class _Session:
         for key in self.search.ranges:
             self.search.suggest(trial, key)
         try:
-            for rung, model in rungs(self.search.model(trial.params)):
+            for rung, model in rungs(self.search.drawn(trial.params)):
                 trial.report(score := self._score(model), rung)
                 if rung == _RUNGS[-1]:
                     self.study.tell(trial, score)
@@ -187,7 +198,7 @@ class _Session:
     def save(self, out: Path) -> Tuned:
         finished, best = self.trials(TrialState.COMPLETE), self.study.best_trial
         tuned = Tuned(
-            self.search.model(best.params),
+            self.search.drawn(best.params),
             self.search.plan.headline,
             [group.name for group in self.split.groups],
             best.values[0],
@@ -205,7 +216,7 @@ class _Session:
         tried = run_trial(model, self.split, plan)
         if tried.error:
             raise InputError(f"{describe(model)} failed: {tried.error.removesuffix('.')}")
-        return fmean(each.estimates[plan.headline].value for each in tried.outcomes.values())
+        return fmean(each.estimates[plan.headline].value or 0.0 for each in tried.outcomes.values())
 
 
 def _study(search: Search, split: Split, journal: Path) -> optuna.Study:

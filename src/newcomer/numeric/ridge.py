@@ -38,6 +38,7 @@ def ridge_each(
         a[~filled] = 0
         if centres is not None:
             b -= a @ solutions[rows, :, np.newaxis]
+        solved: Floats
         if len(places) < size:
             # (AᵀA + λI)⁻¹Aᵀ = Aᵀ(AAᵀ + λI)⁻¹, which is the smaller system for a short row.
             solved = a.mT @ _solve(a @ a.mT, penalties[rows], b)

@@ -66,7 +66,7 @@ def strengths(settings: "Als", likes: "csr_matrix") -> tuple[float, float]:
     density = likes.nnz / (likes.shape[1] * np.count_nonzero(np.diff(likes.indptr)))
     alpha = settings.confidence * float(np.clip(_LIKES_WEIGHT / density, *_ALPHAS))
     # Hutchinson's estimate of the root mean square of XᵀX's eigenvalues.
-    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (likes.shape[1], _PROBES))
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], "f4"), (likes.shape[1], _PROBES))
     eigenvalue = np.sqrt(np.square(likes.T @ (likes @ signs), dtype=np.float64).mean())
     return alpha, settings.penalty * float(np.sqrt((1 + alpha) * eigenvalue))
 

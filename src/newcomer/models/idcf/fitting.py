@@ -16,7 +16,6 @@ from newcomer.models.factors import LogitScorer
 from newcomer.models.idcf.model import Idcf
 from newcomer.models.idcf.scorer import IdcfScorer, histories
 from newcomer.models.lesson import Lesson
-from newcomer.models.popular import Popular
 from newcomer.models.tensors import batch_size, gather, parameter, products
 from newcomer.training import losses
 
@@ -26,8 +25,6 @@ _ATTENTION_PACE = 0.25
 
 
 def fit(settings: Idcf, dataset: Dataset) -> Scorer:
-    if not len(dataset.profiles.likes.items):
-        return Popular().fit(dataset)
     lesson = Lesson.of(dataset, settings.seed)
     likes = lesson.dataset.profiles.likes
     placed = Placed.of(likes)
@@ -101,7 +98,8 @@ class _Stages:
 
     def _log_odds(self) -> Floats:
         """The best biases while all vectors are zero."""
-        return np.log(self.placed.shares / self.placed.shares.mean() / self.settings.negatives)
+        odds: Floats = self.placed.shares / self.placed.shares.mean() / self.settings.negatives
+        return np.log(odds)
 
     def _cross_entropy(self, fans: Tensor, liked: Tensor, items: Tensor) -> Tensor:
         others = gather(items, self.lesson.rng.integers(len(items), size=len(fans)))

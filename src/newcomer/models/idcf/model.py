@@ -8,6 +8,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.model import Between
 from newcomer.core.scorer import Scorer
 from newcomer.models.idcf import scorer  # noqa: F401 (a model file needs its class)
+from newcomer.models.popular import Popular
 from newcomer.training.schedule import GradientModel
 
 
@@ -31,6 +32,9 @@ class Idcf(GradientModel):
     contrast: float = Field(0.1, ge=0, description="The weight of the contrastive loss")
 
     def fit(self, dataset: Dataset) -> Scorer:
+        if not len(dataset.profiles.likes.items):
+            return Popular().fit(dataset)
+
         from newcomer.models.idcf.fitting import fit
 
         return fit(self, dataset)

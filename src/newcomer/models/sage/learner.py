@@ -60,12 +60,11 @@ class Learner:
         while len(blocks) < len(weights.layers):
             blocks.insert(0, self.block_of(blocks[0].nodes))
         read = blocks[0].nodes
-        first, known = (
-            torch.from_numpy(self.features[read]) @ weights.inlet,
-            torch.ones(len(read), 1),
-        )
+        first = torch.from_numpy(self.features[read]) @ weights.inlet
+        known = torch.ones(len(read), 1)
         if len(weights.identities):
-            known[self.rng.random(len(read)) < _TAKEN_FOR_NEW * bool(self.features.size)] = 0
+            if self.features.size:
+                known[torch.from_numpy(self.rng.random(len(read)) < _TAKEN_FOR_NEW)] = 0
             first = first + known * gather(weights.identities, read)
         vectors = first
         for layer, block in enumerate(blocks):
