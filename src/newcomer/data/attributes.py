@@ -39,7 +39,7 @@ class Records(NamedTuple):
         return cls(names, replace(sheet, rows=sheet.rows[last]))
 
     def table(self, columns: Sequence[str]) -> Table:
-        coded = {name: Coded.of(trimmed(self.sheet, name)) for name in columns}
+        coded = {name: Coded.of(trimmed(self.sheet, name).str.normalize("NFC")) for name in columns}
         return Table(
             len(self.names),
             {name: Column("category", Ids(tuple(c.names)), c.codes) for name, c in coded.items()},

@@ -150,6 +150,7 @@ def _checked_rows(
         cure = "Complete or remove the row. An empty cell still needs its separator."
         if len(cells) > width:
             cure = "Put quotation marks around a cell that holds the separator."
+            cure += " The header must be the first line, with no title above it." * (needed == 1)
         raise InputError(cause, cure, path, line)
 
     schema = pl.Schema({LINE: pl.get_index_type(), **_schema(width)})

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
 from newcomer.core.errors import InputError
@@ -69,7 +70,9 @@ def _as_cells(column: "nw.Series[Any]", origin: str) -> pl.Series:
     if column.implementation.is_pandas_like() and column.dtype in (nw.Object, nw.String):
         # Python objects may be of mixed types, and need no Arrow library this way.
         values = zip(column.to_list(), column.is_null().to_list(), strict=True)
-        return pl.Series([None if null else _as_text(value) for value, null in values], dtype=str)
+        return pl.Series(
+            [None if null else _as_text(value) for value, null in values], dtype=pl.String
+        )
     cells = column.to_polars()
     if cells.dtype.is_numeric():
         return cells.fill_nan(None) if cells.dtype.is_float() else cells
@@ -89,6 +92,6 @@ def _as_text(value: Any) -> str:
         return value
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple) or np.ndim(value):
         return "|".join(str(each) for each in value if each is not None)
     return str(value)

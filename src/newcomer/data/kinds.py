@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from newcomer.core.errors import some_of, warn
 from newcomer.core.ids import MISSING
 from newcomer.core.table import Column, Kind, number_in, values_in
 
@@ -13,6 +14,8 @@ _NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}
 # Digits in such a column, or after a leading zero, name something and measure nothing.
 _NAME_OF_CODES = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode|category))$|[a-z]I[dD]$")
 _LEADING_ZERO = re.compile(r"0\d+$")
+# As in 4,5 or $12 or (3.25).
+_DRESSED_NUMBER = re.compile(r"[$€£¥(−\- ]*\d[\d\s.,]{0,20}[$€£¥%)\-]?$")
 _NEARLY_ALL = 0.95
 _WORDS_IN_PROSE = 5
 _ROWS_TO_SEE_REPEATS = 20
@@ -30,14 +33,23 @@ def kind_of(name: str, column: Column, texts: Collection[str] = ()) -> Kind:
     }
     if not cells or _NAME_OF_CODES.search(name):
         return "category"
-    if _measures(cells):
+    if _measures(name, cells):
         return "number"
     return "text" if _describes(cells) else "category"
 
 
-def _measures(cells: dict[str, int]) -> bool:
-    numeric = sum(count for cell, count in cells.items() if not math.isnan(number_in(cell)))
-    return numeric >= _NEARLY_ALL * sum(cells.values()) and not any(map(_LEADING_ZERO.match, cells))
+def _measures(name: str, cells: dict[str, int]) -> bool:
+    if any(map(_LEADING_ZERO.match, cells)):
+        return False
+    odd = [cell for cell in cells if math.isnan(number_in(cell))]
+    is_numeric = sum(cells[cell] for cell in odd) <= (1 - _NEARLY_ALL) * sum(cells.values())
+    if odd and (is_numeric or all(map(_DRESSED_NUMBER.match, odd))):
+        outcome = "these count as missing" if is_numeric else "it is read as categories"
+        warn(
+            f"The column {name!r} has cells that are no plain numbers like 1234.5, so {outcome}: "
+            f"{some_of([cell[:40] for cell in odd], most=3)}."
+        )
+    return is_numeric
 
 
 def _describes(cells: dict[str, int]) -> bool:

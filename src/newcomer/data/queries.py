@@ -83,6 +83,9 @@ def _attributes(records: Records, known: Table) -> Table:
 def _known(dataset: Dataset, people: Ids) -> Profiles:
     """Each person's stored profile, or an empty one."""
     positions = dataset.users.find(people)
+    if all(user.startswith(GUEST) for user in dataset.users):
+        # With no named user at all, sessions are who is known.
+        positions = dataset.users.find(GUEST + name.removeprefix(GUEST) for name in people)
     is_known = positions != MISSING
     stored = dataset.profiles.take(positions[is_known])
     starts = stored.starts[np.append(0, np.cumsum(is_known))]

@@ -9,7 +9,15 @@ from newcomer.core.errors import InputError, warn
 from newcomer.core.scale import Scale
 from newcomer.data.events import Events
 
-USUAL_SCALES = ((0, 1), (1, 5), (0.5, 5), (0, 5), (1, 10), (0, 10), (0, 100))
+USUAL_SCALES: tuple[tuple[float, float], ...] = (
+    (0, 1),
+    (1, 5),
+    (0.5, 5),
+    (0, 5),
+    (1, 10),
+    (0, 10),
+    (0, 100),
+)
 
 
 def chosen_scale(

@@ -1,5 +1,6 @@
 """Sources as a `Dataset`, or as more of one. Reading is extending the empty one."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -8,7 +9,8 @@ import numpy as np
 from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import InputError
+from newcomer.core.errors import InputError, warn
+from newcomer.core.ids import Ids
 from newcomer.data.attributes import Records, described, edited_rows
 from newcomer.data.cells import flags_in
 from newcomer.data.events import Events, profiles_of, read_events
@@ -67,8 +69,8 @@ def _grown(
     catalog, linked = with_graph(catalog, _of(sheets, "graph"), _of(sheets, "entities"))
 
     records = [Records.of(sheet, "user") for sheet in _of(sheets, "users")]
-    named = [*records, *(table.users for table in events)]
-    users = dataset.users.extended(name for each in named for name in each.names)
+    named = [*(given.names for given in records), *(table.users.names for table in events)]
+    users = _joined(dataset.users, named, "users")
     added = profiles_of(events, users, catalog.items, dataset.scale)
     profiles = dataset.profiles.followed_by(added) if len(dataset.profiles.items) else added
     attributes = described(dataset.profiles.attributes, users, records, leaving=["user"])
@@ -84,8 +86,8 @@ def _grown(
 
 def _with_items(catalog: Catalog, sheets: Sequence[Sheet], events: Sequence[Events]) -> Catalog:
     records = [Records.of(sheet, "item") for sheet in sheets]
-    named = [*records, *(table.items for table in events)]
-    items = catalog.items.extended(name for each in named for name in each.names)
+    named = [*(given.names for given in records), *(table.items.names for table in events)]
+    items = _joined(catalog.items, named, "items")
     hidden = np.pad(catalog.hidden, (0, len(items) - len(catalog)))
     for names, sheet in records:
         if "hidden" in sheet:
@@ -99,6 +101,20 @@ def _with_items(catalog: Catalog, sheets: Sequence[Sheet], events: Sequence[Even
         texts=["title", "description"],
     )
     return replace(catalog, items=items, attributes=attributes, hidden=hidden)
+
+
+def _joined(known: Ids, named: Sequence[list[str]], noun: str) -> Ids:
+    """Ids stay as written, so those that only look alike get a warning."""
+    ids = known.extended(name for names in named for name in names)
+    for name in ids.names[len(known) :]:
+        plain = unicodedata.normalize("NFC", name).strip()
+        if plain != name and plain in ids:
+            warn(
+                f"The ids {name!a} and {plain!a} differ only in spaces or in how an accent is "
+                f"stored, and count as two {noun}."
+            )
+            break
+    return ids
 
 
 def _of(sheets: Sequence[Sheet], part: Part) -> list[Sheet]:

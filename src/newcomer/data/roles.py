@@ -42,7 +42,7 @@ def named_by_role(sheet: Sheet, chosen: Mapping[str, str]) -> Sheet:
     roles = ROLES[sheet.part]
     names: dict[str, str] = {}
     for role, name in [*chosen.items(), *zip(roles, roles, strict=True)]:
-        column = _find(name, [column for column in sheet.columns if column not in names])
+        column = find_column(name, [column for column in sheet.columns if column not in names])
         if column is not None and role in roles and role not in names.values():
             names[column] = role
     for column in sheet.columns:
@@ -62,7 +62,7 @@ def unused_columns(sheet: Sheet) -> list[str]:
     return [column for column in sheet.columns if column not in ROLES[sheet.part]]
 
 
-def _find(name: str, columns: Sequence[str]) -> str | None:
+def find_column(name: str, columns: Sequence[str]) -> str | None:
     name = name.strip()
     alike = (column for column in columns if column.casefold() == name.casefold())
     return name if name in columns else next(alike, None)
@@ -75,6 +75,6 @@ def _check_choices(sheets: Sequence[Sheet], chosen: Mapping[str, str]) -> None:
             raise InputError(f"--column names the unknown role {role!r}", choose_from(role, known))
         able = [sheet for sheet in sheets if role in ROLES[sheet.part]]
         columns = list(dict.fromkeys(column for sheet in able for column in sheet.columns))
-        if able and _find(name, columns) is None:
+        if able and find_column(name, columns) is None:
             cause = f"there is no column {name!r} for --column {role}={name}"
             raise InputError(cause, choose_from(name, columns), able[0].origin, able[0].header_line)

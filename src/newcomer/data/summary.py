@@ -16,7 +16,7 @@ from newcomer.data.times import span_in_words
 _USES: dict[Part, dict[str, str]] = {
     "interactions": {
         "user": "who it was",
-        "item": "what they met",
+        "item": "what they viewed, bought or rated",
         "rating": "how well they liked it",
         "weight": "a count or an amount; zero or less is no like",
         "timestamp": "when",
@@ -80,7 +80,10 @@ def totals(dataset: Dataset) -> Iterator[tuple[str, str]]:
     yield "Interactions", _count(len(events.items), *counts)
     if likers:
         typical = np.quantile(events.likes.lengths[events.likes.lengths > 0], 0.5, method="lower")
-        yield "Liked items", f"{typical:,} a user typically, {events.likes.lengths.max():,} at most"
+        yield (
+            "Liked items",
+            f"{typical:,} for the median user, {events.likes.lengths.max():,} at most",
+        )
     yield "Ratings", _scale_in_words(dataset.scale)
     yield "Time", span_in_words(events.times)
     if len(catalog.triples):
@@ -110,7 +113,7 @@ def doubts(dataset: Dataset) -> Iterator[str]:
     if len(catalog.triples) and catalog.triples[:, ::2].max() < 0:
         yield "No triple names an item. An end of a triple is an item only if it equals its id."
     if not catalog.attributes.columns and not len(catalog.triples):
-        yield "Only likes describe the items. With items.csv, a new item can be recommended at once."
+        yield "Only likes describe the items. With items.csv, new ones need not wait for any."
 
 
 def _count(total: int, *parts: tuple[int | np.integer, str]) -> str:

@@ -10,7 +10,7 @@ from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.ids import MISSING
 from newcomer.data.attributes import Records, described
-from newcomer.data.cells import Coded, ids_in
+from newcomer.data.cells import Coded, ids_in, trimmed
 from newcomer.data.roles import unused_columns
 from newcomer.data.sheet import Sheet
 
@@ -20,7 +20,9 @@ def with_graph(
 ) -> tuple[Catalog, Ints]:
     """The catalog with these triples and entities too, and the items that gained a triple."""
     records = [_entities_in(sheet, catalog) for sheet in entities]
-    facts = [[ids_in(sheet, role) for role in ("head", "relation", "tail")] for sheet in graphs]
+    facts = [
+        (ids_in(sheet, "head"), _relations_in(sheet), ids_in(sheet, "tail")) for sheet in graphs
+    ]
     named = [name for given in records for name in given.names]
     named += [name for head, _, tail in facts for name in head.names + tail.names]
     entity_ids = catalog.entities.extended(name for name in named if name not in catalog.items)
@@ -48,6 +50,12 @@ def with_graph(
         catalog, entities=entity_ids, entity_texts=texts, relations=relations, triples=triples
     )
     return grown, touched[touched >= 0]
+
+
+def _relations_in(sheet: Sheet) -> Coded:
+    """A relation is a word and no id, so stray spaces make no other one."""
+    words = trimmed(sheet, "relation").str.normalize("NFC")
+    return ids_in(sheet.select(relation=pl.lit(words)), "relation")
 
 
 def _entities_in(sheet: Sheet, catalog: Catalog) -> Records:

@@ -10,6 +10,7 @@ from newcomer.data.delimited import read_table
 from newcomer.data.files import Files, companion
 from newcomer.data.layouts.linking import linked, unlinked
 from newcomer.data.layouts.movielens import films_of
+from newcomer.data.roles import find_column
 from newcomer.data.sheet import Part, Sheet
 
 
@@ -59,7 +60,10 @@ def read_dbpedia(files: Files, others: Sequence[Files]) -> list[Sheet]:
 
 
 def _columns(path: Path, part: Part, /, **columns: str) -> Sheet:
-    return read_table(path, part).needing(*columns.values()).select(**columns)
+    sheet = read_table(path, part)
+    found = {new: find_column(old, sheet.columns) or old for new, old in columns.items()}
+    sheet = sheet.needing(*found.values()).select(**found)
+    return sheet.select(pl.col(*columns).str.strip_chars())
 
 
 def _looked_up(graph: Sheet, column: str, key: Sheet, wanted: str) -> pl.Expr:

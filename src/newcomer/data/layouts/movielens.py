@@ -7,7 +7,7 @@ import polars as pl
 
 from newcomer.data.delimited import read_table
 from newcomer.data.files import Files
-from newcomer.data.roles import named_by_role
+from newcomer.data.roles import find_column, named_by_role
 from newcomer.data.sheet import Part, Sheet
 
 _RATINGS = ("user", "item", "rating", "timestamp")
@@ -72,13 +72,14 @@ def films_of(files: Files) -> Sheet | None:
         films = named_by_role(read_table(files["movies.csv"], "items"), _ROLES)
     else:
         return None
-    if set(films.columns) != {"item", "title", "genres"}:
+    genres = find_column("genres", films.columns)
+    if genres is None or set(films.columns) != {"item", "title", genres}:
         return films
     return films.select(
         "item",
         "title",
         year=pl.col("title").str.extract(r"\((\d{4})\)\s*$"),
-        genres=pl.col("genres").replace("(no genres listed)", None),
+        genres=pl.col(genres).replace("(no genres listed)", None),
     )
 
 

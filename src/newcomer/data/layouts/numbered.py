@@ -58,7 +58,7 @@ def _columns(path: Path, part: Part, names: Sequence[str]) -> Sheet:
 def _lines_of_numbers(path: Path, part: Part) -> Sheet:
     lines = _lines(path, part)
     text = lines.rows["text"]
-    for row in text.str.contains(r"[^0-9\s]").arg_true().head(1):
+    for row in text.str.contains(r"[^0-9 \t]").arg_true().head(1):
         cause = f"{text[row][:60]!r} is not whole numbers with spaces between them"
         raise lines.fault(row, cause, _CURE)
     return lines.select(numbers=pl.col("text").str.replace_all(r"\s{2,}|\t", " ").str.split(" "))

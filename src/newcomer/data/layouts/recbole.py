@@ -56,18 +56,18 @@ def _read(path: Path, part: Part) -> Sheet:
     columns = {}
     for heading in sheet.columns:
         name, _, kind = map(str.strip, heading.partition(":"))
-        cells = pl.col(heading)
+        cells = pl.col(heading).str.strip_chars()
         if kind == "token_seq" and name != _HISTORY and not _WORDS.search(name):
             # Where values have spaces of their own, the published files put commas between them.
             between = r"\s*,\s*" if sheet.rows[heading].str.contains(",").any() else r"\s+"
-            cells = cells.str.strip_chars().str.replace_all(between, "|")
+            cells = cells.str.replace_all(between, "|")
         if kind != "float_seq":
             columns[name] = cells
     return named_by_role(sheet.select(**columns), _ROLES)
 
 
 def _unrolled(sheets: list[Sheet]) -> list[Sheet]:
-    """In sequential files a row repeats the items before it, so only a user's first list is news."""
+    """A sequential file's row repeats the items before it, so only a user's first list counts."""
     met = pl.Series(dtype=pl.String)
     unrolled = []
     for sheet in sheets:
