@@ -28,7 +28,9 @@ NODES, RELATIONS, WIDTH, RUNS = 10_000, 4, 64, 5
 def simulated(edges):
     rng = np.random.default_rng(0)
     chances = 1 / (np.arange(NODES) + 50)
-    heads, tails = (rng.permutation(NODES)[rng.choice(NODES, edges, p=chances / chances.sum())] for _ in "ht")
+    heads, tails = (
+        rng.permutation(NODES)[rng.choice(NODES, edges, p=chances / chances.sum())] for _ in "ht"
+    )
     links = Links.of(np.sort(heads), rng.integers(RELATIONS, size=edges), tails)
     torch.manual_seed(0)
     e = torch.randn(NODES, WIDTH, requires_grad=True)
@@ -37,7 +39,9 @@ def simulated(edges):
 
 def fused(links, e, weights):
     block = Block.of(np.arange(NODES), links, by_relation=False)
-    return partial(gates.message, TorchOps(np.random.default_rng()), "concatenation", weights, block, e)
+    return partial(
+        gates.message, TorchOps(np.random.default_rng()), "concatenation", weights, block, e
+    )
 
 
 class GatedMean(MessagePassing):
@@ -46,7 +50,9 @@ class GatedMean(MessagePassing):
     def forward(self, e, weights, edge_index, relations):
         a, b = ((e @ w).flatten(0, 1) for w in weights)
         tails, heads = edge_index + NODES * relations
-        return self.propagate(edge_index, e=e, logits=a.index_select(0, heads) + b.index_select(0, tails))
+        return self.propagate(
+            edge_index, e=e, logits=a.index_select(0, heads) + b.index_select(0, tails)
+        )
 
     def message(self, e_j, logits):
         return logits.sigmoid() * e_j
@@ -82,7 +88,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--edges", type=int, default=1_000_000)
     edges = parser.parse_args().edges
-    print(f"{edges:,} edges, {NODES:,} nodes, {RELATIONS} relations, width {WIDTH}, {torch.get_num_threads()} threads")
+    print(f"{edges:,} edges, {NODES:,} nodes, {RELATIONS} relations, width {WIDTH}", end=", ")
+    print(torch.get_num_threads(), "threads")
     ours, theirs = apart(fused, edges), apart(geometric, edges)
     np.testing.assert_allclose(ours[2], theirs[2], rtol=1e-3, atol=1e-4)
     for name, (seconds, megabytes, _) in ("newcomer", ours), ("PyTorch Geometric", theirs):

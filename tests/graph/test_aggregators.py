@@ -23,7 +23,9 @@ def aggregated(name):
 
 
 def test_lightgcn_is_the_message():
-    torch.testing.assert_close(aggregated("lightgcn"), SimpleConv("mean")(torch.tensor(E), EDGE_INDEX))
+    torch.testing.assert_close(
+        aggregated("lightgcn"), SimpleConv("mean")(torch.tensor(E), EDGE_INDEX)
+    )
 
 
 def test_graphsage():

@@ -7,13 +7,13 @@ from functools import cache
 
 import numpy as np
 import pytest
-from newcomer.recommender.recommender import Recommender
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.ids import Ids
 from newcomer.core.profiles import Profiles
 from newcomer.core.table import Table
 from newcomer.models import registry
+from newcomer.recommender.recommender import Recommender
 from newcomer.training.ranking import rank
 from newcomer.training.schedule import GradientModel
 from planted import CLUSTERS, cluster_of, planted, planted_catalog

@@ -34,3 +34,9 @@ def take_rows(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
     lengths = starts[rows + 1] - starts[rows]
     taken = starts_of(lengths)
     return taken, np.repeat(starts[rows] - taken[:-1], lengths) + np.arange(taken[-1])
+
+
+def among(values: Ints, ascending: Ints) -> Flags:
+    """`np.isin`, for a list that is sorted already and not empty."""
+    found: Flags = ascending.take(np.searchsorted(ascending, values), mode="clip") == values
+    return found

@@ -38,7 +38,12 @@ class Schema(Stored):
 
     @classmethod
     def learn(
-        cls, dataset: Dataset, *, knowledge: bool = True, words: int = 0, recent: tuple[int, ...] = ()
+        cls,
+        dataset: Dataset,
+        *,
+        knowledge: bool = True,
+        words: int = 0,
+        recent: tuple[int, ...] = (),
     ) -> "Schema":
         """Without `knowledge`, the graph is bipartite: it has likes alone."""
         catalog, nothing = dataset.catalog, np.zeros(0, np.int32)
@@ -52,6 +57,11 @@ class Schema(Stored):
         return len(self.traits) + len(self.terms) + len(self.items) + len(self.entities)
 
     @property
+    def liking_relations(self) -> int:
+        """How many of the first relations are made of likes."""
+        return 2 + 2 * len(self.recent)
+
+    @property
     def relation_count(self) -> int:
         return self._first_fact + 2 * self.facts
 
@@ -61,7 +71,9 @@ class Schema(Stored):
         entities = len(catalog.entities) - len(self.entities) if self.facts else 0
         new = self.size + np.arange(items + entities, dtype=np.int32)
         return replace(
-            self, items=np.append(self.items, new[:items]), entities=np.append(self.entities, new[items:])
+            self,
+            items=np.append(self.items, new[:items]),
+            entities=np.append(self.entities, new[items:]),
         )
 
     def links(self, catalog: Catalog, items: Ints, profiles: Profiles) -> Links:
@@ -75,7 +87,9 @@ class Schema(Stored):
         A value that has no node is `MISSING`. It is no neighbour, but counts in a degree.
         """
         attributes = catalog.attributes.take(items)
-        described = _values(self.terms, attributes, self.items[items], self._first_term, len(self.traits))
+        described = _values(
+            self.terms, attributes, self.items[items], self._first_term, len(self.traits)
+        )
         heads, relations, tails = catalog.triples[catalog.triples[:, 1] < self.facts].T
         # An entity's end is `~position`, which counts from the back.
         nodes = np.concatenate([self.items, self.entities[::-1]])
@@ -83,10 +97,10 @@ class Schema(Stored):
         return _both_ways(Links.joined([described, facts]))
 
     def people_links(self, profiles: Profiles, first: int, *, heard: bool = False) -> Links:
-        """The likes and attributes of people numbered from `first`. Both ways if they are `heard`."""
+        """The likes and attributes of people numbered from `first`. Both ways if `heard`."""
         likes, people = profiles.likes, first + np.arange(len(profiles))
         liked = Links.of(first + likes.people, LIKES, self.items[likes.items])
-        described = _values(self.traits, profiles.attributes, people, self._first_trait, 0)
+        described = _values(self.traits, profiles.attributes, people, self.liking_relations, 0)
         lasting = Links.joined([liked, described.take(described.tails != MISSING)])
         ages = likes.lengths[likes.people] - likes.places
         latest = (
@@ -96,12 +110,8 @@ class Schema(Stored):
         return Links.joined([_both_ways(lasting) if heard else lasting, *latest])
 
     @property
-    def _first_trait(self) -> int:
-        return 2 + 2 * len(self.recent)
-
-    @property
     def _first_term(self) -> int:
-        return self._first_trait + 2 * len(self.traits.columns)
+        return self.liking_relations + 2 * len(self.traits.columns)
 
     @property
     def _first_fact(self) -> int:

@@ -22,7 +22,10 @@ def complex_vectors(links: Links, size: int, width: int, rng: np.random.Generato
     optimiser = torch.optim.Adagrad([nodes, relations], _LEARNING_RATE)
     count = len(links.heads)
     steps = int(np.clip(_EPOCHS * count // _BATCH, _FEWEST_STEPS, _MOST_STEPS))
-    with progress("Embedding the graph", steps) as bar, torch.sparse.check_sparse_tensor_invariants(False):
+    with (
+        progress("Embedding the graph", steps) as bar,
+        torch.sparse.check_sparse_tensor_invariants(False),
+    ):
         for _ in range(steps):
             heads, kinds, tails = links.take(rng.integers(count, size=min(_BATCH, count)))
             rivals = links.tails[rng.integers(count, size=_RIVALS)]

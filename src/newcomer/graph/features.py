@@ -55,7 +55,9 @@ class Features(Stored):
     def width(self) -> int:
         return len(self.degree_mean) + self.text_axes.shape[1] + self.complex_width
 
-    def of(self, degrees: Ints, text: Floats | None = None, embedded: Floats | None = None) -> Floats:
+    def of(
+        self, degrees: Ints, text: Floats | None = None, embedded: Floats | None = None
+    ) -> Floats:
         """Nodes × columns. People have degrees alone."""
         x = np.zeros((len(degrees), self.width), np.float32)
         first_text, first_complex = len(self.degree_mean), self.width - self.complex_width
@@ -67,9 +69,9 @@ class Features(Stored):
             x[:, first_complex:] = embedded
         return x
 
-    def of_degrees(self, degrees: Ints, relations: int | slice = slice(None)) -> Floats:
+    def of_degrees(self, degrees: Ints) -> Floats:
         logs = np.log1p(degrees, dtype=np.float32)
-        columns: Floats = (logs - self.degree_mean[relations]) / self.degree_spread[relations]
+        columns: Floats = (logs - self.degree_mean) / self.degree_spread
         return columns
 
 
@@ -78,7 +80,10 @@ def text_of(schema: Schema, catalog: Catalog, nodes: Ints) -> Floats:
     if catalog.text is None:
         return np.zeros((len(nodes), 0), np.float32)
     text = np.zeros((len(nodes), catalog.text.items.shape[1]), catalog.text.items.dtype)
-    for owners, vectors in (schema.items, catalog.text.items), (schema.entities, catalog.text.entities):
+    for owners, vectors in (
+        (schema.items, catalog.text.items),
+        (schema.entities, catalog.text.entities),
+    ):
         owned = np.isin(nodes, owners)
         text[owned] = vectors[np.searchsorted(owners, nodes[owned])]
     return text

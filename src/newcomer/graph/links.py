@@ -20,7 +20,9 @@ class Links(NamedTuple):
 
     @classmethod
     def of(cls, heads: Ints, relations: Ints | int, tails: Ints) -> "Links":
-        return cls(*(column.astype(np.int32) for column in np.broadcast_arrays(heads, relations, tails)))
+        return cls(
+            *(column.astype(np.int32) for column in np.broadcast_arrays(heads, relations, tails))
+        )
 
     @classmethod
     def joined(cls, parts: Iterable["Links"]) -> "Links":
@@ -40,4 +42,5 @@ class Links(NamedTuple):
     def degrees(self, nodes: Ints, relation_count: int) -> Ints:
         """The ascending `nodes` × relations: how many edges each heads. They include every head."""
         cells = np.searchsorted(nodes, self.heads) * relation_count + self.relations
-        return np.bincount(cells, minlength=len(nodes) * relation_count).reshape(-1, relation_count)
+        counts = np.bincount(cells, minlength=len(nodes) * relation_count)
+        return counts.astype(np.int32).reshape(-1, relation_count)

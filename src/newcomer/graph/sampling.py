@@ -24,7 +24,9 @@ class Sampler:
     rng: np.random.Generator
 
     @classmethod
-    def of(cls, links: Links, size: int, rng: np.random.Generator, *, by_relation: bool) -> "Sampler":
+    def of(
+        cls, links: Links, size: int, rng: np.random.Generator, *, by_relation: bool
+    ) -> "Sampler":
         runs = links.heads.astype(np.int64) << 32 | (links.relations if by_relation else 0)
         order = rng.permutation(len(runs))
         order = order[np.argsort(runs[order], kind="stable")]
@@ -33,7 +35,7 @@ class Sampler:
         return cls(links.take(order), np.append(firsts, len(runs)), node_starts, by_relation, rng)
 
     def neighbours(self, heads: Ints, most: int) -> Links:
-        """At most `most` links of each run, evenly spaced from a random start, so equally likely."""
+        """At most `most` links of each run, evenly spaced from a random start."""
         _, runs = take_rows(self.node_starts, heads)
         firsts = self.run_starts[runs]
         lengths = self.run_starts[runs + 1] - firsts
@@ -44,17 +46,24 @@ class Sampler:
         return self.links.take(np.repeat(firsts, counts) + places)
 
     def blocks(
-        self, targets: Ints, reach: Sequence[int], most: int, keep: Callable[[Links], Flags], visits: Links
+        self,
+        targets: Ints,
+        reach: Sequence[int],
+        most: int,
+        keep: Callable[[Links], Flags],
+        visits: Links,
     ) -> list[Block]:
         """What each layer must read for the last one to give the `targets`, built last to first.
 
-        Each layer follows as many of the first relations as its `reach`. Sampled links are used where `keep` flags them. Targets that are not in the graph have
-        their links in `visits`, which are all used.
+        Each layer follows as many of the first relations as its `reach`. Sampled links are used
+        where `keep` flags them. Targets that are not in the graph have their links in `visits`.
         """
         blocks: list[Block] = []
         for relations in reversed(reach):
             sampled = self.neighbours(targets[targets < len(self.node_starts) - 1], most)
             links = Links.joined([visits, sampled.take(keep(sampled))])
-            blocks.insert(0, Block.of(targets, links.before(relations), by_relation=self.by_relation))
+            blocks.insert(
+                0, Block.of(targets, links.before(relations), by_relation=self.by_relation)
+            )
             targets = blocks[0].nodes
         return blocks

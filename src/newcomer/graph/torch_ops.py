@@ -39,13 +39,17 @@ class TorchOps(Ops):
 
     def ragged_product(self, rows: Tensor, starts: Ints, matrices: Tensor) -> Tensor:
         parts = rows.split(np.diff(starts).tolist())
-        return torch.cat([part @ each for part, each in zip(parts, matrices.unbind(), strict=False)])
+        return torch.cat(
+            [part @ each for part, each in zip(parts, matrices.unbind(), strict=False)]
+        )
 
     def mean(self, edges: Edges, vectors: Tensor) -> Tensor:
         means: Tensor = _Mean.apply(edges, vectors)
         return means
 
-    def gated_mean(self, edges: Edges, vectors: Tensor, a: Tensor, b: Tensor, *, inner: bool) -> Tensor:
+    def gated_mean(
+        self, edges: Edges, vectors: Tensor, a: Tensor, b: Tensor, *, inner: bool
+    ) -> Tensor:
         means: Tensor = _GatedMean.apply(edges, vectors.contiguous(), a, b, inner)
         return means
 
@@ -63,7 +67,9 @@ class _Mean(torch.autograd.Function):
 
 class _GatedMean(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, edges: Edges, vectors: Tensor, a: Tensor, b: Tensor, inner: bool) -> Tensor:
+    def forward(
+        context: Any, edges: Edges, vectors: Tensor, a: Tensor, b: Tensor, inner: bool
+    ) -> Tensor:
         if not inner:
             a, b = (logits.clamp(-LARGEST_LOGIT, LARGEST_LOGIT).neg_().exp_() for logits in (a, b))
         context.save_for_backward(vectors, a, b)

@@ -24,8 +24,8 @@ def train(
     validate: Callable[[], float] | None,
     *,
     averaged: bool = False,
-) -> int:
-    """Descend `next_loss`. Leave the parameters where `validate` was highest, and return that step.
+) -> None:
+    """Descend `next_loss`. Leave the parameters where `validate` was highest.
 
     If `averaged`, what is validated and left is a running average of the parameters. It smooths
     as a falling learning rate would, without knowing when training will stop.
@@ -33,7 +33,7 @@ def train(
     optimiser = torch.optim.Adam(parameters, settings.learning_rate, fused=True)
     deadline = time.process_time() + (settings.seconds or math.inf)
     current, best = _copies(parameters), _copies(parameters)
-    best_quality, best_step, stale = -math.inf, 0, 0
+    best_quality, stale = -math.inf, 0
     with progress(f"Training {settings.name}", settings.steps) as bar, _denormals_as_zero():
         for step in range(1, settings.steps + 1):
             for group in optimiser.param_groups:
@@ -48,12 +48,11 @@ def train(
                 with torch.no_grad(), _standing_in(parameters, current if averaged else parameters):
                     quality, stale = validate() if validate else 0.0, stale + 1
                     if quality > best_quality:
-                        best_quality, best_step, best, stale = quality, step, _copies(parameters), 0
+                        best_quality, best, stale = quality, _copies(parameters), 0
             if last or stale >= settings.patience:
                 break
     for parameter, values in zip(parameters, best, strict=True):
         parameter.data.copy_(values)
-    return best_step
 
 
 def _descend(optimiser: torch.optim.Optimizer, next_loss: Callable[[], torch.Tensor]) -> None:
@@ -70,7 +69,9 @@ def _copies(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
 
 
 @contextmanager
-def _standing_in(parameters: Sequence[torch.Tensor], values: Sequence[torch.Tensor]) -> Iterator[None]:
+def _standing_in(
+    parameters: Sequence[torch.Tensor], values: Sequence[torch.Tensor]
+) -> Iterator[None]:
     own = [parameter.data for parameter in parameters]
     for parameter, value in zip(parameters, values, strict=True):
         parameter.data = value.data

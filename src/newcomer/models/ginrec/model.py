@@ -37,12 +37,13 @@ class GInRec(GradientModel):
     gate: Gate = Field("concatenation", description="What weighs an edge")
     relations: bool = Field(True, description="A gate for each relation, and not one for all")
     knowledge: bool = Field(True, description="Use triples and attributes, and not likes alone")
-    neighbours: int = Field(8, ge=1, description="Edges sampled for each mean in training")
+    neighbours: int = Field(6, ge=1, description="Edges sampled for each mean in training")
     batch: int = Field(1024, ge=1, le=65_536, description="Rehearsals or BPR triples in a step")
-    dropout: float = Field(0.1, ge=0, lt=1, description="The share of a layer's input dropped")
+    dropout: float = Field(0.0, ge=0, lt=1, description="The share of a layer's input dropped")
     weight_decay: float = Field(1e-5, ge=0, description="γ, the weight of the L2 penalty")
     reconstruction: float = Field(0.1, ge=0, description="λ, the weight of the autoencoder's loss")
-    learning_rate: float = Field(4e-3, gt=0, description="Adam's step size")
+    steps: int = Field(1200, ge=1, description="The most gradient steps to take")
+    learning_rate: float = Field(8e-3, gt=0, description="Adam's step size")
 
     @model_validator(mode="before")
     @classmethod

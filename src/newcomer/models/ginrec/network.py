@@ -12,7 +12,6 @@ from newcomer.graph.autoencoder import Autoencoder
 from newcomer.graph.blocks import Block
 from newcomer.graph.links import Links
 from newcomer.graph.ops import Array, Ops
-from newcomer.models.ginrec.recipes import X
 
 # The row of offsets that all nodes share which have none of their own, such as new items.
 SHARED = 0
@@ -34,14 +33,20 @@ class Layer(Stored):
 
 @dataclass(frozen=True, eq=False)
 class Identities(Stored):
-    """What features cannot say about a node: an offset to its start, and to an item's end."""
+    """What features cannot say about a node: an offset to its start, and to an item's end.
 
+    Offsets are multiplied by `scale`, so that Adam moves them faster than the shared weights.
+    """
+
+    scale: float
     starts: Array
     ends: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Network(Stored):
+    """`reach` says how many of the first relations each layer follows."""
+
     autoencoder: Autoencoder
     layers: tuple[Layer, ...]
     identities: Identities | None
@@ -62,15 +67,15 @@ class Network(Stored):
         encoded = self.autoencoder.encode(ops, x)
         if self.identities is None:
             return encoded
-        return encoded + ops.take(X["id_scale"] * self.identities.starts, identities)
+        return encoded + self.identities.scale * ops.take(self.identities.starts, identities)
 
     def propagate(
         self, ops: Ops, start: Array, blocks: Sequence[Block], settled: Overlay | None = None
     ) -> list[Array]:
         """Each layer's vectors of the last block's heads, from layer 0 on.
 
-        To fold nodes in, `start` covers the heads alone, and `settled` has the vectors of the
-        block's other nodes: nodes × layers × width.
+        To fold nodes in, `start` covers the heads alone, and all other nodes keep their `settled`
+        vectors: nodes × layers × width.
         """
         layers = [start]
         for depth, (layer, block) in enumerate(zip(self.layers, blocks, strict=True)):
@@ -85,6 +90,6 @@ class Network(Stored):
         return ops.join(layers if self.joins_start else layers[1:], 1)
 
     def item_vectors(self, ops: Ops, joined: Array, identities: Ints) -> Array:
-        if self.identities is None or not X["out_id"]:
+        if self.identities is None:
             return joined
-        return joined + X["id_scale"] * ops.take(self.identities.ends, identities)
+        return joined + self.identities.scale * ops.take(self.identities.ends, identities)

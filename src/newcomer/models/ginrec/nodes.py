@@ -4,23 +4,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints
 from newcomer.core.catalog import Catalog
+from newcomer.core.dataset import Dataset
 from newcomer.core.ids import MISSING
 from newcomer.core.stored import Stored
 from newcomer.graph.collaborative import Schema
 from newcomer.graph.features import Features, text_of
 from newcomer.graph.links import Links
 from newcomer.models.ginrec.network import SHARED
+from newcomer.models.ginrec.recipes import Recipe
 
 
 @dataclass(frozen=True, eq=False)
 class Nodes(Stored):
-    """`identities` gives each node's row of offsets, and ends in `SHARED` for people.
+    """`identities` and `stems` have an entry for each node, and a last one for all the rest.
 
-    A leaf has no text and one neighbour, so it could only tell that neighbour about itself.
-    `stems` gives the neighbour that ignores each leaf, and `MISSING` for every other node. A
-    leaf with no neighbour at all is its own stem, and everyone ignores it.
+    `identities` are rows of the network's offsets. A leaf has no text and one neighbour, its
+    stem, so it could only tell that neighbour about itself. A leaf without even that is its own
+    stem. Other nodes have `MISSING`, and without `stems` no node counts as a leaf.
     """
 
     schema: Schema
@@ -28,6 +30,30 @@ class Nodes(Stored):
     identities: Ints
     stems: Ints | None
     blank_people: bool
+
+    @classmethod
+    def learn(
+        cls, dataset: Dataset, recipe: Recipe, knowledge: bool, rng: np.random.Generator
+    ) -> tuple["Nodes", Floats]:
+        """The nodes, and their ComplEx vectors."""
+        catalog = dataset.catalog
+        schema = Schema.learn(
+            dataset, knowledge=knowledge, words=recipe.words, recent=recipe.recent
+        )
+        links = schema.links(catalog, np.arange(len(catalog)), dataset.profiles)
+        features, embedded = Features.learn(
+            schema, catalog, links, rng, text_width=recipe.text_width
+        )
+        identities = _identities(schema, dataset.like_counts(), links)
+        stems = None if recipe.leaves else _stems(schema, catalog, links)
+        return cls(schema, features, identities, stems, recipe.blank_people), embedded
+
+    def grown(self, schema: Schema, catalog: Catalog, links: Links) -> "Nodes":
+        """With the nodes that `schema` has more. `links` hold all theirs."""
+        if self.stems is None:
+            return replace(self, schema=schema)
+        more = _stems(schema, catalog, links, first=self.schema.size)
+        return replace(self, schema=schema, stems=np.append(self.stems[:-1], more))
 
     def identities_of(self, nodes: Ints) -> Ints:
         return self.identities.take(nodes, mode="clip")
@@ -40,9 +66,10 @@ class Nodes(Stored):
         stems = self.stems.take(links.tails, mode="clip")
         return links.take((stems != links.heads) & (stems != links.tails))
 
-    def x(self, catalog: Catalog, nodes: Ints, links: Links, embedded: Floats | None = None) -> Floats:
-        """The features of the ascending `nodes`, people last, from all the links that they head."""
-        degrees = links.degrees(nodes, self.schema.relation_count)
+    def x(
+        self, catalog: Catalog, nodes: Ints, degrees: Ints, embedded: Floats | None = None
+    ) -> Floats:
+        """The features of the ascending `nodes`, of which the last may be people."""
         things = np.searchsorted(nodes, self.schema.size)
         text = text_of(self.schema, catalog, nodes[:things])
         of_things = self.features.of(degrees[:things], text, embedded)
@@ -52,38 +79,23 @@ class Nodes(Stored):
         x = self.features.of(degrees)
         return np.zeros_like(x) if self.blank_people else x
 
-    def grown(self, schema: Schema, catalog: Catalog, links: Links) -> "Nodes":
-        """With the nodes that `schema` has more, whose links are among these."""
-        stems = self.stems
-        if stems is not None:
-            stems = np.append(stems[:-1], stems_of(schema, catalog, links)[self.schema.size :])
-        return replace(self, schema=schema, stems=stems)
 
-
-def stems_of(schema: Schema, catalog: Catalog, links: Links) -> Ints:
-    """`Nodes.stems`, with a last entry that stands for people."""
-    size = schema.size
-    links = links.take(links.heads < size)
-    lowest, highest = np.full(size + 1, np.iinfo(np.int32).max, np.int32), np.full(size + 1, MISSING, np.int32)
-    np.minimum.at(lowest, links.heads, links.tails)
-    np.maximum.at(highest, links.heads, links.tails)
-    alone = np.flatnonzero(highest[:size] == MISSING)
-    lowest[alone] = highest[alone] = alone
-    leaves: Flags = (lowest == highest) & (highest < size)
-    leaves[schema.items] = False
-    candidates = np.flatnonzero(leaves)
-    leaves[candidates] = ~text_of(schema, catalog, candidates).any(axis=1)
-    return np.where(leaves, highest, MISSING)
-
-
-def identities_of(schema: Schema, like_counts: Ints, links: Links) -> Ints:
-    """`Nodes.identities`: liked items come first, then the other nodes that have many edges."""
-    from newcomer.models.ginrec.recipes import X
-    busy = np.bincount(links.heads, minlength=schema.size)[: schema.size] >= X["id_min"]
+def _identities(schema: Schema, like_counts: Ints, links: Links) -> Ints:
+    """The liked items have the first rows, and the other nodes with several edges the rest."""
+    busy = np.bincount(links.heads, minlength=schema.size)[: schema.size] > 1
     busy[schema.items] = False
-    if not X["ent_id"]: busy[len(schema.traits):] = False
-    busy[: len(schema.traits)] = True
     owners = np.concatenate([schema.items[like_counts > 0], np.flatnonzero(busy)])
     rows = np.full(schema.size + 1, SHARED, np.int32)
     rows[owners] = SHARED + 1 + np.arange(len(owners))
     return rows
+
+
+def _stems(schema: Schema, catalog: Catalog, links: Links, first: int = 0) -> Ints:
+    """`Nodes.stems`, from the node `first` on."""
+    nodes = np.arange(first, schema.size, dtype=np.int32)
+    links = links.take((links.heads >= first) & (links.heads < schema.size))
+    places, stems = links.heads - first, nodes.copy()
+    stems[places] = links.tails
+    stems[places[stems[places] != links.tails]] = MISSING
+    stems[np.isin(nodes, schema.items) | text_of(schema, catalog, nodes).any(axis=1)] = MISSING
+    return np.append(stems, np.int32(MISSING))

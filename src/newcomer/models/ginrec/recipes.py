@@ -10,11 +10,13 @@ class Recipe(NamedTuple):
     identities: bool  # A node seen in training learns an offset of its own.
     joins_start: bool  # Layer 0 is part of equation 4, so that an item with no edge has a vector.
     by_relation: bool  # A mean for each relation, so that 80 links cannot drown one genre.
+    deep_facts: bool  # Every layer follows triples and attributes, and not the first alone.
     blank_people: bool  # People start at zero, and not from their degrees.
     leaves: bool  # A node hears from neighbours that have no text and no other edge.
     words: int  # How many words of each text become edges.
     recent: tuple[int, ...]  # The latest likes, this many, have a relation of their own.
     text_width: int | None  # Principal axes kept of the sentence vectors.
+    feature_decay: float  # More L2 on the encoder's input, or it tells old items by their text.
     settings: dict[str, object]  # Defaults that differ from those of `GInRec`.
 
 
@@ -24,11 +26,13 @@ RECIPES: dict[RecipeName, Recipe] = {
         identities=True,
         joins_start=True,
         by_relation=True,
+        deep_facts=False,
         blank_people=False,
         leaves=False,
-        words=16,
+        words=12,
         recent=(2, 8),
         text_width=32,
+        feature_decay=0.02,
         settings={},
     ),
     "paper": Recipe(
@@ -36,11 +40,13 @@ RECIPES: dict[RecipeName, Recipe] = {
         identities=False,
         joins_start=False,
         by_relation=False,
+        deep_facts=True,
         blank_people=True,
         leaves=True,
         words=0,
         recent=(),
         text_width=None,
+        feature_decay=0.0,
         settings={
             "width": 32,
             "layers": 3,
@@ -48,7 +54,6 @@ RECIPES: dict[RecipeName, Recipe] = {
             "neighbours": 10,
             "dropout": 0.06,
             "weight_decay": 3e-6,
-            "reconstruction": 0.1,
             "learning_rate": 3e-4,
             "steps": 10_000,
             "check_every": 100,
@@ -56,4 +61,3 @@ RECIPES: dict[RecipeName, Recipe] = {
         },
     ),
 }
-X = dict(id_scale=8.0, ent_decay=3, once=1, wpow=0.3, ae_decay=0.02, id_decay=1.0, out_id=True, id_min=2, arrivals=0.25, people=512, edge_drop=0.0, feat_drop=0.0, never=False, avg=0.97, settle=0, ent_id=True)

@@ -9,9 +9,9 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
-from newcomer.graph.blocks import Block
 from newcomer.graph.links import Links
 from newcomer.graph.ops import Ops
+from newcomer.models.ginrec.graph import Graph
 from newcomer.models.ginrec.network import Network
 from newcomer.models.ginrec.nodes import Nodes
 
@@ -28,10 +28,11 @@ class GInRecScorer(Scorer):
     items: Overlay
 
     @classmethod
-    def of(cls, nodes: Nodes, network: Network, x: Floats, blocks: list[Block]) -> "GInRecScorer":
-        """Propagate over the whole graph."""
-        start = network.start(_OPS, x, nodes.identities_of(blocks[0].nodes))
-        layers = network.propagate(_OPS, start, blocks)
+    def of(cls, network: Network, graph: Graph) -> "GInRecScorer":
+        """Propagate over the whole graph, with no sampling."""
+        nodes, everyone = graph.nodes, np.arange(len(graph))
+        start = network.start(_OPS, graph.x, nodes.identities_of(everyone))
+        layers = network.propagate(_OPS, start, network.blocks(everyone, graph.links))
         settled = np.stack([layer[: nodes.schema.size] for layer in layers[:-1]], axis=1)
         items = nodes.schema.items
         joined = network.joined(_OPS, [layer[items] for layer in layers])
@@ -57,7 +58,8 @@ class GInRecScorer(Scorer):
         links = links.take(np.isin(links.heads, heads))
 
         grown = replace(self, nodes=self.nodes.grown(schema, catalog, links))
-        layers = grown._fold_in(heads, grown.nodes.heard(links), grown.nodes.x(catalog, heads, links))
+        x = grown.nodes.x(catalog, heads, links.degrees(heads, schema.relation_count))
+        layers = grown._fold_in(heads, grown.nodes.heard(links), x)
         settled = np.stack([layer[: len(things)] for layer in layers[:-1]], axis=1)
         items = schema.items[changed]
         joined = self.network.joined(_OPS, layers)[np.searchsorted(things, items)]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,44 +13,51 @@ from newcomer.graph.autoencoder import Autoencoder, Dense
 from newcomer.graph.gates import MATRICES
 from newcomer.models.ginrec.model import GInRec
 from newcomer.models.ginrec.network import Identities, Layer, Network
+from newcomer.models.ginrec.nodes import Nodes
 from newcomer.models.ginrec.recipes import RECIPES
 
 _HIDDEN = 128
+_OFFSET_SCALE = 5.0
 
 Part = TypeVar("Part")
 
 
-def initial(
-    settings: GInRec, features: int, relations: int, identities: tuple[int, int], rng: np.random.Generator
-) -> Network:
-    """An untrained network, with offsets for this many nodes, of which the first are items."""
-    recipe, width = RECIPES[settings.recipe], settings.width
+def initial(settings: GInRec, nodes: Nodes, rng: np.random.Generator) -> Network:
+    recipe, width, schema = RECIPES[settings.recipe], settings.width, nodes.schema
 
-    def glorot(*shape: int) -> torch.Tensor:
-        bound = math.sqrt(6 / sum(shape[-2:]))
+    def glorot(*shape: int, gain: float = 1) -> torch.Tensor:
+        bound = gain * math.sqrt(6 / sum(shape[-2:]))
         return torch.from_numpy(rng.uniform(-bound, bound, shape).astype(np.float32))
 
-    def dense(*sizes: int) -> tuple[Dense, Dense]:
-        first, second = (Dense(glorot(n, m), torch.zeros(m)) for n, m in pairwise(sizes))
-        return first, second
+    def dense(inputs: int, outputs: int, gain: float = 1, bias: float = 0) -> Dense:
+        return Dense(glorot(inputs, outputs, gain=gain), torch.full((outputs,), float(bias)))
 
     def layer() -> Layer:
-        gate_shape = (relations if settings.relations else 1, width, width)
-        gate = tuple(glorot(*gate_shape) for _ in range(MATRICES[settings.gate]))
-        mixing = tuple(glorot(width, width) * X.get("mix", 0.5) for _ in range(AGGREGATORS[settings.aggregator].matrices))
-        return Layer(settings.gate, gate, settings.aggregator, mixing)
+        relations = schema.relation_count if settings.relations else 1
+        gate = [glorot(relations, width, width) for _ in range(MATRICES[settings.gate])]
+        mixing = range(AGGREGATORS[settings.aggregator].matrices)
+        aggregator = [glorot(width, width, gain=0.5) for _ in mixing]
+        return Layer(settings.gate, tuple(gate), settings.aggregator, tuple(aggregator))
 
-    from newcomer.models.ginrec.recipes import X
-    nodes, items = identities
-    joined_width = width * (settings.layers + recipe.joins_start)
-    offsets = Identities(torch.zeros(nodes, width), torch.zeros(items, joined_width))
+    # A blank person starts as the encoder's bias. Were that zero, no gate would have anything to
+    # let through from an item's fans.
+    encoder = dense(nodes.features.width, _HIDDEN), dense(_HIDDEN, width, 0.3, recipe.blank_people)
+    decoder = dense(width, _HIDDEN), dense(_HIDDEN, nodes.features.width)
+    offsets = Identities(
+        _OFFSET_SCALE,
+        torch.zeros(nodes.identities.max() + 1, width),
+        torch.zeros(
+            nodes.identities[schema.items].max() + 1, width * (settings.layers + recipe.joins_start)
+        ),
+    )
+    later_reach = schema.relation_count if recipe.deep_facts else schema.liking_relations
     network = Network(
-        Autoencoder(dense(features, _HIDDEN, width), dense(width, _HIDDEN, features)),
+        Autoencoder(encoder, decoder),
         tuple(layer() for _ in range(settings.layers)),
         offsets if recipe.identities else None,
         recipe.joins_start,
         recipe.by_relation,
-        (relations,) + ((2 + 2 * len(recipe.recent) if X.get('once') else relations),) * (settings.layers - 1),
+        (schema.relation_count, *[later_reach] * (settings.layers - 1)),
     )
     return _mapped(network, torch.Tensor.requires_grad_)
 
@@ -74,5 +80,7 @@ def _mapped(part: Part, change: Callable[[torch.Tensor], object]) -> Part:
     elif isinstance(part, tuple):
         changed = tuple(_mapped(each, change) for each in part)
     elif is_dataclass(changed) and not isinstance(changed, type):
-        changed = replace(changed, **{f.name: _mapped(getattr(part, f.name), change) for f in fields(changed)})
+        changed = replace(
+            changed, **{f.name: _mapped(getattr(part, f.name), change) for f in fields(changed)}
+        )
     return changed  # type: ignore[no-any-return]
