@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 
 from ginrec_paper_render import render
-from ginrec_paper_runs import SCENARIOS, SOURCES, SPECS, Scenario, run_file
+from ginrec_paper_runs import PAPER, SCENARIOS, SOURCES, SPECS, Scenario, run_file
 from newcomer.core.atomic import replacing
 from newcomer.core.dataset import Dataset
 from newcomer.core.model import Model
@@ -39,6 +39,8 @@ from newcomer.training.validation import set_users_aside
 THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS")
 # The paper stops after 50 validations without a gain. The time budget is the only other limit.
 UNHURRIED = {"steps": 10**7, "patience": 50}
+# The published learning rate and batch size need far more steps than the budget allows.
+BRISK = {"learning_rate": 0.005, "batch": 4096}
 
 
 @lru_cache(maxsize=1)
@@ -63,7 +65,8 @@ def budgeted(spec: str, split: Split, seconds: float) -> Model:
         return model
     # Too few users to validate on cannot tell when to stop, so the model's own step limit stays.
     _, aside = set_users_aside(split.train, np.random.default_rng(0))
-    return choose(spec, settings={"seconds": seconds, **({} if aside is None else UNHURRIED)})
+    limits = {"seconds": seconds} | ({} if aside is None else UNHURRIED)
+    return choose(spec, settings=limits | (BRISK if spec.startswith(PAPER) else {}))
 
 
 def run(scenario: Scenario, spec: str, seconds: float, folder: Path) -> str:
@@ -124,7 +127,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     add = parser.add_argument
-    add("--seconds", type=float, default=240, help="processor time for each fit's training (240)")
+    add("--seconds", type=float, default=150, help="processor time for each fit's training (150)")
     add("--workers", type=int, default=1, help="processes, of one thread each (1)")
     add("--only", action="append", choices=SPECS, metavar="SPEC", help="run only this model")
     add("--data", action="append", choices=SOURCES, help="run only on this data set")

@@ -39,7 +39,7 @@ class GInRec(GradientModel):
     knowledge: bool = Field(True, description="Use triples and attributes, and not likes alone")
     neighbours: int = Field(6, ge=1, description="Edges sampled for each mean in training")
     batch: int = Field(1024, ge=1, le=65_536, description="Rehearsals or BPR triples in a step")
-    dropout: float = Field(0.0, ge=0, lt=1, description="The share of a layer's input dropped")
+    dropout: float = Field(0.15, ge=0, lt=1, description="The share of a layer's input dropped")
     weight_decay: float = Field(1e-5, ge=0, description="γ, the weight of the L2 penalty")
     reconstruction: float = Field(0.1, ge=0, description="λ, the weight of the autoencoder's loss")
     steps: int = Field(1200, ge=1, description="The most gradient steps to take")

@@ -20,7 +20,7 @@ from newcomer.models.ginrec.weights import tensors_of
 _RECONSTRUCTED = 512
 # L2 on offsets, for a loss summed over the evidence. An item's evidence is its likes. A genre's or
 # an actor's is its items, however many like them, and a trait's is its people.
-_PER_LIKE, _PER_ITEM, _PER_PERSON = 2.0, 0.35, 0.35
+_PER_LIKE, _PER_ITEM, _PER_PERSON = 2.0, 0.35, 3.0
 
 
 class Objective:
