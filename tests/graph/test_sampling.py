@@ -34,10 +34,14 @@ def test_each_relation_gets_its_own_sample():
 
 
 def test_blocks_reach_one_edge_further_for_each_layer():
-    blocks = sampler(False).blocks(np.array([1]), (4, 4), 5, lambda links: links.tails >= 0, NO_VISITS)
+    blocks = sampler(False).blocks(
+        np.array([1]), (4, 4), 5, lambda links: links.tails >= 0, NO_VISITS
+    )
     assert [block.nodes.tolist() for block in blocks] == [[1, 30, 31], [1, 30]]
 
 
 def test_a_link_that_is_not_kept_leads_nowhere():
-    blocks = sampler(False).blocks(np.array([1]), (4, 4), 5, lambda links: links.tails != 30, NO_VISITS)
+    blocks = sampler(False).blocks(
+        np.array([1]), (4, 4), 5, lambda links: links.tails != 30, NO_VISITS
+    )
     assert [block.nodes.tolist() for block in blocks] == [[1], [1]]

@@ -66,7 +66,7 @@ def _grown(
     dataset: Dataset, sheets: Sequence[Sheet], events: Sequence[Events]
 ) -> tuple[Dataset, Ints]:
     catalog = _with_items(dataset.catalog, _of(sheets, "items"), events)
-    catalog, linked = with_graph(catalog, _of(sheets, "graph"), _of(sheets, "entities"))
+    catalog, ends = with_graph(catalog, _of(sheets, "graph"), _of(sheets, "entities"))
 
     records = [Records.of(sheet, "user") for sheet in _of(sheets, "users")]
     named = [*(given.names for given in records), *(table.users.names for table in events)]
@@ -75,13 +75,14 @@ def _grown(
     profiles = dataset.profiles.followed_by(added) if len(dataset.profiles.items) else added
     attributes = described(dataset.profiles.attributes, users, records, leaving=["user"])
 
+    # A new item hears from the old ones that it is linked to, but must not move their scores.
+    linked = ends[(ends >= 0) & (ends < len(dataset.catalog)).all(axis=1, keepdims=True)]
     changed = np.zeros(len(catalog), bool)
     for items in (edited_rows(dataset.catalog.attributes, catalog.attributes), linked, added.items):
         changed[items] = True
     profiles = replace(profiles, attributes=attributes)
-    return replace(dataset, catalog=catalog, profiles=profiles, users=users), np.flatnonzero(
-        changed
-    )
+    grown = replace(dataset, catalog=catalog, profiles=profiles, users=users)
+    return grown, np.flatnonzero(changed)
 
 
 def _with_items(catalog: Catalog, sheets: Sequence[Sheet], events: Sequence[Events]) -> Catalog:

@@ -18,7 +18,7 @@ from newcomer.data.sheet import Sheet
 def with_graph(
     catalog: Catalog, graphs: Sequence[Sheet], entities: Sequence[Sheet]
 ) -> tuple[Catalog, Ints]:
-    """The catalog with these triples and entities too, and the items that gained a triple."""
+    """The catalog with these triples and entities too, and the ends of the new triples."""
     records = [_entities_in(sheet, catalog) for sheet in entities]
     facts = [
         (ids_in(sheet, "head"), _relations_in(sheet), ids_in(sheet, "tail")) for sheet in graphs
@@ -42,14 +42,13 @@ def with_graph(
         frame = pl.DataFrame(triples, orient="row")
         first = frame.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
         triples, is_new = triples[first], is_new[first]
-    touched = np.unique(triples[is_new][:, ::2])
     texts = described(
         catalog.entity_texts, entity_ids, records, leaving=["entity"], texts=["name", "description"]
     )
     grown = replace(
         catalog, entities=entity_ids, entity_texts=texts, relations=relations, triples=triples
     )
-    return grown, touched[touched >= 0]
+    return grown, triples[is_new][:, ::2]
 
 
 def _relations_in(sheet: Sheet) -> Coded:

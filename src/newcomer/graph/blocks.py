@@ -55,4 +55,5 @@ class Block:
 
 def _shares(means: Ints) -> Floats:
     """One over the number of edges in each edge's mean."""
-    return (1 / np.bincount(means).clip(1)).astype(np.float32)[means]
+    shares: Floats = (1 / np.bincount(means).clip(1)).astype(np.float32)
+    return shares[means]

@@ -44,7 +44,7 @@ class Features(Stored):
         degrees = links.take(links.heads < schema.size).degrees(nodes, schema.relation_count)
         logs = np.log1p(degrees, dtype=np.float32)
         text = text_of(schema, catalog, nodes)
-        textless = ~text.any(axis=1)
+        textless = np.count_nonzero(text, axis=1) == 0
         textless[schema.items] = False  # A new item could not be given a ComplEx vector.
         embedded = _complex(links, textless, rng)
         spread = np.maximum(logs.std(axis=0), _LEAST_DEGREE_SPREAD)
@@ -53,7 +53,7 @@ class Features(Stored):
 
     @property
     def width(self) -> int:
-        return len(self.degree_mean) + self.text_axes.shape[1] + self.complex_width
+        return len(self.degree_mean) + len(self.text_axes.T) + self.complex_width
 
     def of(
         self, degrees: Ints, text: Floats | None = None, embedded: Floats | None = None

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from newcomer.core.arrays import Ints
+from newcomer.core.arrays import Floats, Ints
 from newcomer.graph.ops import LEAK, Ops
 from newcomer.numeric import gated_mean
 from newcomer.numeric.gated_mean import LARGEST_LOGIT, Edges
@@ -44,13 +44,14 @@ class TorchOps(Ops):
         )
 
     def mean(self, edges: Edges, vectors: Tensor) -> Tensor:
-        means: Tensor = _Mean.apply(edges, vectors)
+        means: Tensor = _Mean.apply(edges, vectors)  # type: ignore[no-untyped-call]
         return means
 
     def gated_mean(
         self, edges: Edges, vectors: Tensor, a: Tensor, b: Tensor, *, inner: bool
     ) -> Tensor:
-        means: Tensor = _GatedMean.apply(edges, vectors.contiguous(), a, b, inner)
+        vectors = vectors.contiguous()
+        means: Tensor = _GatedMean.apply(edges, vectors, a, b, inner)  # type: ignore[no-untyped-call]
         return means
 
 
@@ -74,13 +75,14 @@ class _GatedMean(torch.autograd.Function):
             a, b = (logits.clamp(-LARGEST_LOGIT, LARGEST_LOGIT).neg_().exp_() for logits in (a, b))
         context.save_for_backward(vectors, a, b)
         context.edges, context.inner = edges, inner
-        arrays = (tensor.detach().numpy() for tensor in (vectors, a, b))
-        return torch.from_numpy(gated_mean.forward(edges, *arrays, inner=inner))
+        return torch.from_numpy(gated_mean.forward(edges, *_arrays(vectors, a, b), inner))
 
     @staticmethod
     def backward(context: Any, *d_means: Tensor) -> tuple[Tensor | None, ...]:
-        vectors, a, b = (tensor.detach().numpy() for tensor in context.saved_tensors)
-        gradients = gated_mean.backward(
-            context.edges, vectors, a, b, context.inner, d_means[0].contiguous().numpy()
-        )
+        saved, pull = _arrays(*context.saved_tensors), d_means[0].contiguous().numpy()
+        gradients = gated_mean.backward(context.edges, *saved, context.inner, pull)
         return None, *map(torch.from_numpy, gradients), None
+
+
+def _arrays(vectors: Tensor, a: Tensor, b: Tensor) -> tuple[Floats, Floats, Floats]:
+    return vectors.detach().numpy(), a.detach().numpy(), b.detach().numpy()

@@ -53,7 +53,8 @@ class Edges(NamedTuple):
 
 
 def exponentials(logits: Floats) -> Floats:
-    return np.exp(-logits.clip(-LARGEST_LOGIT, LARGEST_LOGIT))
+    powers: Floats = np.exp(-logits.clip(-LARGEST_LOGIT, LARGEST_LOGIT))
+    return powers
 
 
 def forward(edges: Edges, vectors: Floats, a: Floats, b: Floats, inner: bool) -> Floats:

@@ -11,7 +11,7 @@ from newcomer.core.arrays import Floats
 _CACHE_LINE = 64
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def _prefetch(_: Any, address: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
         pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
@@ -27,4 +27,4 @@ def _prefetch(_: Any, address: Any) -> Any:
 def prefetch_row(table: Floats, row: int) -> None:
     start = int(table.ctypes.data) + row * table.strides[0]
     for offset in range(0, table.strides[0], _CACHE_LINE):
-        _prefetch(start + offset)
+        _prefetch(start + offset)  # type: ignore[call-arg]

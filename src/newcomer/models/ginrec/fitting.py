@@ -25,9 +25,9 @@ _QUESTIONS = 2000
 def fit(settings: GInRec, dataset: Dataset) -> GInRecScorer:
     rng, recipe = np.random.default_rng(settings.seed), RECIPES[settings.recipe]
     nodes, embedded = Nodes.learn(dataset, recipe, settings.knowledge, rng)
-    network = weights.initial(settings, nodes, rng)
     rest, aside = set_users_aside(dataset, rng)
     graph = Graph.of(nodes, rest, embedded)
+    network = weights.initial(settings, graph, rng)
     questions = None if aside is None else _questions(settings, aside, dataset, rng)
     if questions is None and recipe.rehearses:
         settings = settings.model_copy(update={"steps": min(settings.steps, _UNVALIDATED_STEPS)})

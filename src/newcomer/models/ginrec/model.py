@@ -58,5 +58,5 @@ class GInRec(GradientModel):
 
             return fit(self, dataset)
 
-        warn("nobody has two likes to learn from, so items are matched by their content alone")
+        warn("Nobody has two likes to learn from, so items are matched by content alone.")
         return ContentScorer.of(dataset.catalog)

@@ -19,7 +19,7 @@ from newcomer.training.rehearsal import rehearse
 _VISITING_SHARE, _ARRIVING_SHARE = 0.25, 0.25
 _FEWEST_TURNS, _MOST_TURNS = 2, 8
 # Most arrivals have no likes yet. The others have a share of theirs, drawn log-uniformly.
-_UNSEEN_ARRIVALS, _SEEN_SHARES = 0.6, (0.003, 0.3)
+_UNSEEN_ARRIVALS, _LEAST_SEEN, _MOST_SEEN = 0.6, 0.003, 0.3
 _CANDIDATES = 4096
 _K = 20
 # Without it, those with most left to find, who are shown least, would have nearly all the weight.
@@ -64,7 +64,7 @@ def rehearsal_batches(
 
 
 def _seen_shares(count: int, rng: np.random.Generator) -> Floats:
-    shares = np.exp(rng.uniform(*np.log(_SEEN_SHARES).tolist(), size=count))
+    shares = _LEAST_SEEN * (_MOST_SEEN / _LEAST_SEEN) ** rng.random(count)
     return np.where(rng.random(count) < _UNSEEN_ARRIVALS, 0, shares)
 
 

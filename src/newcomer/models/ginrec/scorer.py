@@ -6,6 +6,7 @@ import numpy as np
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.dataset import Dataset
+from newcomer.core.errors import some_of, warn
 from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
@@ -50,6 +51,10 @@ class GInRecScorer(Scorer):
         """Fold in the changed items and new entities, with the people who like those items."""
         catalog, profiles = dataset.catalog, dataset.profiles
         schema = self.nodes.schema.grown(catalog)
+        if schema.facts and (unknown := catalog.relations.names[schema.facts :]):
+            warn(
+                f"ginrec has no gate for {some_of(unknown)}, and ignores such triples until a fit."
+            )
         likes = profiles.likes
         fans = profiles.take(np.unique(likes.people[np.isin(likes.items, changed)]))
         things = np.union1d(schema.items[changed], np.arange(self.nodes.schema.size, schema.size))

@@ -1,0 +1,140 @@
+"""Folding in must give what training saw, and what propagating over the whole graph gives."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import newcomer
+from newcomer.models.ginrec import weights
+from newcomer.models.ginrec.batch import Batch
+from newcomer.models.ginrec.graph import Graph
+from newcomer.models.ginrec.model import GInRec
+from newcomer.models.ginrec.nodes import Nodes
+from newcomer.models.ginrec.objective import Objective
+from newcomer.models.ginrec.recipes import RECIPES
+from newcomer.models.ginrec.scorer import GInRecScorer
+from newcomer.recommender.recommender import Recommender
+from planted import cluster_of, planted
+
+DATA, ITEMS, SOME = planted(), np.arange(60), np.array([3, 50])
+
+
+@pytest.fixture(params=RECIPES)
+def untrained(request):
+    rng, settings = (
+        np.random.default_rng(0),
+        GInRec(recipe=request.param, dropout=0, neighbours=999),
+    )
+    nodes, embedded = Nodes.learn(DATA, RECIPES[request.param], True, rng)
+    graph = Graph.of(nodes, DATA, embedded)
+    network = weights.initial(settings, graph, rng)
+    scorer = GInRecScorer.of(weights.in_numpy(network), graph)
+    return Objective(settings, network, graph, rng), scorer
+
+
+def test_training_and_scoring_compute_the_same_scores(untrained):
+    objective, scorer = untrained
+    people, seen = DATA.profiles.take(SOME), []
+
+    def loss(of_people, of_items):
+        seen.append((of_people @ of_items.T).detach().numpy())
+        return torch.zeros(())
+
+    def keep(links):
+        return links.heads >= 0
+
+    in_the_graph = objective.graph.nodes.schema.size + SOME
+    objective.batches = iter(
+        [Batch(people, in_the_graph, ITEMS, loss, keep, ITEMS[:0], DATA.like_counts())]
+    )
+    objective()
+    np.testing.assert_allclose(
+        seen[0], np.tile(scorer.score(people, ITEMS), (2, 1)), rtol=1e-3, atol=1e-4
+    )
+
+
+def test_folding_in_an_unchanged_item_changes_nothing(untrained):
+    _, scorer = untrained
+    np.testing.assert_allclose(
+        scorer.updated(DATA, SOME).items[ITEMS], scorer.items[ITEMS], rtol=1e-3, atol=1e-5
+    )
+
+
+def test_a_step_hides_what_it_asks_for(untrained):
+    objective, _ = untrained
+    batch, links, size = (
+        next(objective.batches),
+        objective.graph.links,
+        objective.graph.nodes.schema.size,
+    )
+    hidden = links.take(~batch.keep(links))
+    if len(batch.people):
+        assert set(zip(*hidden, strict=True)) == set(zip(*hidden.inverse(), strict=True))
+        assert set(hidden.heads[hidden.heads >= size]) == set(batch.people)
+    else:
+        heard = set(links.take(batch.keep(links)).tails)
+        assert not heard & set(batch.arrivals)
+        assert len(set(range(size, len(objective.graph))) - heard) >= len(DATA.users) // 4
+
+
+@pytest.fixture(scope="module")
+def shop():
+    model = GInRec(steps=150, batch=256, width=32)
+    return Recommender(model, DATA, model.fit(DATA))
+
+
+def favourites(shop, clusters):
+    new = [f"new{cluster}" for cluster in clusters]
+    fans = ([f"i{cluster + 4 * n}" for n in range(3)] for cluster in clusters)
+    return [shop.recommend(liked=liked, among=new)[0].item for liked in fans] == new
+
+
+NEW = [f"new{cluster}" for cluster in range(4)]
+ONLY = {
+    "words": {
+        "items": {
+            "item": NEW,
+            "title": ["Rocket orbit", "Soup kitchen", "Garden flower", "Murder detective"],
+        }
+    },
+    "attributes": {"items": {"item": NEW, "genre": [f"genre{c}" for c in range(4)]}},
+    "triples": {
+        "items": {"item": NEW},
+        "graph": {"head": NEW, "relation": "made by", "tail": [f"maker{c}" for c in range(4)]},
+    },
+    "likes": {
+        "interactions": {
+            "user": [f"u{n}" for n in range(12)],
+            "item": [NEW[c] for c in cluster_of(range(12))],
+        }
+    },
+}
+
+
+@pytest.mark.parametrize("evidence", ONLY)
+def test_one_kind_of_evidence_is_enough_to_place_a_new_item(shop, evidence):
+    frames = {name: pd.DataFrame(columns) for name, columns in ONLY[evidence].items()}
+    assert favourites(shop.add(newcomer.from_frames(**frames)), range(4))
+
+
+def test_a_triple_between_a_new_item_and_an_old_one_moves_no_old_score(shop):
+    graph = pd.DataFrame({"head": ["new0"], "relation": "made by", "tail": ["i4"]})
+    grown = shop.add(newcomer.from_frames(items=pd.DataFrame({"item": ["new0"]}), graph=graph))
+    assert grown.recommend(user="u0", k=60, exclude="new0") == shop.recommend(user="u0", k=60)
+
+
+def test_a_relation_that_training_never_saw_is_reported(shop):
+    graph = pd.DataFrame({"head": ["i0"], "relation": "sold by", "tail": ["someone"]})
+    with pytest.warns(newcomer.NewcomerWarning, match="'sold by'"):
+        shop.add(newcomer.from_frames(graph=graph))
+
+
+def test_a_catalog_too_large_for_one_softmax_is_learned_from_samples(monkeypatch):
+    monkeypatch.setattr("newcomer.models.ginrec.rehearsing._CANDIDATES", 30)
+    model = GInRec(steps=100, batch=128, width=16)
+    lists = Recommender(model, DATA, model.fit(DATA)).recommend_many(k=3)
+    assert (
+        np.mean([int(r.item[1:]) % 4 == int(user[1:]) % 4 for user in lists for r in lists[user]])
+        > 0.9
+    )
