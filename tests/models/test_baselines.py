@@ -17,8 +17,8 @@ from newcomer.models.bpr_mf import BprMf
 from newcomer.models.closed import Placed
 from newcomer.models.factors import LogitScorer
 from newcomer.models.idcf.model import Idcf
-from newcomer.models.lesson import Lesson
 from newcomer.training import loop
+from newcomer.training.lesson import Lesson
 from newcomer.training.ranking import rank
 from planted import cluster_of, planted
 

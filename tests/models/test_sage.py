@@ -14,7 +14,7 @@ from newcomer.graph.ops import LEAK
 from newcomer.models.graphsage.model import GraphSage
 from newcomer.models.pinsage.model import PinSage
 from newcomer.models.sage.learner import Learner
-from newcomer.models.sage.scorer import Network
+from newcomer.models.sage.scorer import SageNetwork
 from newcomer.models.sage.walks import Walks, block_of
 from planted import cluster_of, planted, planted_catalog
 
@@ -47,7 +47,7 @@ def test_training_and_scoring_both_compute_pytorch_geometric_s_convolution():
         summed = layer(vectors, ends, torch.tensor(edges.data))
         vectors = functional.normalize(functional.leaky_relu(summed, LEAK))
     expected, batch = (first + vectors @ weights.outlet).detach(), np.array([7, 3, 7])
-    _, scored = Network.of(learner.learned(), features, block_of(ITEMS, near))
+    _, scored = SageNetwork.of(learner.learned(), features, block_of(ITEMS, near))
     np.testing.assert_allclose(scored, expected, atol=1e-5)
     np.testing.assert_allclose(learner.vectors(batch).detach(), expected[batch], atol=1e-5)
 

@@ -17,8 +17,8 @@ from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
 from newcomer.models.closed import Placed
 from newcomer.models.factors import LogitScorer
-from newcomer.models.lesson import Lesson
 from newcomer.models.popular import Popular
+from newcomer.training.lesson import Lesson
 
 _CAUTIONS = (4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0)
 

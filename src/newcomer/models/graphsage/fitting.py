@@ -17,13 +17,13 @@ from newcomer.graph.features import Features, text_of
 from newcomer.graph.sampling import Sampler
 from newcomer.models.graphsage.model import GraphSage
 from newcomer.models.graphsage.scorer import GraphSageScorer, links_of
-from newcomer.models.lesson import Lesson
 from newcomer.models.sage.learner import Learner
 from newcomer.models.sage.network import unit
-from newcomer.models.sage.scorer import Network, like_shares
+from newcomer.models.sage.scorer import SageNetwork, like_shares
 from newcomer.models.sage.walks import Walks, step
 from newcomer.models.tensors import batch_size, products
 from newcomer.training import losses
+from newcomer.training.lesson import Lesson
 
 _TEXT_WIDTH, _WALKS = 64, 500
 
@@ -67,7 +67,7 @@ def fit(settings: GraphSage, dataset: Dataset) -> Scorer:
         return losses.negative_sampling(near - offset, far - offset, settings.negatives)
 
     def scorer() -> Scorer:
-        network, vectors = Network.of(learner.learned(), inputs, everything)
+        network, vectors = SageNetwork.of(learner.learned(), inputs, everything)
         rows = Overlay(unit(vectors[schema.items]))
         return GraphSageScorer(network, rows, shares, schema, features, walks)
 

@@ -6,15 +6,15 @@ from torch import Tensor
 from newcomer.core.dataset import Dataset
 from newcomer.core.overlay import Overlay
 from newcomer.core.scorer import Scorer
-from newcomer.models.lesson import Lesson
 from newcomer.models.pinsage.model import PinSage
 from newcomer.models.pinsage.scorer import PinSageScorer, features_of
 from newcomer.models.sage.learner import Learner
-from newcomer.models.sage.scorer import Network, like_shares
+from newcomer.models.sage.scorer import SageNetwork, like_shares
 from newcomer.models.sage.walks import Walks, block_of
 from newcomer.models.tensors import batch_size, products
 from newcomer.numeric.vocabulary import Vocabulary
 from newcomer.training import losses
+from newcomer.training.lesson import Lesson
 
 _MARGIN = 1.0
 # Features are dense, so an attribute value that fewer of the items have is left out.
@@ -47,7 +47,7 @@ def fit(settings: PinSage, dataset: Dataset) -> Scorer:
         return losses.hinge(*products(*vectors.chunk(3)), _MARGIN) + settings.penalty * sizes
 
     def scorer() -> Scorer:
-        network, vectors = Network.of(learner.learned(), features, everything)
+        network, vectors = SageNetwork.of(learner.learned(), features, everything)
         return PinSageScorer(network, Overlay(vectors), shares, vocabulary, walks)
 
     if len(fans):

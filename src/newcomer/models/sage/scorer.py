@@ -15,20 +15,22 @@ from newcomer.models.sage.network import SageWeights
 
 
 @dataclass(frozen=True, eq=False)
-class Network(Stored):
+class SageNetwork(Stored):
     """The weights, and every node's input to each layer, which new neighbours will read."""
 
     weights: SageWeights
     inputs: tuple[Overlay, ...]
 
     @classmethod
-    def of(cls, weights: SageWeights, features: Floats, block: Block) -> tuple["Network", Floats]:
+    def of(
+        cls, weights: SageWeights, features: Floats, block: Block
+    ) -> tuple["SageNetwork", Floats]:
         """From the features and the block of all nodes. Gives their vectors too."""
         nothing = Overlay(np.zeros((0, len(weights.outlet)), np.float32))
         network, vectors = cls(weights, (nothing,) * len(weights.layers)).refreshed(features, block)
         return cls(weights, tuple(Overlay(table.rows) for table in network.inputs)), vectors
 
-    def refreshed(self, features: Floats, block: Block) -> tuple["Network", Floats]:
+    def refreshed(self, features: Floats, block: Block) -> tuple["SageNetwork", Floats]:
         """Compute the block's heads anew, with every other node held still."""
         ops, weights, heads = Ops(), self.weights, block.nodes[: block.head_count]
         first = vectors = features @ weights.inlet
@@ -39,14 +41,14 @@ class Network(Stored):
             inputs.append(table.with_rows(heads, vectors))
             means = ops.mean(block.edges, inputs[-1][block.nodes])
             vectors = weights.convolve(ops, layer, vectors, means)
-        return Network(weights, tuple(inputs)), weights.output(first, vectors)
+        return SageNetwork(weights, tuple(inputs)), weights.output(first, vectors)
 
 
 @dataclass(frozen=True, eq=False)
 class SageScorer(Scorer):
     """Someone with no like gets each item's share of the likes, which is zero past its end."""
 
-    network: Network
+    network: SageNetwork
     vectors: Overlay
     shares: Floats
 
