@@ -170,7 +170,7 @@ def test_added_events_join_in_time_order_and_count_once(shop, folder):
 def test_an_entity_becomes_the_item_that_arrives_with_its_id(shop, folder):
     grown, changed = extend(shop, folder(items="item\nw\n"))
     assert ("x", "precedes", "w") in triples_of(grown)
-    assert grown.catalog.items.take(changed) == ["x", "w"]
+    assert grown.catalog.items.take(changed) == ["w"]
 
 
 def test_queries_add_to_what_is_known(shop, folder):

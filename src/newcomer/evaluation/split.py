@@ -56,7 +56,6 @@ class Split:
     refit: Dataset | None = None
 
     def arrivals(self) -> tuple[Dataset, Ints]:
-        """What `Scorer.updated` takes, to bring the new items in."""
-        ends = self.catalog.triples[len(self.train.catalog.triples) :, ::2]
+        """What `Scorer.updated` takes, to bring the new items in as `add` does."""
         new = np.arange(len(self.train.catalog), len(self.catalog))
-        return replace(self.train, catalog=self.catalog), np.union1d(new, ends[ends >= 0])
+        return replace(self.train, catalog=self.catalog), new
