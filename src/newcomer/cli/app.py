@@ -4,7 +4,7 @@ import io
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
+from typing import Annotated
 
 import typer
 
@@ -33,8 +33,24 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for name in COMMANDS:
-    if find_spec(f"newcomer.cli.{name}"):
-        app.command(name)(getattr(import_module(f"newcomer.cli.{name}"), name))
+    app.command(name)(getattr(import_module(f"newcomer.cli.{name}"), name))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"newcomer {version('newcomer')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

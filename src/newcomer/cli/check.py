@@ -22,7 +22,7 @@ def check(
     ends = options.parse_scale(scale)
     sheets = open_sources(sources, options.parse_pairs("--column", columns))
     outlines = [summary.Outline.of(sheet) for sheet in sheets]
-    dataset = assemble(sheets, scale=ends, liked_from=liked_from)
+    dataset, _ = assemble(sheets, scale=ends, liked_from=liked_from)
 
     for outline in outlines:
         rows = "1 row" if outline.rows == 1 else f"{outline.rows:,} rows"

@@ -1,5 +1,6 @@
 """Everything that a model is fitted on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -33,6 +34,12 @@ class Dataset(Stored):
         """Everyone but the guests, unless there are only guests."""
         named = np.flatnonzero([not user.startswith(GUEST) for user in self.users])
         return named if len(named) else np.arange(len(self.users))
+
+    def find_users(self, names: Iterable[str]) -> Ints:
+        """Each one's position, or `MISSING`. In data with no users, sessions go by their ids."""
+        if all(user.startswith(GUEST) for user in self.users):
+            names = (GUEST + name.removeprefix(GUEST) for name in names)
+        return self.users.find(names)
 
     def like_counts(self) -> Ints:
         """How many people like each item."""

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from newcomer.core.arrays import Flags, Ints
-from newcomer.core.errors import warn
+from newcomer.core.errors import some_of, warn
 from newcomer.core.ids import MISSING, Ids
 from newcomer.core.table import Column, Table
 from newcomer.data.cells import Coded, ids_in, trimmed
-from newcomer.data.kinds import kind_of
+from newcomer.data.kinds import kind_of, non_numbers
 from newcomer.data.sheet import Sheet
 
 
@@ -64,7 +64,9 @@ def described(
         spelling = {name.casefold(): name for name in table.columns if name not in columns}
         cells = given.table(columns).columns.items()
         named = {spelling.pop(name.casefold(), name): column for name, column in cells}
-        table = table.overwritten(ids.find(given.names), Table(len(given.names), named))
+        rows = Table(len(given.names), named)
+        warn_of_non_numbers(given.sheet.origin, rows, known)
+        table = table.overwritten(ids.find(given.names), rows)
     settled = {name for name, column in known.columns.items() if column.cells}
     return Table(
         table.size,
@@ -73,6 +75,16 @@ def described(
             for name, column in table.columns.items()
         },
     )
+
+
+def warn_of_non_numbers(origin: str, given: Table, known: Table) -> None:
+    for name, column in given.columns.items():
+        is_numeric = name in known.columns and known.columns[name].kind == "number"
+        if is_numeric and (odd := non_numbers(column.cells)):
+            warn(
+                f"{origin}: the column {name!r} holds plain numbers like 1234.5, so these count "
+                f"as missing: {some_of([cell[:40] for cell in odd], most=3)}."
+            )
 
 
 def edited_rows(before: Table, after: Table, *, only_text: bool = False) -> Ints:

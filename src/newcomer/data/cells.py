@@ -1,5 +1,6 @@
 """A sheet's column as ids, numbers or flags."""
 
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -47,10 +48,32 @@ def ids_in(sheet: Sheet, column: str, *, optional: bool = False) -> Coded:
     if not optional and (empty := np.flatnonzero(codes == MISSING)).size:
         cause = f"the column {heading!r} is empty"
         raise sheet.fault(int(empty[0]), cause, "Fill it in, or remove the row.")
-    if names and all(name.endswith(".0") and name[:-2].strip() for name in names):
+    if _all_pointed(names):
         warn(f"{sheet.origin}: every id in the column {heading!r} ends in '.0', which is dropped.")
         names = [name[:-2] for name in names]
     return Coded(names, codes)
+
+
+def warn_of_lookalikes(ids: Ids, known: int, noun: str) -> None:
+    """Ids stay as written, so one past the first `known` may only look like another."""
+    for name in ids.names[known:]:
+        plain = unicodedata.normalize("NFC", name).strip()
+        if plain != name and plain in ids:
+            warn(
+                f"The ids {name!a} and {plain!a} differ only in spaces or in how an accent is "
+                f"stored, and count as two {noun}."
+            )
+            return
+
+
+def without_point(ids: pl.Series) -> pl.Series:
+    """What `ids_in` makes of a column's ids, where no warning is called for."""
+    ids = ids.cast(pl.String)
+    return ids.str.strip_suffix(".0") if _all_pointed(Coded.of(ids).names) else ids
+
+
+def _all_pointed(names: list[str]) -> bool:
+    return bool(names) and all(name.endswith(".0") and name[:-2].strip() for name in names)
 
 
 def trimmed(sheet: Sheet, column: str) -> pl.Series:

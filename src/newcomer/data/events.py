@@ -17,6 +17,9 @@ from newcomer.data.cells import Coded, ids_in, numbers_in
 from newcomer.data.sheet import Sheet
 from newcomer.data.times import times_in
 
+# The columns that a data set does not keep row by row.
+LABELS = ("session", "id")
+
 
 @dataclass(frozen=True, eq=False)
 class Events:
@@ -27,7 +30,7 @@ class Events:
     ratings: Floats | None
     weights: Floats | None
     times: Floats | None
-    # Only the lines of the table, for messages: its text would double the memory needed.
+    # The table's lines, for messages, and its `LABELS`. All its text would double the memory used.
     lines: Sheet
 
 
@@ -93,7 +96,7 @@ def _events_in(sheet: Sheet) -> Events:
         ratings=numbers_in(sheet, "rating") if "rating" in sheet else None,
         weights=numbers_in(sheet, "weight") if "weight" in sheet else None,
         times=times_in(sheet, "timestamp") if "timestamp" in sheet else None,
-        lines=sheet.select(),
+        lines=sheet.select(*(label for label in LABELS if label in sheet)),
     )
 
 

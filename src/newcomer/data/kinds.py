@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -38,10 +38,16 @@ def kind_of(name: str, column: Column, texts: Collection[str] = ()) -> Kind:
     return "text" if _describes(cells) else "category"
 
 
+def non_numbers(cells: Iterable[str]) -> list[str]:
+    """The cells that say something, but are no number."""
+    said = (cell for cell in cells if cell.strip().casefold() not in _NO_VALUE)
+    return [cell for cell in said if math.isnan(number_in(cell))]
+
+
 def _measures(name: str, cells: dict[str, int]) -> bool:
     if any(map(_LEADING_ZERO.match, cells)):
         return False
-    odd = [cell for cell in cells if math.isnan(number_in(cell))]
+    odd = non_numbers(cells)
     is_numeric = sum(cells[cell] for cell in odd) <= (1 - _NEARLY_ALL) * sum(cells.values())
     if odd and (is_numeric or all(map(_DRESSED_NUMBER.match, odd))):
         outcome = "these count as missing" if is_numeric else "it is read as categories"

@@ -12,8 +12,8 @@ from newcomer.core.errors import some_of, warn
 from newcomer.core.ids import MISSING, Ids
 from newcomer.core.profiles import Profiles
 from newcomer.core.table import Table
-from newcomer.data.attributes import Records
-from newcomer.data.cells import ids_in
+from newcomer.data.attributes import Records, warn_of_non_numbers
+from newcomer.data.cells import ids_in, warn_of_lookalikes
 from newcomer.data.delimited import read_table
 from newcomer.data.events import profiles_of, read_events
 from newcomer.data.frames import read_frame
@@ -44,6 +44,7 @@ def read_people(
         if unused := unused_columns(sheet):
             warn(f"{sheet.origin}: no use is made of {some_of(unused)}.")
 
+    warn_of_lookalikes(dataset.users.extended(people), len(dataset.users), "users")
     given = profiles_of(events, people, items, kept_scale(events, dataset.scale))
     for listed in records:
         attributes = _attributes(listed, dataset.profiles.attributes).grown(len(people))
@@ -77,15 +78,14 @@ def _attributes(records: Records, known: Table) -> Table:
     if unknown := [column for column, name in names.items() if name is None]:
         warn(f"{records.sheet.origin}: the model knows no attribute {some_of(unknown)}.")
     columns = records.table(given).columns
-    return Table(len(records.names), {name: columns[c] for c, name in names.items() if name})
+    table = Table(len(records.names), {name: columns[c] for c, name in names.items() if name})
+    warn_of_non_numbers(records.sheet.origin, table, known)
+    return table
 
 
 def _known(dataset: Dataset, people: Ids) -> Profiles:
     """Each person's stored profile, or an empty one."""
-    positions = dataset.users.find(people)
-    if all(user.startswith(GUEST) for user in dataset.users):
-        # With no named user at all, sessions are who is known.
-        positions = dataset.users.find(GUEST + name.removeprefix(GUEST) for name in people)
+    positions = dataset.find_users(people)
     is_known = positions != MISSING
     stored = dataset.profiles.take(positions[is_known])
     starts = stored.starts[np.append(0, np.cumsum(is_known))]

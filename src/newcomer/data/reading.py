@@ -1,6 +1,5 @@
 """Sources as a `Dataset`, or as more of one. Reading is extending the empty one."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -9,10 +8,10 @@ import numpy as np
 from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import InputError, warn
+from newcomer.core.errors import InputError, some_of, warn
 from newcomer.core.ids import Ids
 from newcomer.data.attributes import Records, described, edited_rows
-from newcomer.data.cells import flags_in
+from newcomer.data.cells import flags_in, warn_of_lookalikes
 from newcomer.data.events import Events, profiles_of, read_events
 from newcomer.data.ratings import chosen_scale, kept_scale
 from newcomer.data.sheet import Part, Sheet
@@ -29,7 +28,7 @@ def read(
     columns: Mapping[str, str] | None = None,
 ) -> Dataset:
     """Later sources add to earlier ones. `columns` maps roles to the names that they go by."""
-    return assemble(open_sources(sources, columns), scale=scale, liked_from=liked_from)
+    return assemble(open_sources(sources, columns), scale=scale, liked_from=liked_from)[0]
 
 
 def assemble(
@@ -37,15 +36,18 @@ def assemble(
     *,
     scale: tuple[float, float] | None = None,
     liked_from: float | None = None,
-) -> Dataset:
-    """Takes the interactions out of `sheets`, so that their text is freed once it is read."""
+) -> tuple[Dataset, list[Events]]:
+    """The data set, and the events that its profiles were made of.
+
+    Takes the interactions out of `sheets`, so that their text is freed once it is read.
+    """
     if not _of(sheets, "interactions"):
         cause = "no table of interactions comes with this"
         cure = "Add interactions.csv. With no history yet, its header user,item is enough."
         raise InputError(cause, cure, sheets[0].origin)
     events, counted = read_events(_taken(sheets, "interactions"), Dataset().event_ids)
     empty = Dataset(scale=chosen_scale(events, scale, liked_from), event_ids=counted)
-    return _grown(empty, sheets, events)[0]
+    return _grown(empty, sheets, events)[0], events
 
 
 def extend(
@@ -53,7 +55,8 @@ def extend(
 ) -> tuple[Dataset, Ints]:
     """The data set with the sources added, and the positions of the items that changed.
 
-    Those are the new and the edited, and any with new triples or events. To hide is not to edit.
+    Those are the new and the edited, and any with new events or new triples, except triples that
+    lead to a new item. To hide is not to edit.
     """
     sheets = open_sources(sources, columns)
     events, counted = read_events(_taken(sheets, "interactions"), dataset.event_ids)
@@ -93,6 +96,11 @@ def _with_items(catalog: Catalog, sheets: Sequence[Sheet], events: Sequence[Even
     for names, sheet in records:
         if "hidden" in sheet:
             flags = flags_in(sheet, "hidden")
+            unknown = [name for name in names if name not in catalog.items]
+            if unknown and len(catalog) and len(sheet.columns) == 2:
+                warn(
+                    f"{sheet.origin}: these items were unknown, and are added: {some_of(unknown)}."
+                )
             hidden[items.find(names)[flags.is_not_null().to_numpy()]] = flags.drop_nulls()
     attributes = described(
         catalog.attributes,
@@ -105,16 +113,8 @@ def _with_items(catalog: Catalog, sheets: Sequence[Sheet], events: Sequence[Even
 
 
 def _joined(known: Ids, named: Sequence[list[str]], noun: str) -> Ids:
-    """Ids stay as written, so those that only look alike get a warning."""
     ids = known.extended(name for names in named for name in names)
-    for name in ids.names[len(known) :]:
-        plain = unicodedata.normalize("NFC", name).strip()
-        if plain != name and plain in ids:
-            warn(
-                f"The ids {name!a} and {plain!a} differ only in spaces or in how an accent is "
-                f"stored, and count as two {noun}."
-            )
-            break
+    warn_of_lookalikes(ids, len(known), noun)
     return ids
 
 

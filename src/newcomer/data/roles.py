@@ -30,6 +30,9 @@ def with_roles(sheets: Sequence[Sheet], chosen: Mapping[str, str]) -> list[Sheet
     for sheet in cast:
         for role in required_roles(sheet):
             cure = f"Name it so in the first line, or say which it is with --column {role}=NAME."
+            if sheet.part == "interactions" and ("user" in sheet) != ("item" in sheet):
+                part = "users" if "user" in sheet else "items"
+                cure += f" If this is a table of {part}, give it as {part}.csv."
             sheet.needing(role, cure=cure)
         if unused := [sheet.heading(column) for column in unused_columns(sheet)]:
             cure = "To give a column a role, use --column ROLE=NAME."

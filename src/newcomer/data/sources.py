@@ -10,7 +10,7 @@ from newcomer.core.errors import InputError, some_of, warn
 from newcomer.data.delimited import read_table
 from newcomer.data.files import OTHER_FORMATS, Files, files_in, plain_name
 from newcomer.data.frames import Frames
-from newcomer.data.layouts.registry import read_layout
+from newcomer.data.layouts.registry import LAYOUT_FILE, read_layout
 from newcomer.data.roles import ROLES, with_roles
 from newcomer.data.sheet import Part, Sheet
 
@@ -36,6 +36,17 @@ def open_sources(sources: Sources, columns: Mapping[str, str] | None = None) -> 
             others = [files for folder, files in folders.items() if folder != source]
             sheets += _open_folder(source, folders[source], others)
     return with_roles(sheets, columns or {})
+
+
+def data_files_in(folder: Path) -> list[Path]:
+    """The files that reading the folder may open."""
+    files = files_in(folder)
+    is_plain = any(_PARTS.get(name) == "interactions" for name in files)
+    return [
+        path
+        for name, path in files.items()
+        if name in _PARTS or (not is_plain and LAYOUT_FILE.fullmatch(name))
+    ]
 
 
 def _is_folder(path: Path) -> bool:

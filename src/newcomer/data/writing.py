@@ -1,7 +1,7 @@
 """A `Dataset` as a data folder."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -16,17 +16,22 @@ from newcomer.core.errors import InputError
 from newcomer.core.ids import MISSING
 from newcomer.core.scale import LIKE
 from newcomer.core.table import Table
+from newcomer.data.cells import without_point
+from newcomer.data.events import LABELS, Events
+from newcomer.data.roles import ROLES
 
 
-def write_folder(dataset: Dataset, folder: str | os.PathLike[str]) -> list[Path]:
+def write_folder(
+    dataset: Dataset, folder: str | os.PathLike[str], events: Sequence[Events] = ()
+) -> list[Path]:
     """Write the files that reading gives the data set back from, and return their paths.
 
-    None takes its place until all are written. The scale, events' ids, and the sessions of named
-    users are not kept.
+    None takes its place until all are written. The scale is not kept. Rows' ids and named users'
+    sessions are kept only if the `events` that the data set was made of are given.
     """
     folder = Path(folder)
     tables = {
-        "interactions": _interactions(dataset),
+        "interactions": _as_given(events) if events else _interactions(dataset),
         "items": _items(dataset.catalog),
         "users": _users(dataset),
         "graph": _graph(dataset.catalog),
@@ -55,6 +60,33 @@ def write_folder(dataset: Dataset, folder: str | os.PathLike[str]) -> list[Path]
             with suppress(OSError):
                 folder.rmdir()
     return [paths[part] for part in needed]
+
+
+def _as_given(events: Sequence[Events]) -> pl.DataFrame:
+    """Every row that counts, in the order of its source."""
+    rows = pl.concat(map(_rows_of, events), how="diagonal")
+    numbers = (_numbers(c.to_numpy()).alias(c.name) for c in rows if c.dtype.is_float())
+    return rows.with_columns(numbers).select(r for r in ROLES["interactions"] if r in rows.columns)
+
+
+def _rows_of(events: Events) -> pl.DataFrame:
+    people, lines = _gathered(events.users.names, events.users.codes), events.lines
+    is_guest = pl.col("user").str.starts_with(GUEST)
+    numbers = {"rating": events.ratings, "weight": events.weights, "timestamp": events.times}
+    rows = pl.DataFrame(
+        {
+            "user": people,
+            "item": _gathered(events.items.names, events.items.codes),
+            **{name: values for name, values in numbers.items() if values is not None},
+            **{label: without_point(lines.text(label)) for label in LABELS if label in lines},
+        }
+    )
+    if "session" in lines:
+        session = pl.when(is_guest).then(pl.col("user").str.strip_prefix(GUEST))
+        rows = rows.with_columns(
+            session=session.otherwise("session"), user=pl.when(~is_guest).then("user")
+        )
+    return rows
 
 
 def _interactions(dataset: Dataset) -> pl.DataFrame:

@@ -40,7 +40,10 @@ def choose(
         raise InputError(f"there is no task named {wrong!r}", choose_from(wrong, get_args(Task)))
     if spec is None:
         spec = name or registry.DEFAULTS["rating" if given.get("task") == "rating" else "ranking"]
-    kind, own = parse(spec)
+    try:
+        kind, own = parse(spec)
+    except InputError as error:
+        raise InputError(error.cause, error.cure, settings_file if spec == name else None) from None
     if name and name != kind.name:
         cause = f"holds settings for {name!r}, not for {kind.name!r}"
         raise InputError(cause, "Leave out --model, or tune that model.", settings_file)

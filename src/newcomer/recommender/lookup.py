@@ -56,12 +56,6 @@ def _id_hint(catalog: Catalog, name: str) -> str:
     return f"{name!r} is a title: give the id {some_of(ids)}." if ids else ""
 
 
-def find_users(dataset: Dataset, users: Sequence[str]) -> Ints:
-    """Each one's position, or `MISSING`. In data with no users, sessions go by their own ids."""
-    only_guests = all(user.startswith(GUEST) for user in dataset.users)
-    return dataset.users.find((GUEST + user for user in users) if only_guests else users)
-
-
 def user_ids(dataset: Dataset, users: Ints) -> list[str]:
     return [user.removeprefix(GUEST) for user in dataset.users.take(users)]
 

@@ -10,7 +10,7 @@ from newcomer.core.ids import MISSING
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.core.table import Table, number_in, values_in
-from newcomer.recommender.lookup import Id, OneOrMany, find_items, find_users
+from newcomer.recommender.lookup import Id, OneOrMany, find_items
 
 
 def profile_of(
@@ -22,7 +22,7 @@ def profile_of(
 ) -> Profiles:
     given = _given(dataset, liked, disliked, _cells(dataset.profiles.attributes, attributes))
     adds_nothing = not (len(given.items) or given.attributes.columns)
-    position = MISSING if user is None else find_users(dataset, [str(user)])[0]
+    position = MISSING if user is None else dataset.find_users([str(user)])[0]
     if position == MISSING:
         if user is not None and adds_nothing:
             warn(f"The model does not know the user {str(user)!r}, and takes them for a stranger.")

@@ -8,7 +8,7 @@ from newcomer.core.errors import some_of, warn
 from newcomer.core.ids import MISSING, Ids
 from newcomer.core.scorer import Scorer
 from newcomer.data.queries import read_pairs, read_people
-from newcomer.recommender.lookup import find_users, missing
+from newcomer.recommender.lookup import missing
 from newcomer.recommender.scoring import STRANGER, pair_scores
 
 
@@ -21,7 +21,7 @@ def predict(
         warn(f"Unknown items get the person's mean prediction: {some_of(unknown)}.")
 
     # A person is described by the first of these that has them.
-    groups = [(dataset.profiles, find_users(dataset, user_ids))]
+    groups = [(dataset.profiles, dataset.find_users(user_ids))]
     if users is not None or histories is not None:
         named, profiles = read_people(dataset, users, histories)
         groups.insert(0, (profiles, Ids(tuple(named)).find(user_ids)))

@@ -3,7 +3,7 @@ import lzma
 import pytest
 
 from contents import events_of, triples_of
-from newcomer.core.errors import InputError
+from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.data.reading import read
 
 MILLION = {
@@ -102,3 +102,34 @@ def test_public_sets_have_their_known_counts(real_data, names, counts):
     dataset = read([real_data / name for name in names.split()])
     parts = (dataset.users, dataset.catalog, dataset.profiles.items, dataset.catalog.triples)
     assert tuple(map(len, parts)) == counts
+
+
+ATOMIC = {
+    "x.inter": "user_id:token\titem_id:token\nu\t7\n",
+    "x.kg": "head_id:token\trelation_id:token\ttail_id:token\n1\tSTARRING\tQ2\n",
+    "x.link": "item_id:token\tentity_id:token\n7\t1\n",
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*ends in '.0'")
+@pytest.mark.parametrize(
+    ("sources", "name", "old"),
+    [
+        ([DBPEDIA, MILLION], "i2kg_map.txt", "\t7"),
+        ([DBPEDIA, LATEST], "movies.csv", "\n7"),
+        ([MINDREADER, LATEST], "links.csv", "0012345"),
+        ([ATOMIC], "x.link", "\n7"),
+        ([ATOMIC], "x.link", "\t1"),
+        ([ATOMIC], "x.inter", "\t7"),
+    ],
+)
+def test_links_survive_a_spreadsheet_and_wrong_ones_get_a_warning(folder, sources, name, old):
+    def read_with(ending):
+        def changed(files):
+            return {n: t.replace(old, old + ending) if n == name else t for n, t in files.items()}
+
+        return read([folder(changed(files)) for files in sources])
+
+    assert triples_of(read_with(".0")) == [("7", "STARRING", "<Q2>")]
+    with pytest.warns(NewcomerWarning, match="no item is linked to the graph"):
+        read_with("9")

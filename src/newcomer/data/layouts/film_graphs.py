@@ -8,7 +8,7 @@ import polars as pl
 from newcomer.core.errors import InputError
 from newcomer.data.delimited import read_table
 from newcomer.data.files import Files, companion
-from newcomer.data.layouts.linking import linked, unlinked
+from newcomer.data.layouts.linking import linked, plain_ids, unlinked
 from newcomer.data.layouts.movielens import films_of
 from newcomer.data.roles import find_column
 from newcomer.data.sheet import Part, Sheet
@@ -31,7 +31,7 @@ def read_mindreader(files: Files, others: Sequence[Files]) -> list[Sheet]:
     )
     names = companion(files, "entities.csv", "MindReader's graph")
     entities = _columns(names, "entities", entity="uri", name="name")
-    return [linked(graph, links), unlinked(entities, links)]
+    return [linked(graph, links, files["mapping.csv"]), unlinked(entities, links)]
 
 
 def read_dbpedia(files: Files, others: Sequence[Files]) -> list[Sheet]:
@@ -46,7 +46,8 @@ def read_dbpedia(files: Files, others: Sequence[Files]) -> list[Sheet]:
     nodes = table("e_map.txt", "entities", number="eid", entity="entity", name="name")
     relations = table("r_map.txt", "graph", number="id", name="name")
     links = table("i2kg_map.txt", "items", entity="entity", item="pid").rows
-    links = links.filter(pl.col("item").is_in(films.needing("item").rows["item"].implode()))
+    listed = plain_ids(films.needing("item"), "item").rows["item"]
+    links = links.filter(pl.col("item").is_in(listed.implode()))
     graph = table(
         "kg_final.txt", "graph", head="entity_head", relation="relation", tail="entity_tail"
     )
@@ -56,14 +57,14 @@ def read_dbpedia(files: Files, others: Sequence[Files]) -> list[Sheet]:
         tail=_looked_up(graph, "tail", nodes, "entity"),
     )
     entities = nodes.select("entity", pl.col("name").str.replace_all("_", " "))
-    return [linked(graph, links), unlinked(entities, links)]
+    return [linked(graph, links, files["i2kg_map.txt"]), unlinked(entities, links)]
 
 
 def _columns(path: Path, part: Part, /, **columns: str) -> Sheet:
     sheet = read_table(path, part)
     found = {new: find_column(old, sheet.columns) or old for new, old in columns.items()}
     sheet = sheet.needing(*found.values()).select(**found)
-    return sheet.select(pl.col(*columns).str.strip_chars())
+    return plain_ids(sheet.select(pl.col(*columns).str.strip_chars()), *columns)
 
 
 def _looked_up(graph: Sheet, column: str, key: Sheet, wanted: str) -> pl.Expr:

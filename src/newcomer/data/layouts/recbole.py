@@ -9,7 +9,7 @@ import polars as pl
 from newcomer.core.errors import InputError, some_of
 from newcomer.data.delimited import read_table
 from newcomer.data.files import Files
-from newcomer.data.layouts.linking import linked
+from newcomer.data.layouts.linking import linked, plain_ids
 from newcomer.data.roles import named_by_role
 from newcomer.data.sheet import Part, Sheet
 
@@ -42,12 +42,14 @@ def read_atomic(files: Files) -> list[Sheet]:
         items = _read(kinds["item"], "items")
         title = next((name for name in items.columns if name.endswith("_title")), "title")
         sheets.append(named_by_role(items, {"title": title}))
-    items_named = pl.concat([sheet.needing("item").rows["item"] for sheet in sheets]).unique()
+    items_named = pl.concat([plain_ids(s.needing("item"), "item").rows["item"] for s in sheets])
     if "user" in kinds:
         sheets.append(_read(kinds["user"], "users"))
     if "kg" in kinds:
         graph = _read(kinds["kg"], "graph").needing("head", "relation", "tail")
-        sheets.append(_linked(graph, kinds["link"], items_named) if "link" in kinds else graph)
+        sheets.append(
+            _linked(graph, kinds["link"], items_named.unique()) if "link" in kinds else graph
+        )
     return sheets
 
 
@@ -91,7 +93,9 @@ def _linked(graph: Sheet, path: Path, items: pl.Series) -> Sheet:
             pl.when(ids.is_in(items.implode())).then("entity:" + ids).otherwise(ids).alias(column)
         )
 
-    links = _read(path, "entities").needing("item_id", "entity").rows
+    links = plain_ids(
+        _read(path, "entities").needing("item_id", "entity"), "item_id", "entity"
+    ).rows
     links = links.select(apart("entity"), item="item_id")
-    graph = graph.select(apart("head"), "relation", apart("tail"))
-    return linked(graph, links.filter(pl.col("item").is_in(items.implode())))
+    graph = plain_ids(graph, "head", "tail").select(apart("head"), "relation", apart("tail"))
+    return linked(graph, links.filter(pl.col("item").is_in(items.implode())), path)

@@ -1,10 +1,14 @@
 """Which layout a folder has. Its files' names say so, and never its own."""
 
+import re
 from collections.abc import Sequence
 
 from newcomer.data.files import Files
 from newcomer.data.layouts import film_graphs, movielens, numbered, recbole
 from newcomer.data.sheet import Sheet
+
+# Every file that a layout reads has such a name.
+LAYOUT_FILE = re.compile(r".*\.(csv|txt|dat|data|inter|item|user|kg|link)")
 
 
 def read_layout(files: Files, others: Sequence[Files]) -> list[Sheet]:
