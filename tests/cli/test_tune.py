@@ -54,3 +54,26 @@ def test_data_too_small_to_split_is_refused(tmp_path):
     shop = write_shop(tmp_path / "shop", interactions=[("user", "item"), ("a1", "s1")])
     said = run("tune", shop, "--model", "knn", "--out", tmp_path / "best", status=2).err
     assert "too small" in said
+
+
+def test_evaluate_takes_the_tuned_task_and_warns_of_another_split(tmp_path):
+    data, best = tmp_path / "data", tmp_path / "best.json"
+    write_folder(planted(rated=True), data)
+    run(
+        "tune",
+        data,
+        "--model",
+        "als",
+        "--task",
+        "rating",
+        "--seed",
+        3,
+        "--trials",
+        1,
+        "--out",
+        best,
+    )
+    fair = run("evaluate", data, "--settings", best, "--seed", 3)
+    assert "RMSE" in fair.out
+    assert "flatters" not in fair.err
+    assert "flatters it. --seed 3" in run("evaluate", data, "--settings", best).err

@@ -1,9 +1,7 @@
 """`newcomer add`"""
 
-from typer import echo
-
 from newcomer.cli import options
-from newcomer.cli.outputs import check_output
+from newcomer.cli.outputs import check_output, conclude
 
 
 def add(
@@ -30,4 +28,4 @@ def add(
         "triples": len(new.catalog.triples) - len(old.catalog.triples),
     }
     counts = ", ".join(f"{name}: {count:,}" for name, count in growth.items())
-    echo(f"New {counts}. Hidden items: {new.catalog.hidden.sum():,}.\nWrote {out}.")
+    conclude(f"New {counts}. Hidden items: {new.catalog.hidden.sum():,}.\nWrote {out}.", out)

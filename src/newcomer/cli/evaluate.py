@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option, echo
+from typer import Exit, Option
 
 from newcomer.cli import options
-from newcomer.cli.outputs import check_output
-from newcomer.core.errors import InputError
+from newcomer.cli.outputs import check_output, conclude
+from newcomer.core.errors import InputError, warn
 
 
 def evaluate(
@@ -73,11 +73,17 @@ def evaluate(
         check_output(path, *sources, *(settings or []))
     if save_split:
         check_folder(save_split, *sources)
-    tuned = [choose(None, task=task, settings_file=path) for path in settings or []]
+    tuned = {path: choose(None, task=task, settings_file=path) for path in settings or []}
+    for path, model in tuned.items():
+        if (model.seed, "cold") != (seed or 0, protocol):
+            warn(
+                f"{path} was tuned on users whom this split tests on, which flatters it. "
+                f"--seed {model.seed} with the default protocol keeps them apart."
+            )
     evaluation = run(
         *sources,
-        models=[*(models or []), *tuned],
-        task=task or "ranking",
+        models=[*(models or []), *tuned.values()],
+        task=task or next((model.task for model in tuned.values()), "ranking"),
         protocol=protocol,
         split=split,
         cold_share=cold_share,
@@ -92,6 +98,6 @@ def evaluate(
     try:
         evaluation.save(json=json, report=report, per_user=per_user, split=save_split)
     finally:
-        echo(evaluation)
+        conclude(evaluation, json, report, per_user)
     if evaluation.failures and evaluation.table["model"].n_unique() <= 1:
         raise Exit(1)

@@ -4,10 +4,10 @@ import time
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, echo
+from typer import Option
 
 from newcomer.cli import options
-from newcomer.cli.outputs import check_output
+from newcomer.cli.outputs import check_output, conclude
 
 
 def fit(
@@ -46,8 +46,9 @@ def fit(
     )
     recommender.save(out)
     dataset, seconds = recommender.dataset, time.monotonic() - start
-    echo(
+    conclude(
         f"Fitted {describe(recommender.model)} in {seconds:.1f} s. "
         f"Items: {len(dataset.catalog):,}, users: {len(dataset.users):,}, "
-        f"interactions: {len(dataset.profiles.items):,}.\nWrote {out}."
+        f"interactions: {len(dataset.profiles.items):,}.\nWrote {out}.",
+        out,
     )

@@ -1,9 +1,13 @@
-"""Making sure of an output's path before the work starts."""
+"""Guarding an output: its path before the work starts, and its stream from other words."""
 
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
+from typer import echo
+
+from newcomer.core.atomic import descriptor_of
 from newcomer.core.errors import InputError
 
 
@@ -17,12 +21,22 @@ def check_output(out: Path | None, *inputs: Path | None) -> None:
             raise InputError("is a folder", f"Name a file, such as {out / 'NAME'}.", out)
         if out.is_file() and any(map(out.samefile, _files_in(inputs))):
             raise InputError("is also an input, and would be lost", "Choose another name.", out)
-        if out.is_file() or not out.exists():
+        if not out.exists() or (out.is_file() and descriptor_of(out) is None):
             tempfile.TemporaryFile(dir=Path(os.path.realpath(out)).parent).close()
     except OSError as error:
         raise InputError(f"cannot be written ({error.strerror})", cure, out) from error
 
 
-def _files_in(inputs: tuple[Path | None, ...]) -> list[Path]:
-    paths = [path for path in inputs if path and path.exists()]
-    return [file for path in paths for file in (path.glob("*.csv") if path.is_dir() else [path])]
+def conclude(words: object, *outputs: Path | None) -> None:
+    """Print a command's last words, on standard error if an output has taken standard output."""
+    echo(words, err=any(out and descriptor_of(out) == 1 for out in outputs))
+
+
+def _files_in(inputs: tuple[Path | None, ...]) -> Iterator[Path]:
+    for path in filter(None, inputs):
+        if path.is_dir():
+            from newcomer.data.sources import data_files_in
+
+            yield from filter(Path.exists, data_files_in(path))
+        elif path.exists():
+            yield path

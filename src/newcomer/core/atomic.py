@@ -1,6 +1,7 @@
 """Writing a file so that it is either whole or untouched."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -10,11 +11,26 @@ from typing import BinaryIO
 
 from newcomer.core.errors import InputError
 
+_DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
+_STREAMS = {"/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
+
+
+def descriptor_of(path: str | os.PathLike[str]) -> int | None:
+    """The open file that a path such as /dev/stdout stands for."""
+    name = str(Path(path))
+    match = _DESCRIPTOR.fullmatch(_STREAMS.get(name, name))
+    return int(match[1]) if match else None
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block ends without an error."""
-    if Path(path).is_char_device() or Path(path).is_fifo():  # Such as /dev/stdout.
+    if (descriptor := descriptor_of(path)) is not None:
+        # Opening it again by name would empty a file that the shell is appending to.
+        with os.fdopen(descriptor, "wb", closefd=False) as stream:
+            yield stream
+        return
+    if Path(path).is_char_device() or Path(path).is_fifo():
         with Path(path).open("wb") as stream:
             yield stream
         return
