@@ -8,10 +8,13 @@ import pytest
 from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.core.model import Between
 from newcomer.core.scorer import Scorer
-from newcomer.evaluation import statistics, tuning
+from newcomer.evaluation import statistics
 from newcomer.evaluation.fingerprint import fingerprint
 from newcomer.evaluation.plan import Plan
 from newcomer.evaluation.protocols import make_splits
+from newcomer.evaluation.tuning import session
+from newcomer.evaluation.tuning.search import Search
+from newcomer.evaluation.tuning.validation import validation_split
 from newcomer.models import registry
 from newcomer.models.spec import choose
 from newcomer.training.schedule import GradientModel
@@ -64,8 +67,8 @@ def tune(tmp_path, monkeypatch):
 
     def run(spec="dial", data=DATA, out="best.json", seconds=1e6, trials=3, **plan):
         FITS.clear()
-        search = tuning.Search.of(spec, Plan(**plan))
-        return tuning.tune(search, data, tmp_path / out, seconds=seconds, trials=trials)
+        search = Search.of(spec, Plan(**plan))
+        return session.tune(search, data, tmp_path / out, seconds=seconds, trials=trials)
 
     return run
 
@@ -86,7 +89,7 @@ def test_it_starts_from_the_defaults_halves_the_field_and_writes_the_best(tune, 
 
 
 def test_rungs_share_out_seconds_too():
-    assert [model.seconds for _, model in tuning.rungs(Dial(seconds=32))] == [2, 8, 32]
+    assert [model.seconds for _, model in session.rungs(Dial(seconds=32))] == [2, 8, 32]
 
 
 def test_a_setting_in_the_spec_stays_fixed_even_at_its_default(tune):
@@ -96,7 +99,7 @@ def test_a_setting_in_the_spec_stays_fixed_even_at_its_default(tune):
 
 
 def test_a_recipe_s_own_defaults_are_still_searched():
-    search = tuning.Search.of("ginrec:recipe=paper,dropout=0.1", Plan())
+    search = Search.of("ginrec:recipe=paper,dropout=0.1", Plan())
     assert "learning_rate" in search.ranges
     assert "dropout" not in search.ranges
 
@@ -104,7 +107,7 @@ def test_a_recipe_s_own_defaults_are_still_searched():
 @pytest.mark.parametrize("seed", [0, 5])
 def test_nothing_that_evaluate_holds_out_reaches_tuning(tune, seed):
     [test] = make_splits(DATA, Plan(seed=seed))
-    split = tuning.validation_split(DATA, Plan(seed=seed), Dial())
+    split = validation_split(DATA, Plan(seed=seed), Dial())
     assert set(split.catalog.items) <= set(test.train.catalog.items) < set(DATA.catalog.items)
     asked = {user for group in split.groups for user in group.users}
     assert asked | set(split.train.users) <= set(test.train.users) < set(DATA.users)
@@ -124,7 +127,7 @@ def test_no_answer_of_evaluate_s_is_shown_asked_or_trained_on():
     def pairs(users, events, catalog):
         return set(zip(users.take(events.people), catalog.items.take(events.items), strict=True))
 
-    [test], split = make_splits(DATA, Plan()), tuning.validation_split(DATA, Plan(), Dial())
+    [test], split = make_splits(DATA, Plan()), validation_split(DATA, Plan(), Dial())
     seen = pairs(split.train.users, split.train.profiles, split.catalog)
     for group in split.groups:
         for events in group.shown, group.wanted:
@@ -172,7 +175,7 @@ def test_a_journal_keeps_other_searches_apart(tune, other):
 
 
 def test_no_fit_starts_once_the_time_is_up(tune, monkeypatch):
-    monkeypatch.setattr(tuning.time, "monotonic", lambda: len(FITS))
+    monkeypatch.setattr(session.time, "monotonic", lambda: len(FITS))
     assert tune(seconds=1, trials=50).finished == 1
     assert len(FITS) == 3
     tune(seconds=5, trials=50)

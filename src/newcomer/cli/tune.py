@@ -36,8 +36,10 @@ def tune(
     """Search for a model's best settings, without seeing what `evaluate` tests on."""
     from newcomer.data.reading import read
     from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
-    from newcomer.evaluation import tuning
     from newcomer.evaluation.plan import Plan
+    from newcomer.evaluation.tuning import session
+    from newcomer.evaluation.tuning.journal import journal_of
+    from newcomer.evaluation.tuning.search import Search
     from newcomer.models.spec import choose, describe
     from newcomer.recommender.fitting import check_enough
 
@@ -48,9 +50,9 @@ def tune(
     plan = Plan.of(
         task=chosen.task, seed=chosen.seed, split=split, cold_share=cold_share, repeats=repeats
     )
-    search = tuning.Search.of(model, plan)
+    search = Search.of(model, plan)
     check_output(out, *sources)
-    check_output(journal := tuning.journal_of(out), *sources)
+    check_output(journal := journal_of(out), *sources)
     dataset = read(
         sources,
         scale=options.parse_scale(scale),
@@ -60,7 +62,7 @@ def tune(
     check_enough(dataset, chosen)
     if chosen.reads_text:
         dataset = with_text(dataset, text_model or DEFAULT_TEXT_MODEL)
-    best = tuning.tune(search, dataset, out, seconds=seconds, trials=trials)
+    best = session.tune(search, dataset, out, seconds=seconds, trials=trials)
     echo(
         f"Best: {describe(best.model)}\n"
         f"Mean {best.metric} on validation users: {best.score:.4f}, "

@@ -1,12 +1,11 @@
-"""A search for a model's best settings, by Optuna, that never sees what `evaluate` holds out."""
+"""Running trials by successive halving, and keeping the best."""
 
 import time
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 import optuna
@@ -14,71 +13,22 @@ from optuna.trial import FrozenTrial, TrialState
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, NewcomerWarning, warn
-from newcomer.core.ids import Ids
-from newcomer.core.model import Between, Model
+from newcomer.core.model import Model
 from newcomer.core.progress import progress
 from newcomer.evaluation.fingerprint import fingerprint
-from newcomer.evaluation.journal import open_journal
-from newcomer.evaluation.plan import Plan
-from newcomer.evaluation.protocols import make_splits
-from newcomer.evaluation.split import Group, Split
+from newcomer.evaluation.split import Split
 from newcomer.evaluation.trial import run_trial
-from newcomer.models.spec import choose, describe, parse, write_settings
+from newcomer.evaluation.tuning.journal import journal_of, open_journal
+from newcomer.evaluation.tuning.search import Search
+from newcomer.evaluation.tuning.validation import validation_split
+from newcomer.models.spec import describe, write_settings
 from newcomer.training.schedule import GradientModel
 
 # Successive halving's rungs, in sixteenths of a full fit. The best quarter climbs from each.
 _RUNGS, _REDUCTION = (1, 4, 16), 4
 _RANDOM_TRIALS = 6
-_MOST_PEOPLE = 2000
 # Raise it when a trial's score changes its meaning, so that old journals are kept apart.
 _JOURNAL_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Search:
-    """A model, and the ranges of the settings that its spec left open."""
-
-    spec: str
-    plan: Plan
-    ranges: dict[str, Between | list[str] | list[int]]
-
-    @classmethod
-    def of(cls, spec: str, plan: Plan) -> "Search":
-        kind, fixed = parse(spec)
-        search = cls(spec, plan, {key: kind.search[key] for key in kind.search if key not in fixed})
-        search.model({})
-        if not search.ranges:
-            cure = f"Leave one of these out of --model: {', '.join(kind.search)}."
-            raise InputError(f"{spec} has no settings to tune", cure if kind.search else "")
-        return search
-
-    def model(self, settings: dict[str, Any]) -> Model:
-        return choose(self.spec, task=self.plan.task, seed=self.plan.seed, settings=settings)
-
-    def drawn(self, params: dict[str, Any]) -> Model:
-        """The model of a trial, with each drawn number cut to three digits for people to read."""
-        defaults = self.defaults()
-        return self.model(
-            {
-                key: float(f"{value:.3g}") if isinstance(value, float) else value
-                for key, value in params.items()
-                if value != defaults.get(key)
-            }
-        )
-
-    def defaults(self) -> dict[str, Any]:
-        """The defaults that lie within their ranges, which the sampler can learn from."""
-        values = self.model({}).model_dump()
-        return {key: values[key] for key, span in self.ranges.items() if _holds(span, values[key])}
-
-    def suggest(self, trial: optuna.Trial, key: str) -> None:
-        match self.ranges[key]:
-            case Between(int(low), int(high), log):
-                trial.suggest_int(key, low, high, log=log)
-            case Between(low, high, log):
-                trial.suggest_float(key, low, high, log=log)
-            case choices:
-                trial.suggest_categorical(key, choices)
 
 
 @dataclass(frozen=True)
@@ -93,16 +43,6 @@ class Tuned:
     finished: int
     pruned: int
     failed: int
-
-
-def validation_split(dataset: Dataset, plan: Plan, model: Model) -> Split:
-    """What `evaluate` would train on, split once more in the same way."""
-    [test] = make_splits(dataset, plan)
-    # With the same lottery, the next users drawn would be those whose histories were just cut.
-    [split] = make_splits(test.train, plan.model_copy(update={"seed": plan.seed ^ 0x9E3779B9}))
-    groups = [group for group in split.groups if group]
-    fair = [group for group in groups if model.places_new_items or not group.arrivals]
-    return replace(split, groups=tuple(map(_thinned, fair or groups)))
 
 
 def tune(search: Search, dataset: Dataset, out: Path, *, seconds: float, trials: int) -> Tuned:
@@ -129,10 +69,6 @@ def tune(search: Search, dataset: Dataset, out: Path, *, seconds: float, trials:
     if failed := session.trials(TrialState.FAIL):
         warn(f"{len(failed)} of the trials failed. The last: {failed[-1].user_attrs['error']}")
     return best
-
-
-def journal_of(out: Path) -> Path:
-    return out.with_name(f"{out.name}.journal")
 
 
 def rungs(model: Model) -> Iterator[tuple[int, Model]]:
@@ -229,19 +165,4 @@ def _study(search: Search, split: Split, journal: Path) -> optuna.Study:
         direction="minimize" if search.plan.task == "rating" else "maximize",
         pruner=optuna.pruners.SuccessiveHalvingPruner(_RUNGS[0], _REDUCTION),
         load_if_exists=True,
-    )
-
-
-def _holds(span: Between | list[str] | list[int], value: object) -> bool:
-    if isinstance(span, Between):
-        return isinstance(value, int | float) and span.low <= value <= span.high
-    return value in span
-
-
-def _thinned(group: Group) -> Group:
-    """People come in random order, so the first few are a fair sample."""
-    first = np.arange(min(len(group), _MOST_PEOPLE))
-    users = Ids(tuple(group.users.take(first)))
-    return replace(
-        group, users=users, shown=group.shown.take(first), wanted=group.wanted.take(first)
     )

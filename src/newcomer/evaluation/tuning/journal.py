@@ -11,6 +11,10 @@ from newcomer.core.errors import InputError
 _LINE_START = b'{"op_code"'
 
 
+def journal_of(out: Path) -> Path:
+    return out.with_name(f"{out.name}.journal")
+
+
 def open_journal(path: Path) -> JournalStorage:
     cure = "Delete it to start again, or choose another --out."
     try:
