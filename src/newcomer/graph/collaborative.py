@@ -76,6 +76,18 @@ class Schema(Stored):
             entities=np.append(self.entities, new[items:]),
         )
 
+    def unread(self, dataset: Dataset) -> list[str]:
+        """The relations and columns that have no edges, because they came later."""
+        catalog = dataset.catalog
+        tables = (catalog.attributes, self.terms), (dataset.profiles.attributes, self.traits)
+        columns = (
+            name
+            for table, vocabulary in tables
+            for name, column in table.columns.items()
+            if column.kind != "text" and name not in vocabulary.columns
+        )
+        return [*catalog.relations.names[self.facts :], *columns]
+
     def links(self, catalog: Catalog, items: Ints, profiles: Profiles) -> Links:
         """The graph of these items' attributes, all the triples, and these people."""
         people = self.people_links(profiles, self.size, heard=True)

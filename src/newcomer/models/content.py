@@ -1,6 +1,6 @@
 """Lookalikes of what a person liked, by TF-IDF and sentence vectors. It needs no interactions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
@@ -63,11 +63,15 @@ class TfIdf(Stored):
 
 @dataclass(frozen=True, eq=False)
 class ContentScorer(Scorer):
-    """The mean cosine between an item and the liked items."""
+    """The mean cosine between an item and the liked items, plus the item's `prior`.
+
+    The last prior stands for all later items too.
+    """
 
     tf_idf: TfIdf
     terms: sparse.csr_array
     text: Overlay
+    prior: Floats = field(default_factory=lambda: np.zeros(1, np.float32))
 
     @classmethod
     def of(cls, catalog: Catalog) -> "ContentScorer":
@@ -83,7 +87,7 @@ class ContentScorer(Scorer):
         by_text = self.text.dot(means @ self.text[liked], items)
         share = _TEXT_SHARE if self.text.base.shape[1] else 0
         scores: Floats = (1 - share) * by_terms + share * by_text
-        return scores
+        return scores + self.prior.take(items, mode="clip")
 
     def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
         catalog = dataset.catalog

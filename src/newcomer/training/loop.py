@@ -51,6 +51,8 @@ def train(
                         best_quality, best, stale = quality, _copies(parameters), 0
             if last or stale >= settings.patience:
                 break
+    if not all(values.isfinite().all() for values in best):
+        raise _diverged()
     for parameter, values in zip(parameters, best, strict=True):
         parameter.data.copy_(values)
 
@@ -59,9 +61,13 @@ def _descend(optimiser: torch.optim.Optimizer, next_loss: Callable[[], torch.Ten
     optimiser.zero_grad()
     loss = next_loss()
     if not loss.isfinite():
-        raise InputError("training diverged", "Lower the setting learning_rate.")
+        raise _diverged()
     loss.backward()
     optimiser.step()
+
+
+def _diverged() -> InputError:
+    return InputError("training diverged", "Lower the setting learning_rate.")
 
 
 def _copies(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:

@@ -138,3 +138,25 @@ def test_a_catalog_too_large_for_one_softmax_is_learned_from_samples(monkeypatch
         np.mean([int(r.item[1:]) % 4 == int(user[1:]) % 4 for user in lists for r in lists[user]])
         > 0.9
     )
+
+
+def test_a_column_that_training_never_saw_is_reported(shop):
+    with pytest.warns(newcomer.NewcomerWarning, match="'colour'"):
+        shop.add(newcomer.from_frames(items=pd.DataFrame({"item": ["i0"], "colour": ["red"]})))
+
+
+def test_a_sequel_is_expected_to_be_as_popular_as_its_original():
+    rng = np.random.default_rng(0)
+    items = pd.DataFrame({"item": range(40), "title": [f"name{n}" for n in range(40)]})
+    liked = [(user, item) for user in range(80) for item in {7, *rng.integers(40, size=4).tolist()}]
+    source = newcomer.from_frames(pd.DataFrame(liked, columns=["user", "item"]), items=items)
+    shop = newcomer.fit(source, model="ginrec:steps=60,batch=128,width=16", text_model=None)
+    sequels = items.assign(item=items.item + 100, title=items.title + " returns")
+    assert shop.add(newcomer.from_frames(items=sequels)).recommend(among=sequels)[0].item == "107"
+
+
+def test_with_one_like_each_a_stranger_still_gets_the_bestseller():
+    likes = pd.DataFrame({"user": range(4), "item": ["a", "b", "b", "c"]})
+    with pytest.warns(newcomer.NewcomerWarning, match="Nobody has two likes"):
+        shop = newcomer.fit(newcomer.from_frames(likes), model="ginrec", text_model=None)
+    assert shop.recommend(k=1)[0].item == "b"

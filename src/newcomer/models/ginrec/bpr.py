@@ -11,8 +11,8 @@ from newcomer.graph.collaborative import Schema
 from newcomer.graph.links import Links
 from newcomer.models.ginrec.batch import Batch
 from newcomer.models.ginrec.model import GInRec
-from newcomer.models.tensors import gather
 from newcomer.training import losses
+from newcomer.training.tensors import gather
 
 # The edges to predict leave the graph, which must keep most of its edges.
 _LARGEST_SHARE = 0.25

@@ -19,7 +19,7 @@ from newcomer.training.validation import Questions, random_share, set_users_asid
 
 # Data with too few people to tell when to stop is small enough to be learned in this many steps.
 _UNVALIDATED_STEPS = 200
-_QUESTIONS = 2000
+_QUESTIONS, _PANEL = 2000, 768
 
 
 def fit(settings: GInRec, dataset: Dataset) -> GInRecScorer:
@@ -43,7 +43,12 @@ def fit(settings: GInRec, dataset: Dataset) -> GInRecScorer:
         averaged=recipe.rehearses,
     )
     # The network is inductive, so the people set aside join the graph without training.
-    return GInRecScorer.of(weights.in_numpy(network), Graph.of(nodes, dataset, embedded))
+    scorer = GInRecScorer.of(weights.in_numpy(network), Graph.of(nodes, dataset, embedded))
+    if not (recipe.rehearses and settings.knowledge):
+        return scorer
+    likes = dataset.profiles.likes
+    panel, _ = rehearse(likes.take(rng.choice(np.flatnonzero(likes.lengths), _PANEL)), rng)
+    return scorer.with_lookalikes(dataset, panel, rng)
 
 
 def _questions(

@@ -1,7 +1,9 @@
 """GInRec's settings."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from newcomer.core.dataset import Dataset
@@ -14,6 +16,9 @@ from newcomer.models.ginrec.recipes import RECIPES, RecipeName
 from newcomer.models.ginrec.scorer import GInRecScorer
 from newcomer.training.schedule import GradientModel
 
+# With nothing to learn from, being the most liked item is worth this much of a cosine.
+_POPULARITY = 0.05
+
 
 class GInRec(GradientModel):
     """The defaults are those of the recipe `rehearsal`. `recipe=paper` brings its own."""
@@ -23,9 +28,9 @@ class GInRec(GradientModel):
     reads_user_attributes = True
     reads_text = True
     search: ClassVar = {
-        "learning_rate": Between(1e-5, 1e-2),
+        "learning_rate": Between(1e-4, 0.03),
         "reconstruction": Between(1e-5, 2),
-        "weight_decay": Between(1e-8, 0.1),
+        "weight_decay": Between(1e-8, 0.01),
         "dropout": Between(0.0, 0.5, log=False),
         "aggregator": ["lightgcn", "gcn", "graphsage", "bi-interaction"],
     }
@@ -58,5 +63,7 @@ class GInRec(GradientModel):
 
             return fit(self, dataset)
 
-        warn("Nobody has two likes to learn from, so items are matched by content alone.")
-        return ContentScorer.of(dataset.catalog)
+        warn("Nobody has two likes to learn from, so lists go by content and popularity alone.")
+        counts = np.append(dataset.like_counts(), 0).astype(np.float32)
+        prior = _POPULARITY * counts / max(counts.max(), 1)
+        return replace(ContentScorer.of(dataset.catalog), prior=prior)

@@ -13,7 +13,8 @@ from newcomer.core.scorer import Scorer
 from newcomer.graph.links import Links
 from newcomer.graph.ops import Ops
 from newcomer.models.ginrec.graph import Graph
-from newcomer.models.ginrec.network import Network
+from newcomer.models.ginrec.lookalikes import Lookalikes
+from newcomer.models.ginrec.network import SHARED, Network
 from newcomer.models.ginrec.nodes import Nodes
 
 _OPS = Ops()
@@ -27,6 +28,7 @@ class GInRecScorer(Scorer):
     network: Network
     settled: Overlay
     items: Overlay
+    lookalikes: Lookalikes | None = None
 
     @classmethod
     def of(cls, network: Network, graph: Graph) -> "GInRecScorer":
@@ -40,21 +42,24 @@ class GInRecScorer(Scorer):
         vectors = network.item_vectors(_OPS, joined, nodes.identities_of(items))
         return cls(nodes, network, Overlay(settled), Overlay(vectors))
 
+    def with_lookalikes(
+        self, dataset: Dataset, panel: Profiles, rng: np.random.Generator
+    ) -> "GInRecScorer":
+        """With a second opinion on items that nobody liked in training, now and when added."""
+        vectors, people = self.items.base, self._people(panel)
+        advised = replace(self, lookalikes=Lookalikes.learn(dataset, vectors, people, rng))
+        corrected = advised._corrected(dataset, np.arange(len(vectors)), vectors.copy())
+        return replace(advised, items=Overlay(corrected))
+
     def score(self, profiles: Profiles, items: Ints) -> Floats:
-        schema = self.nodes.schema
-        people = schema.size + np.arange(len(profiles))
-        links = schema.people_links(profiles, schema.size)
-        x = self.nodes.x_of_people(links.degrees(people, schema.relation_count))
-        return self.items.dot(self.network.joined(_OPS, self._fold_in(people, links, x)), items)
+        return self.items.dot(self._people(profiles), items)
 
     def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
         """Fold in the changed items and new entities, with the people who like those items."""
         catalog, profiles = dataset.catalog, dataset.profiles
         schema = self.nodes.schema.grown(catalog)
-        if schema.facts and (unknown := catalog.relations.names[schema.facts :]):
-            warn(
-                f"ginrec has no gate for {some_of(unknown)}, and ignores such triples until a fit."
-            )
+        if unread := schema.unread(dataset):
+            warn(f"ginrec was fitted without {some_of(unread)}, and makes no use of them.")
         likes = profiles.likes
         fans = profiles.take(np.unique(likes.people[np.isin(likes.items, changed)]))
         things = np.union1d(schema.items[changed], np.arange(self.nodes.schema.size, schema.size))
@@ -72,8 +77,22 @@ class GInRecScorer(Scorer):
         return replace(
             grown,
             settled=self.settled.with_rows(things, settled),
-            items=self.items.with_rows(changed, vectors),
+            items=self.items.with_rows(changed, grown._corrected(dataset, changed, vectors)),
         )
+
+    def _people(self, profiles: Profiles) -> Floats:
+        schema = self.nodes.schema
+        people = schema.size + np.arange(len(profiles))
+        links = schema.people_links(profiles, schema.size)
+        x = self.nodes.x_of_people(links.degrees(people, schema.relation_count))
+        vectors: Floats = self.network.joined(_OPS, self._fold_in(people, links, x))
+        return vectors
+
+    def _corrected(self, dataset: Dataset, items: Ints, vectors: Floats) -> Floats:
+        if self.lookalikes is not None:
+            new = self.nodes.identities_of(self.nodes.schema.items[items]) == SHARED
+            vectors[new] = self.lookalikes.corrected(dataset, items[new], vectors[new])
+        return vectors
 
     def _fold_in(self, heads: Ints, links: Links, x: Floats) -> list[Floats]:
         network = self.network

@@ -21,9 +21,9 @@ from newcomer.models.sage.learner import Learner
 from newcomer.models.sage.network import unit
 from newcomer.models.sage.scorer import SageNetwork, like_shares
 from newcomer.models.sage.walks import Walks, step
-from newcomer.models.tensors import batch_size, products
 from newcomer.training import losses
 from newcomer.training.lesson import Lesson
+from newcomer.training.tensors import batch_size, products
 
 _TEXT_WIDTH, _WALKS = 64, 500
 

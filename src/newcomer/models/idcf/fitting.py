@@ -15,9 +15,9 @@ from newcomer.models.closed import Placed
 from newcomer.models.factors import LogitScorer
 from newcomer.models.idcf.model import Idcf
 from newcomer.models.idcf.scorer import IdcfScorer, histories
-from newcomer.models.tensors import batch_size, gather, parameter, products
 from newcomer.training import losses
 from newcomer.training.lesson import Lesson
+from newcomer.training.tensors import batch_size, gather, parameter, products
 
 _LIKES_AT_ONCE, _PEOPLE_AT_ONCE = 8192, 512
 # Attention has few weights, and each of them touches every person, so it needs smaller steps.

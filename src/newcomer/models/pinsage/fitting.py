@@ -11,10 +11,10 @@ from newcomer.models.pinsage.scorer import PinSageScorer, features_of
 from newcomer.models.sage.learner import Learner
 from newcomer.models.sage.scorer import SageNetwork, like_shares
 from newcomer.models.sage.walks import Walks, block_of
-from newcomer.models.tensors import batch_size, products
 from newcomer.numeric.vocabulary import Vocabulary
 from newcomer.training import losses
 from newcomer.training.lesson import Lesson
+from newcomer.training.tensors import batch_size, products
 
 _MARGIN = 1.0
 # Features are dense, so an attribute value that fewer of the items have is left out.

@@ -12,7 +12,7 @@ from newcomer.graph.blocks import Block
 from newcomer.graph.torch_ops import TorchOps
 from newcomer.models.sage.network import SageWeights
 from newcomer.models.sage.settings import SageModel
-from newcomer.models.tensors import gather, parameter
+from newcomer.training.tensors import gather, parameter
 
 # Where likes make the graph, a new item has no identity and no neighbours. In each step this
 # share of the items is treated so, which teaches the network to place one by its features.

@@ -1,4 +1,4 @@
-"""Seeded weights and shared negatives, for the baselines that train in PyTorch."""
+"""Seeded weights and shared negatives, for the models that train in PyTorch."""
 
 import numpy as np
 import torch
