@@ -13,6 +13,7 @@ from newcomer.core.arrays import Floats, Ints
 from newcomer.graph.ops import LEAK, Ops
 from newcomer.numeric import gated_mean
 from newcomer.numeric.gated_mean import LARGEST_LOGIT, Edges
+from newcomer.training.tensors import gather
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class TorchOps(Ops):
         return torch.cat(list(parts), axis)
 
     def take(self, table: Tensor, rows: Ints) -> Tensor:
-        return table.index_select(0, torch.from_numpy(rows))
+        return gather(table, rows)
 
     def leaky_relu(self, values: Tensor) -> Tensor:
         return functional.leaky_relu(values, LEAK)
