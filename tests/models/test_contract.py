@@ -22,6 +22,7 @@ ITEMS = np.arange(60)
 DATA = planted(items=len(ITEMS), rated=True)
 VISITORS = planted(users=20, items=len(ITEMS), likes=4, rated=True, seed=1).profiles
 VISITORS = replace(VISITORS, attributes=Table(len(VISITORS)))
+STRANGERS = DATA.profiles.where(DATA.profiles.items < 0)
 GROWN = replace(DATA, catalog=planted_catalog(len(ITEMS) + CLUSTERS))
 NEW = np.arange(len(ITEMS), len(GROWN.catalog))
 
@@ -29,6 +30,7 @@ NEW = np.arange(len(ITEMS), len(GROWN.catalog))
 def settings_of(name, task, **more):
     kind = registry.find(name)
     brief = {"steps": 150} if issubclass(kind, GradientModel) else {}
+    brief |= {"rounds": 60} if kind.federated else {}
     return kind(task=task, **(brief | more))
 
 
@@ -55,14 +57,14 @@ def test_a_history_finds_its_cluster(name, task):
 
 @every(lambda model: model.reads_user_attributes)
 def test_attributes_alone_find_their_cluster(name, task):
-    strangers = DATA.profiles.where(DATA.profiles.items < 0)
-    assert share_in_own_cluster(fitted(name, task), strangers, ITEMS, k=5) > 0.9
+    assert share_in_own_cluster(fitted(name, task), STRANGERS, ITEMS, k=5) > 0.9
 
 
 @every(lambda model: model.places_new_items)
 def test_a_new_item_finds_its_cluster(name, task):
     scorer = fitted(name, task).updated(GROWN, NEW)
-    assert share_in_own_cluster(scorer, VISITORS, NEW, k=1) > 0.9
+    people = VISITORS if registry.find(name).personal else STRANGERS
+    assert share_in_own_cluster(scorer, people, NEW, k=1) > 0.9
 
 
 @every(lambda model: not model.places_new_items)

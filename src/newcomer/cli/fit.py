@@ -2,12 +2,15 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from newcomer.cli import options
 from newcomer.cli.outputs import check_output, conclude
+
+if TYPE_CHECKING:
+    from newcomer.recommender.recommender import Recommender
 
 
 def fit(
@@ -45,10 +48,16 @@ def fit(
         liked_from=liked_from,
     )
     recommender.save(out)
-    dataset, seconds = recommender.dataset, time.monotonic() - start
-    conclude(
-        f"Fitted {describe(recommender.model)} in {seconds:.1f} s. "
-        f"Items: {len(dataset.catalog):,}, users: {len(dataset.users):,}, "
-        f"interactions: {len(dataset.profiles.items):,}.\nWrote {out}.",
-        out,
-    )
+    fitted = f"Fitted {describe(recommender.model)} in {time.monotonic() - start:.1f} s."
+    conclude(f"{fitted} {_contents(recommender)}\nWrote {out}.", out)
+
+
+def _contents(recommender: "Recommender") -> str:
+    from newcomer.models.federated.model import FederatedModel
+    from newcomer.models.federated.scorer import FederatedScorer
+
+    model, dataset, scorer = recommender.model, recommender.dataset, recommender.scorer
+    items = f"Items: {len(dataset.catalog):,}"
+    if isinstance(model, FederatedModel) and isinstance(scorer, FederatedScorer):
+        return f"{items}. The model holds no user.\n{scorer.traffic}\n{model.guarantee()}"
+    return f"{items}, users: {len(dataset.users):,}, interactions: {len(dataset.profiles.items):,}."

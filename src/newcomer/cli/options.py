@@ -49,6 +49,10 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change one of the model's settings."),
 ]
+Adjustments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting that needs no training: gamma."),
+]
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `fit` or `add` wrote.")]
 ModelOut = Annotated[Path, Option("--out", metavar="MODEL", help="The model file to write.")]

@@ -16,6 +16,7 @@ def predict(
     ],
     users: options.UsersFile = None,
     histories: options.HistoriesFile = None,
+    settings: options.Adjustments = None,
     out: options.CsvOut = None,
 ) -> None:
     """Predict the ratings that people would give.
@@ -26,7 +27,7 @@ def predict(
     from newcomer.recommender.recommender import load
 
     check_output(out, model, pairs, users, histories)
-    recommender = load(model)
+    recommender = load(model).adjusted(**options.parse_pairs("--set", settings))
     table = recommender.predict(pairs, users=users, histories=histories)
     if out:
         tables.write_csv(out, table)

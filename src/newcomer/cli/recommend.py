@@ -39,6 +39,7 @@ def recommend(
     among: options.Among = None,
     exclude: options.Exclude = None,
     k: options.Length = 10,
+    settings: options.Adjustments = None,
     out: options.CsvOut = None,
 ) -> None:
     """Make a list for one person, a file of people, or everyone.
@@ -55,7 +56,7 @@ def recommend(
             "or give files (--users, --histories), or give --all.",
         )
     check_output(out, model, users, histories, among)
-    recommender = load(model)
+    recommender = load(model).adjusted(**options.parse_pairs("--set", settings))
     if users or histories or everyone:
         rankings = recommender.recommend_many(
             users=users, histories=histories, k=k, among=among, exclude=exclude or ()

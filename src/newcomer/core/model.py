@@ -36,6 +36,10 @@ class Model(BaseModel, ABC):
     reads_text: ClassVar[bool] = False
     # Did GInRec's paper refit it with the new users, where it folded them into the others?
     transductive: ClassVar[bool] = False
+    # Is it trained by clients who keep their data? Its file then holds nothing about any user.
+    federated: ClassVar[bool] = False
+    # The settings that can change after `fit`, through `adjusted`.
+    adjustable: ClassVar[tuple[str, ...]] = ()
     # What `tune` tries for each setting: a range, or a list of choices.
     search: ClassVar[dict[str, Between | list[str] | list[int]]] = {}
 
@@ -44,3 +48,7 @@ class Model(BaseModel, ABC):
 
     @abstractmethod
     def fit(self, dataset: Dataset) -> Scorer: ...
+
+    def adjusted(self, scorer: Scorer) -> Scorer:
+        """A fitted scorer of this kind, with the `adjustable` settings of this model."""
+        return scorer

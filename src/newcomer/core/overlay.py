@@ -27,6 +27,10 @@ class Overlay(Stored):
         rows[~changed], rows[changed] = self.base[wanted[~changed]], self.rows[places]
         return rows
 
+    def gathered(self, wanted: Ints) -> Floats:
+        """`self[wanted]`, for positions of any shape."""
+        return self[wanted.ravel()].reshape(*wanted.shape, *self.base.shape[1:])
+
     def with_rows(self, positions: Ints, rows: Floats) -> "Overlay":
         rows = np.concatenate([rows, self.rows.reshape(len(self.positions), *self.base.shape[1:])])
         merged, newest = np.unique(np.concatenate([positions, self.positions]), return_index=True)

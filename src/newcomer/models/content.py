@@ -76,7 +76,7 @@ class ContentScorer(Scorer):
     @classmethod
     def of(cls, catalog: Catalog) -> "ContentScorer":
         tf_idf, items = TfIdf.learn(catalog), np.arange(len(catalog))
-        return cls(tf_idf, tf_idf.vectors(catalog, items), Overlay(_unit_text(catalog, items)))
+        return cls(tf_idf, tf_idf.vectors(catalog, items), Overlay(unit_text(catalog, items)))
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         likes = profiles.likes
@@ -95,11 +95,11 @@ class ContentScorer(Scorer):
         rows[changed] = self.terms.shape[0] + np.arange(len(changed))
         terms = sparse.vstack([self.terms, self.tf_idf.vectors(catalog, changed)], "csr")[rows]
         return replace(
-            self, terms=terms, text=self.text.with_rows(changed, _unit_text(catalog, changed))
+            self, terms=terms, text=self.text.with_rows(changed, unit_text(catalog, changed))
         )
 
 
-def _unit_text(catalog: Catalog, items: Ints) -> Floats:
+def unit_text(catalog: Catalog, items: Ints) -> Floats:
     if catalog.text is None:
         return np.zeros((len(items), 0), np.float32)
     vectors = catalog.text.items[items].astype(np.float32)

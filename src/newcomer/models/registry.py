@@ -18,6 +18,15 @@ BUILT_IN = {
     "graphsage": "newcomer.models.graphsage.model:GraphSage",
     "pinsage": "newcomer.models.pinsage.model:PinSage",
     "idcf": "newcomer.models.idcf.model:Idcf",
+    "fr-csu": "newcomer.models.federated.fr_csu.model:FrCsu",
+    "fedmf": "newcomer.models.federated.baselines.fedmf:FedMf",
+    "fedncf": "newcomer.models.federated.baselines.fedncf:FedNcf",
+    "fedmvmf": "newcomer.models.federated.baselines.fedmvmf:FedMvmf",
+    "feddcn": "newcomer.models.federated.baselines.feddcn:FedDcn",
+    "fedwdr": "newcomer.models.federated.baselines.fedwdr:FedWdr",
+    "fedppr": "newcomer.models.federated.baselines.fedppr:FedPpr",
+    "ifedncf": "newcomer.models.federated.baselines.ifedncf:IFedNcf",
+    "ipfedrec": "newcomer.models.federated.baselines.ipfedrec:IPFedRec",
 }
 
 DEFAULTS: dict[Task, str] = {"ranking": "ginrec", "rating": "als"}

@@ -1,7 +1,7 @@
 """Least squares with an L2 penalty: many small problems at once, or one large one."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -38,14 +38,32 @@ def ridge_each(
         a[~filled] = 0
         if centres is not None:
             b -= a @ solutions[rows, :, np.newaxis]
-        solved: Floats
-        if len(places) < size:
-            # (AᵀA + λI)⁻¹Aᵀ = Aᵀ(AAᵀ + λI)⁻¹, which is the smaller system for a short row.
-            solved = a.mT @ _solve(a @ a.mT, penalties[rows], b)
-        else:
-            solved = _solve(a.mT @ a, penalties[rows], a.mT @ b)
-        solutions[rows] += solved[..., 0]
+        solutions[rows] += ridge_stack(a, b[..., 0], penalties[rows])
     return solutions
+
+
+def ridge_stack(a: Floats, b: Floats, penalty: float | Floats) -> Floats:
+    """For each matrix of a stack, argmin ‖b − a·x‖² + penalty·‖x‖². Rows of zeros are padding."""
+    b, penalties = b[..., np.newaxis], np.broadcast_to(np.asarray(penalty, a.dtype), len(a))
+    if a.shape[1] < a.shape[2]:
+        # (AᵀA + λI)⁻¹Aᵀ = Aᵀ(AAᵀ + λI)⁻¹, which is the smaller system for few rows.
+        return (a.mT @ _solve(a @ a.mT, penalties, b))[..., 0]
+    return _solve(a.mT @ a, penalties, a.mT @ b)[..., 0]
+
+
+def ridge_steps(a: Any, b: Any, penalty: float, steps: int) -> Any:
+    """`ridge_stack` by conjugate gradients, for arrays or tensors. It gives stack × 1 × width."""
+    residual = direction = b[:, None] @ a
+    x, error = 0 * residual, (residual * residual).sum(2)[..., None]
+    # What is left of a problem that is solved is rounding, and must not be divided by.
+    tiny = 1e-12 * error + 1e-30
+    for _ in range(steps):
+        pushed = direction @ a.mT @ a + penalty * direction
+        length = error / ((direction * pushed).sum(2)[..., None] + tiny)
+        x, residual = x + length * direction, residual - length * pushed
+        before, error = error, (residual * residual).sum(2)[..., None]
+        direction = residual + error / (before + tiny) * direction
+    return x
 
 
 def ridge(features: "csr_array", targets: Floats) -> tuple[Floats, Floats]:

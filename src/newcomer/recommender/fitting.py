@@ -13,6 +13,7 @@ from newcomer.data.reading import read
 from newcomer.data.sources import Source
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
 from newcomer.models.spec import choose
+from newcomer.recommender.anonymity import by_item_id, without_people
 from newcomer.recommender.recommender import Recommender
 
 
@@ -39,7 +40,10 @@ def fit(
     check_enough(dataset, chosen)
     if chosen.reads_text and text_model is not None:
         dataset = with_text(dataset, str(text_model))
-    return Recommender(chosen, dataset, chosen.fit(dataset))
+    if not chosen.federated:
+        return Recommender(chosen, dataset, chosen.fit(dataset))
+    dataset = by_item_id(dataset)
+    return Recommender(chosen, without_people(dataset), chosen.fit(dataset))
 
 
 def check_enough(dataset: Dataset, model: Model) -> None:

@@ -60,7 +60,8 @@ def _cells(known: Table, attributes: Mapping[str, object]) -> Table:
         column, cell = known.columns[name], _written(value)
         if column.kind == "number" and cell and np.isnan(number_in(cell)):
             raise InputError(f"the attribute {name} cannot be {cell!r}", "Give a number.")
-        if column.kind == "category" and cell not in column.cells:
+        # A federated model holds no values to compare with.
+        if column.kind == "category" and column.cells and cell not in column.cells:
             seen = dict.fromkeys(value for old in column.cells for value in values_in(old))
             if new := [value for value in values_in(cell) if value not in seen]:
                 others = f"Others have {some_of(list(seen))}." if seen else ""

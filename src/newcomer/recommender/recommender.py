@@ -138,7 +138,7 @@ class Recommender:
         scores = scoring.standard_scores(self.scorer, profiles.take(users), position, len(catalog))
         if len(users) and np.isneginf(scores).all():
             warn(f"The model {self.model.name} cannot tell who would like {str(item)!r}.")
-        elif not self.model.personal:
+        elif not (self.model.personal or self.model.reads_user_attributes):
             warn(f"The model {self.model.name} gives everyone the same scores.")
         places, best = top_k(scores[np.newaxis], k)
         found = places != MISSING
@@ -157,7 +157,21 @@ class Recommender:
         if new and not self.model.places_new_items:
             fate = "ranks them last" if self.model.task == "ranking" else "rates them all alike"
             warn(f"The model {self.model.name} cannot place new items, and {fate}: {some_of(new)}.")
+        if self.model.federated and len(dataset.users) > len(self.dataset.users):
+            warn("This copy of the model holds people's histories and attributes. Keep it private.")
         return Recommender(self.model, dataset, self.scorer.updated(dataset, changed))
+
+    def adjusted(self, /, **settings: object) -> "Recommender":
+        """A new recommender with other values for settings that need no training, such as gamma."""
+        from newcomer.models.spec import choose
+
+        if not settings:
+            return self
+        for key in settings.keys() - self.model.adjustable:
+            cure = f"These can: {', '.join(self.model.adjustable) or 'none'}. Or fit again."
+            raise InputError(f"{self.model.name} has no setting {key!r} that can change now", cure)
+        model = choose(self.model, settings=settings)
+        return Recommender(model, self.dataset, model.adjusted(self.scorer))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, with the known users' histories in it, or leave the old one whole."""
@@ -195,7 +209,8 @@ class Recommender:
 
     def _known_users(self) -> Ints:
         if not len(self.dataset.users):
-            warn("The model knows nobody. Bring people in with `add`.")
+            why = ", because it is federated" if self.model.federated else ""
+            warn(f"The model knows nobody{why}. Bring people in with `add`.")
         return self.dataset.named_users()
 
     @cached_property

@@ -1,0 +1,47 @@
+"""All that passes between the server and its clients."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+from torch import Tensor
+
+Tensors: TypeAlias = dict[str, Tensor]
+
+# The task that every round asks for. A model may have others, to be asked of everyone once.
+TRAIN = "train"
+
+
+@dataclass(frozen=True)
+class Request:
+    """Asks a `share` of the clients to do a task. `progress` runs from 0 towards 1."""
+
+    task: str
+    shared: Tensors
+    share: float = 1.0
+    round: int = 0
+    progress: float = 0.0
+
+
+@dataclass(frozen=True)
+class Report:
+    """Sums over the clients that answered: of weighted updates, weights, losses and bytes."""
+
+    sums: Tensors
+    weight: float
+    loss: float
+    clients: int
+    bytes: int
+
+
+class Federation(Protocol):
+    """The clients, as the server sees them."""
+
+    @property
+    def population(self) -> int: ...
+
+    def ask(self, request: Request) -> Report: ...
+
+
+def size_of(tensors: Iterable[Tensor]) -> int:
+    return sum(tensor.nbytes for tensor in tensors)

@@ -1,0 +1,38 @@
+"""Answering a request for some clients that live in one place. Only their sum leaves it."""
+
+import numpy as np
+import torch
+
+from newcomer.core.arrays import Ints
+from newcomer.federated.messages import Report, Request, Tensors
+from newcomer.federated.privacy import Privacy
+from newcomer.federated.task import Clients, LocalTask
+from newcomer.numeric.padding import by_length
+
+# A batch is small enough for the processor's cache: it has this many events at most, and its
+# clients times the rows of the largest table are this many at most.
+_EVENTS_AT_ONCE, _PAIRS_AT_ONCE, _FEWEST_AT_ONCE = 16_000, 400_000, 32
+
+
+def answer(
+    task: LocalTask, request: Request, clients: Clients, asked: Ints, privacy: Privacy
+) -> Report:
+    """The report of the `asked` clients, whose private parameters change in place."""
+    request = task.received(request)
+    asked = asked[task.takes_part(request, clients.dice.take(asked))]
+    tallest = max((len(values) for values in request.shared.values()), default=1)
+    most = max(_PAIRS_AT_ONCE // max(tallest, 1), _FEWEST_AT_ONCE)
+    sums: Tensors = {}
+    totals, sent = np.zeros(2), 0
+    for batch in by_length(clients.profiles.lengths[asked], most, _EVENTS_AT_ONCE):
+        update = task.run(request, clients.take(asked[batch]))
+        clients.keep(asked[batch], update.private)
+        scales = privacy.scales(update)
+        for name, part in update.parts.items():
+            if name not in sums:
+                sums[name] = torch.zeros(part.shape)
+            part.add_to(sums[name], scales[name])
+            sent += part.bytes()
+        totals += float(update.weights.sum()), float(update.losses.sum())
+    weight, loss = totals.tolist()
+    return privacy.released(Report(sums, weight, loss, len(asked), sent))

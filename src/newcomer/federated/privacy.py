@@ -1,0 +1,117 @@
+"""What is done to updates before the model takes them in. No noise here comes from a seed."""
+
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from newcomer.core.arrays import Ints
+from newcomer.federated.messages import Report, Tensors, size_of
+from newcomer.federated.update import Update
+
+
+class Privacy:
+    """None: histories stay with their owners, but their updates are sent as they are."""
+
+    def sample(self, turns: Ints, share: float, rng: np.random.Generator) -> Ints:
+        """The clients of a round: by lot, among those that have had the fewest `turns`."""
+        order = np.argsort(turns + rng.random(len(turns)))
+        return np.sort(order[: cohort(len(turns), share)])
+
+    def scales(self, update: Update) -> Tensors:
+        """What each part of each client's update is multiplied by, before they are summed."""
+        return dict.fromkeys(update.parts, update.weights)
+
+    def released(self, report: Report) -> Report:
+        return report
+
+
+@dataclass(frozen=True)
+class Laplace(Privacy):
+    """The paper's table 5: each client clips the parts named `prefix…`, and adds noise to them.
+
+    Two clipped updates differ by 2·clip at most, so the scale is 2·clip / ε. That ε is spent anew
+    on every upload, and does not cover the item table.
+    """
+
+    epsilon: float
+    clip: float
+    prefix: str
+
+    def scales(self, update: Update) -> Tensors:
+        ones, covered = torch.ones_like(update.weights), self._covered(update.parts)
+        norms = sum((update.parts[name].norms(1) for name in covered), 0 * ones)
+        return dict.fromkeys(update.parts, ones) | dict.fromkeys(covered, _limit(norms, self.clip))
+
+    def released(self, report: Report) -> Report:
+        sums, rng = dict(report.sums), np.random.default_rng()
+        for name in self._covered(sums):
+            # A sum of n Laplace draws is the difference of two gamma draws of shape n.
+            up, down = rng.gamma(report.clients, size=(2, *sums[name].shape))
+            sums[name] = sums[name] + torch.tensor(up - down).float() * 2 * self.clip / self.epsilon
+        return replace(report, sums=sums, weight=report.clients)
+
+    def _covered(self, named: Iterable[str]) -> list[str]:
+        return [name for name in named if name.startswith(self.prefix)]
+
+
+@dataclass(frozen=True)
+class Gaussian(Privacy):
+    """Each client's whole update is clipped to the length `clip`, and each counts the same."""
+
+    clip: float
+    deviation: float
+
+    def scales(self, update: Update) -> Tensors:
+        norms = torch.stack([part.norms(2) for part in update.parts.values()]).norm(dim=0)
+        return dict.fromkeys(update.parts, _limit(norms, self.clip))
+
+    def _noised(self, report: Report, draws: int, clients: float) -> Report:
+        """The true loss, weight and size of the updates would tell of the data, and are dropped."""
+        spread = self.deviation * math.sqrt(draws)
+        sums = {name: total + spread * _normal(total) for name, total in report.sums.items()}
+        return Report(sums, clients, 0.0, round(clients), round(clients) * size_of(sums.values()))
+
+
+@dataclass(frozen=True)
+class NoiseOnClients(Gaussian):
+    """Every client adds its own noise to every number, so nobody has to be trusted."""
+
+    def released(self, report: Report) -> Report:
+        return self._noised(report, report.clients, report.clients)
+
+
+@dataclass(frozen=True)
+class NoiseOnServer(Gaussian):
+    """The server sees the clipped updates, adds noise to their sum, and hides who took part."""
+
+    expected: float
+
+    def sample(self, turns: Ints, share: float, rng: np.random.Generator) -> Ints:
+        """The accountant counts on each client's own secret coin."""
+        return np.flatnonzero(_uniform(len(turns)) < share)
+
+    def released(self, report: Report) -> Report:
+        return self._noised(report, 1, self.expected)
+
+
+def cohort(population: int, share: float) -> int:
+    return min(max(round(population * share), 1), population)
+
+
+def _limit(norms: Tensor, clip: float) -> Tensor:
+    return (clip / norms).clamp(max=1)
+
+
+def _uniform(count: int) -> np.ndarray:
+    bits = np.frombuffer(os.urandom(8 * count), np.uint64) >> np.uint64(12)
+    return (bits + 0.5) / 2**52
+
+
+def _normal(like: Tensor) -> Tensor:
+    draws: Tensor = torch.special.ndtri(torch.from_numpy(_uniform(like.numel())))
+    return draws.float().reshape(like.shape)

@@ -1,0 +1,1 @@
+"""Models that learn from histories that stay with their owners."""

@@ -1,0 +1,1 @@
+"""The eight federated baselines of FR-CSU's paper."""

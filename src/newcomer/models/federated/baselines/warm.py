@@ -1,0 +1,48 @@
+"""A baseline's warm client: some steps on what is private, and a gradient for what is shared."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from newcomer.core.arrays import Floats
+from newcomer.federated.copies import Copies
+from newcomer.federated.descent import Descent, Loss
+from newcomer.federated.dice import Dice
+from newcomer.federated.task import Clients
+from newcomer.models.federated.baselines.network import ITEM_BIAS, Network
+from newcomer.models.federated.public import Public
+
+
+@dataclass(frozen=True)
+class BaselineClient(Descent):
+    """`layers` are those that clients train. They read the server's own without a gradient."""
+
+    network: Network
+    public: Public
+    content: Floats
+    layers: tuple[str, ...]
+
+    def private(self, dice: Dice) -> dict[str, Floats]:
+        start = self.network.private()
+        return {name: np.tile(values, (len(dice.keys), 1, 1)) for name, values in start.items()}
+
+    def loss(self, clients: Clients) -> Loss:
+        network, feedback = self.network, self.public.feedback
+        items, *numbers = feedback.examples(clients.profiles, clients.dice)
+        targets, weights = map(torch.from_numpy, numbers)
+        start = {name: torch.from_numpy(values) for name, values in network.private().items()}
+        given = {
+            "content": torch.from_numpy(self.content[items]),
+            "attributes": torch.from_numpy(self.public.hashing.dense(clients.profiles.attributes)),
+        }
+
+        def loss(copies: Copies) -> Tensor:
+            w = copies.shared | given | {name: copies.own(name) for name in start}
+            w |= {name: copies.rows(name, items) for name in (*network.tables, ITEM_BIAS)}
+            w |= {name: copies.whole(name) for name in self.layers}
+            losses: Tensor = network.losses(torch, w, feedback, targets, weights)
+            return losses + network.penalty(torch, w, start)  # type: ignore[no-any-return]
+
+        return loss

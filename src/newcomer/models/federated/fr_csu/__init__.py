@@ -1,0 +1,1 @@
+"""FR-CSU: personalised federated recommendation for cold-start users."""

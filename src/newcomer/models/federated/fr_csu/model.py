@@ -1,0 +1,97 @@
+"""FR-CSU's settings."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from newcomer.core.model import Between
+from newcomer.core.scorer import Scorer
+from newcomer.models.federated.fr_csu.cold import ColdClient
+from newcomer.models.federated.model import FederatedModel, Rounds
+from newcomer.models.federated.public import Public
+
+if TYPE_CHECKING:
+    from newcomer.federated.privacy import Privacy
+    from newcomer.federated.server import Server
+    from newcomer.federated.task import LocalTask
+    from newcomer.models.federated.fr_csu.recipe import Recipe
+
+_PUBLISHED_SHARE = 0.1
+
+
+class FrCsu(FederatedModel):
+    name = "fr-csu"
+    places_new_items = True
+    reads_user_attributes = True
+    reads_text = True
+    adjustable = ("gamma", "mapping", "prototype")
+    search: ClassVar = {
+        "learning_rate": Between(0.005, 0.1),
+        "penalty": Between(0.2, 5.0),
+        "alpha": Between(0.1, 5.0),
+        "beta": Between(0.3, 3.0),
+    }
+
+    recipe: Literal["default", "paper"] = Field("default", description="Ours, or as published")
+    width: int | None = Field(
+        None, ge=1, le=1024, description="d, the length of a vector; none: as suits the task"
+    )
+    factors: int | None = Field(
+        None, ge=0, le=1024, description="The same, for ranking's squared loss; 0 leaves it out"
+    )
+    learning_rate: float | None = Field(
+        None, gt=0, description="Adam's first step size; none: as suits the task"
+    )
+    penalty: float = Field(1.0, ge=1e-6, le=1e6, description="L2, as a multiple of the usual")
+    alpha: float = Field(1.0, ge=0, le=1e6, description="α of equation 5, as a multiple likewise")
+    beta: float = Field(1.0, ge=0, le=1e6, description="β of equation 5, as a multiple likewise")
+    gamma: float = Field(1.0, ge=0, le=100, description="γ, the weight of the transferred score")
+    mapping: bool = Field(True, description="A cold client fits M")
+    prototype: bool = Field(True, description="A cold client uses P")
+    laplace: float | None = Field(
+        None, gt=0, description="The ε of the paper's Laplace noise, spent on each upload"
+    )
+    sends: Literal["prototype", "user"] = Field(
+        "prototype", description="What tells of a client's taste; user is for comparison only"
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.laplace and self.epsilon:
+            raise ValueError("Give epsilon or laplace, not both")
+        if self.sends == "user" and (self.recipe != "paper" or self.epsilon):
+            raise ValueError("sends=user needs recipe=paper, and cannot keep within an epsilon")
+        return self
+
+    def local_tasks(self, public: Public) -> dict[str, "LocalTask"]:
+        return self._recipe(public).local_tasks()
+
+    def train(self, public: Public, server: "Server") -> Rounds:
+        return self._recipe(public).train(server)
+
+    def adjusted(self, scorer: Scorer) -> ColdClient:
+        assert isinstance(scorer, ColdClient)
+        return replace(
+            scorer, gamma=self.gamma, uses_mapping=self.mapping, uses_prototype=self.prototype
+        )
+
+    def share_of(self, population: int) -> float:
+        published = self.recipe == "paper" and self.share is None
+        return _PUBLISHED_SHARE if published else super().share_of(population)
+
+    def privacy(self, population: int) -> "Privacy":
+        from newcomer.federated.privacy import Laplace
+
+        if self.laplace is None:
+            return super().privacy(population)
+        return Laplace(self.laplace, self.clip, prefix=self.sends)
+
+    def _recipe(self, public: Public) -> "Recipe":
+        from newcomer.models.federated.fr_csu.clicks import ForClicks
+        from newcomer.models.federated.fr_csu.published import Published
+        from newcomer.models.federated.fr_csu.ratings import ForRatings
+
+        if self.recipe == "paper":
+            return Published(self, public)
+        return (ForRatings if self.task == "rating" else ForClicks)(self, public)

@@ -1,0 +1,99 @@
+"""The settings that all federated models share, and their `fit`, which runs the simulator."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from pydantic import Field
+
+from newcomer.core.dataset import Dataset
+from newcomer.core.model import Model
+from newcomer.core.profiles import Profiles
+from newcomer.core.progress import progress
+from newcomer.models.federated.public import Public
+from newcomer.models.federated.scorer import FederatedScorer
+
+if TYPE_CHECKING:
+    from newcomer.federated.privacy import Privacy
+    from newcomer.federated.server import Server
+    from newcomer.federated.simulator import Simulator
+    from newcomer.federated.task import LocalTask
+
+# After each round, a way to get the model as it then stands.
+Rounds: TypeAlias = Iterator[Callable[[], FederatedScorer]]
+
+# A round of fewer clients is noisy, and one of more costs more than it teaches.
+_USUAL_SHARE, _FEWEST, _MOST = 0.1, 200, 1000
+
+
+class FederatedModel(Model):
+    tasks = ("ranking", "rating")
+    federated = True
+
+    rounds: int = Field(200, ge=1, le=1_000_000, description="Rounds of training")
+    share: float | None = Field(
+        None, gt=0, le=1, description="Of the clients, in each round; none: a tenth, or 200 to 1,000"
+    )
+    epsilon: float | None = Field(
+        None, gt=0, description="The privacy budget of each user over the whole run; none: no noise"
+    )
+    delta: float = Field(1e-6, gt=0, lt=1, description="The chance that the budget does not hold")
+    trust: Literal["server", "nobody"] = Field(
+        "server", description="With epsilon: the server adds the noise, or else each client does"
+    )
+    clip: float = Field(1.0, gt=0, le=1e6, description="With noise: an update's greatest length")
+
+    @abstractmethod
+    def local_tasks(self, public: Public) -> dict[str, "LocalTask"]:
+        """What clients do, by the names that the server asks for."""
+
+    @abstractmethod
+    def train(self, public: Public, server: "Server") -> Rounds:
+        """What the server does."""
+
+    def fit(self, dataset: Dataset) -> FederatedScorer:
+        from newcomer.federated.server import Server
+
+        public = Public.of(dataset, self.task)
+        with progress(f"Training {self.name}", self.rounds, "round") as bar:
+            for standing in self.train(public, Server(self.simulator(public, dataset.profiles))):  # noqa: B007
+                bar.update()
+        return standing()
+
+    def simulator(self, public: Public, profiles: Profiles) -> "Simulator":
+        """Someone with no event has nothing to teach, and is no client."""
+        from newcomer.federated.simulator import Simulator
+
+        events = public.feedback.events(profiles)
+        clients = events.take(events.lengths.nonzero()[0])
+        return Simulator(self.local_tasks(public), clients, self.privacy(len(clients)), self.seed)
+
+    def guarantee(self) -> str:
+        if self.epsilon is None:
+            return "No privacy budget was set: a server could tell which items each client met."
+        trusted = {
+            "server": "The server must be trusted, as it sees the updates before the noise.",
+            "nobody": "Nobody must be trusted, as each client adds its own noise.",
+        }
+        budget = f"epsilon {self.epsilon:g} and delta {self.delta:g}"
+        return f"Each user is protected with {budget} over the whole run. {trusted[self.trust]}"
+
+    def share_of(self, population: int) -> float:
+        usual = min(max(_USUAL_SHARE * population, _FEWEST), _MOST) / max(population, 1)
+        return self.share or min(usual, 1.0)
+
+    def privacy(self, population: int) -> "Privacy":
+        from newcomer.federated.accountant import calibrated
+        from newcomer.federated.privacy import Privacy
+
+        if self.epsilon is None:
+            return Privacy()
+        return calibrated(
+            self.epsilon,
+            self.delta,
+            trust=self.trust,
+            clip=self.clip,
+            population=population,
+            share=self.share_of(population),
+            rounds=self.rounds,
+        )

@@ -1,0 +1,34 @@
+"""Adam (Kingma and Ba 2015), on NumPy arrays and PyTorch tensors alike.
+
+A cold client has no PyTorch, and must take the same steps as a warm one.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+_FIRST, _SECOND = 0.9, 0.999
+
+
+@dataclass
+class Adam:
+    """A gradient far below `floor` moves nothing, so rounding errors cannot steer a step."""
+
+    floor: float = 1e-8
+    taken: int = 0
+    means: dict[str, Any] = field(default_factory=dict)
+    squares: dict[str, Any] = field(default_factory=dict)
+
+    def step(
+        self, values: Mapping[str, Any], gradients: Mapping[str, Any], rate: float
+    ) -> dict[str, Any]:
+        """The values after one step. Those with no gradient stay."""
+        self.taken += 1
+        moved = dict(values)
+        for name, gradient in gradients.items():
+            mean = self.means[name] = _FIRST * self.means.get(name, 0) + (1 - _FIRST) * gradient
+            square = _SECOND * self.squares.get(name, 0) + (1 - _SECOND) * gradient**2
+            self.squares[name] = square
+            spread = (square / (1 - _SECOND**self.taken)) ** 0.5 + self.floor
+            moved[name] = values[name] - rate / (1 - _FIRST**self.taken) * mean / spread
+        return moved
