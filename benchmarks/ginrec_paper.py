@@ -10,11 +10,9 @@ import argparse
 import json
 import os
 import sys
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.metadata import version
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -35,8 +33,8 @@ from newcomer.evaluation.trial import run_trial
 from newcomer.models.spec import choose
 from newcomer.training.schedule import GradientModel
 from newcomer.training.validation import set_users_aside
+from workers import run_all
 
-THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS")
 # The paper stops after 50 validations without a gain. The time budget is the only other limit.
 UNHURRIED = {"steps": 10**7, "patience": 50}
 # The published learning rate and batch size need far more steps than the budget allows.
@@ -102,26 +100,6 @@ def run(scenario: Scenario, spec: str, seconds: float, folder: Path) -> str:
     return f"NDCG@20 {ndcg:.4f} after {trial.fit_cpu_seconds:.0f} s"
 
 
-def run_all(runs: list[tuple[Scenario, str]], seconds: float, workers: int, folder: Path) -> int:
-    """How many runs failed."""
-    os.environ.update(dict.fromkeys(THREADS, "1"), TQDM_DISABLE="1")
-    failed = 0
-    # A process for each run gives its memory back, and lets no run warm another's caches.
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), max_tasks_per_child=1)
-    try:
-        list(pool.map(warm_text_cache, {scenario.data for scenario, _ in runs}))
-        jobs = {pool.submit(run, *pair, seconds, folder): pair for pair in runs}
-        for done, job in enumerate(as_completed(jobs), 1):
-            scenario, spec = jobs[job]
-            error = job.exception()
-            failed += error is not None
-            result = f"FAILED: {error!r}" if error else job.result()
-            print(f"[{done}/{len(runs)}] {scenario.name} {spec}: {result}", flush=True)
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return failed
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -148,7 +126,9 @@ def main() -> None:
     if runs and not os.environ.get("NEWCOMER_DATA"):
         parser.error("set NEWCOMER_DATA to the folder of the public data sets")
     print(f"{len(runs)} runs to do, with {given.seconds:g} s of training for each", flush=True)
-    failed = run_all(runs, given.seconds, given.workers, folder)
+    jobs = {f"{s.name} {spec}": partial(run, s, spec, given.seconds, folder) for s, spec in runs}
+    first = [partial(warm_text_cache, data) for data in {scenario.data for scenario, _ in runs}]
+    failed = run_all(jobs, given.workers, first)
     print("Wrote", *render(folder))
     sys.exit(f"{failed} runs failed. The same command tries them again." if failed else 0)
 

@@ -22,6 +22,7 @@ COMMANDS = (
     "audience",
     "evaluate",
     "tune",
+    "audit",
     "convert",
 )
 

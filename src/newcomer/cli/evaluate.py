@@ -28,7 +28,7 @@ def evaluate(
     task: options.TaskName = None,
     protocol: Annotated[
         str,
-        Option(metavar="cold|ginrec", help="Each kind of newcomer apart, or the GInRec paper's."),
+        Option(metavar="cold|ginrec|fr-csu", help="Each kind of newcomer apart, or a paper's."),
     ] = "cold",
     split: Annotated[
         str, Option(metavar="users|time", help="Hold out random users and items, or the future.")
@@ -89,7 +89,7 @@ def evaluate(
         cold_share=cold_share,
         repeats=repeats,
         seed=seed or 0,
-        k=k or 20,
+        k=k or None,
         text_model=text_model or DEFAULT_TEXT_MODEL,
         columns=options.parse_pairs("--column", columns),
         scale=options.parse_scale(scale),

@@ -45,7 +45,9 @@ def _by_popularity(likes: Profiles, counts: Ints) -> Iterator[Bin]:
     """The popular items are the most liked ones that together hold half of the training likes."""
     falling = np.sort(counts)[::-1]
     fewest = falling[np.searchsorted(np.cumsum(falling), counts.sum() / 2)] if len(counts) else 0
-    popular = np.bincount(likes.people[counts[likes.items] >= fewest], minlength=len(likes))
+    popular = np.bincount(
+        likes.people[np.isin(likes.items, np.flatnonzero(counts >= fewest))], minlength=len(likes)
+    )
     places = _POPULARITY_BINS * popular // np.maximum(likes.lengths, 1)
     places, step = np.minimum(places, _POPULARITY_BINS - 1), 100 // _POPULARITY_BINS
     for place in range(_POPULARITY_BINS):

@@ -12,12 +12,14 @@ from newcomer.models import registry
 from newcomer.models.spec import choose, describe
 
 _RIVALS = {"ranking": ("ease", "als"), "rating": ()}
+_FEDERATED_AND_CENTRAL = ("fr-csu", "fedmf", "als")
 
 
 def enter(specs: Sequence[str | Model], plan: Plan) -> tuple[dict[str, Model], dict[str, str]]:
     """The baseline and then the models, and the error of each that could not be loaded."""
     baseline = Average() if plan.task == "rating" else "popular"
-    wanted = specs or (registry.DEFAULTS[plan.task], *_RIVALS[plan.task])
+    usual = (registry.DEFAULTS[plan.task], *_RIVALS[plan.task])
+    wanted = specs or (_FEDERATED_AND_CENTRAL if plan.protocol == "fr-csu" else usual)
     models: dict[str, Model] = {}
     unloaded = {}
     for spec in (baseline, *wanted):

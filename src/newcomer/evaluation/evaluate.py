@@ -92,7 +92,7 @@ def evaluate(
     cold_share: float | None = None,
     repeats: bool = False,
     seed: int = 0,
-    k: int | Iterable[int] = 20,
+    k: int | Iterable[int] | None = None,
     text_model: _Path | None = DEFAULT_TEXT_MODEL,
     columns: Mapping[str, str] | None = None,
     scale: tuple[float, float] | None = None,
@@ -103,6 +103,8 @@ def evaluate(
     A model is a name, a spec such as `"ginrec:recipe=paper"`, or a `Model`, and `popular` is always
     added (`average`, for ratings). The other arguments are the flags of `newcomer evaluate`.
     """
+    if k is None:
+        k = (10, 20, 50) if protocol == "fr-csu" else 20
     plan = Plan.of(
         task=task,
         protocol=protocol,

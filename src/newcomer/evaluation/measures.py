@@ -14,6 +14,7 @@ from newcomer.core.scorer import Scorer
 from newcomer.evaluation.plan import Plan
 from newcomer.evaluation.split import Group
 from newcomer.evaluation.statistics import Estimate, Mean, estimate_means, estimate_variety
+from newcomer.numeric.padding import padded
 from newcomer.training import metrics
 from newcomer.training.ranking import blocks, rank
 
@@ -36,6 +37,8 @@ def metric_names(group: Group, plan: Plan) -> list[str]:
     if plan.task == "rating":
         return ["rmse", "mae"]
     names = [f"{m.__name__}@{k}" for k in plan.k for m in (*_OF_EACH_LIST, *_OF_ALL_LISTS)]
+    if group.negatives is not None:
+        names += [_sampled(metric, k) for k in plan.k for metric in ("ndcg", "hit_rate")]
     return names if group.sample is None else [*names, SAMPLED]
 
 
@@ -51,6 +54,8 @@ def measure(scorer: Scorer, group: Group, plan: Plan) -> Outcome:
     if group.sample is not None:
         scores = _score_events(scorer, group.shown, group.sample)
         means[SAMPLED] = Mean.of(metrics.sampled_ndcg(group.sample, scores, group.wanted))
+    if group.negatives is not None:
+        means.update(_against_negatives(scorer, group, group.negatives, plan))
     estimates = dict(zip(means, estimate_means(list(means.values()), plan.seed), strict=True))
     if lists is not None:
         estimates.update(_variety(lists, group.items, plan))
@@ -62,6 +67,28 @@ def _accuracy(lists: Ints, wanted: Profiles, plan: Plan) -> Iterator[tuple[str, 
     for k in plan.k:
         for metric in _OF_EACH_LIST:
             yield f"{metric.__name__}@{k}", Mean.of(metric(hit, wanted.lengths, k))
+
+
+def _against_negatives(
+    scorer: Scorer, group: Group, negatives: Profiles, plan: Plan
+) -> Iterator[tuple[str, Mean]]:
+    """Each wanted item in turn is ranked among its person's negatives, and loses half its ties."""
+    wanted = group.wanted
+    both = wanted.followed_by(negatives)
+    scores = _score_events(scorer, group.shown, both)
+    is_wanted = both.places < wanted.lengths[both.people]
+    rivals = padded(negatives.starts, scores[~is_wanted])[wanted.people]
+    real = np.arange(rivals.shape[1]) < negatives.lengths[wanted.people, np.newaxis]
+    gaps = np.sign(rivals - scores[is_wanted, np.newaxis])
+    ranks = 1 + ((gaps + 1) / 2).sum(axis=1, where=real)
+    for k in plan.k:
+        for metric, gains in (("ndcg", 1 / np.log2(ranks + 1)), ("hit_rate", 1.0)):
+            each = np.add.reduceat((ranks <= k) * gains, wanted.starts[:-1]) / wanted.lengths
+            yield _sampled(metric, k), Mean.of(each)
+
+
+def _sampled(metric: str, k: int) -> str:
+    return f"sampled-{metric}@{k} (unreliable)"
 
 
 def _variety(lists: Ints, items: Ints, plan: Plan) -> Iterator[tuple[str, Estimate]]:

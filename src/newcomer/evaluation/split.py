@@ -17,6 +17,7 @@ class Group:
 
     Everyone here wants something. `clicks` is set where all show that many. With `arrivals`,
     the new items are added first. With `sample`, each person's few candidates for I-NDCG.
+    With `negatives`, the few items that each of a person's wanted ones is ranked against.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Group:
     clicks: int | None = None
     arrivals: bool = False
     sample: Profiles | None = None
+    negatives: Profiles | None = None
 
     def __len__(self) -> int:
         return len(self.users)
@@ -40,6 +42,20 @@ class Group:
         chosen = people.take_users(asked)
         users = Ids(tuple(user.removeprefix(GUEST) for user in chosen.users))
         return cls(name, title, users, chosen.profiles, wanted.take(asked), items)
+
+    def never_met(self, counts: Ints, rng: np.random.Generator) -> Profiles:
+        """For each person, so many random candidates that are neither shown nor wanted."""
+        rows = []
+        for person, count in enumerate(counts.tolist()):
+            met = np.concatenate(
+                [
+                    part.items[part.starts[person] : part.starts[person + 1]]
+                    for part in (self.shown, self.wanted)
+                ]
+            )
+            drawn = rng.choice(self.items, min(count + len(met), len(self.items)), replace=False)
+            rows.append(drawn[~np.isin(drawn, met)][:count])
+        return Profiles.liking(rows)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,10 @@ class Privacy:
     def released(self, report: Report) -> Report:
         return report
 
+    def on_client(self) -> "Privacy":
+        """The part that is done before the server sees an update."""
+        return self
+
 
 @dataclass(frozen=True)
 class Laplace(Privacy):
@@ -97,6 +101,9 @@ class NoiseOnServer(Gaussian):
 
     def released(self, report: Report) -> Report:
         return self._noised(report, 1, self.expected)
+
+    def on_client(self) -> Privacy:
+        return NoiseOnClients(self.clip, 0.0)
 
 
 def cohort(population: int, share: float) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from statistics import median
 
 import numpy as np
 import torch
@@ -96,7 +97,7 @@ def _tensors(arrays: Mapping[str, Floats]) -> Tensors:
 
 
 def _has_risen(losses: list[float]) -> bool:
-    return bool(losses) and np.median(losses[-_ROUNDS_COMPARED:]) > _LARGEST_RISE * losses[0] > 0
+    return bool(losses) and median(losses[-_ROUNDS_COMPARED:]) > _LARGEST_RISE * losses[0] > 0
 
 
 def _diverged(when: str) -> InputError:

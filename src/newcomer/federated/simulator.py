@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from newcomer.core.arrays import Ints
 from newcomer.core.profiles import Profiles
 from newcomer.federated.dice import Dice
 from newcomer.federated.messages import TRAIN, Report, Request
@@ -28,3 +29,12 @@ class Simulator:
         asked = self._privacy.sample(self._turns, request.share, self._rng)
         self._turns[asked] += 1
         return answer(self._tasks[request.task], request, self._clients, asked, self._privacy)
+
+    def ask_one(self, request: Request, client: int) -> Report:
+        """One client's answer, as it reaches the server."""
+        task, privacy = self._tasks[request.task], self._privacy.on_client()
+        return answer(task, request, self._clients, np.array([client]), privacy)
+
+    def items_of(self, client: int) -> Ints:
+        """The truth that an audit compares the server's guesses with."""
+        return self._clients.profiles.take(np.array([client])).items

@@ -12,8 +12,7 @@ from newcomer.models.content import TfIdf, unit_text
 from newcomer.training.ranking import blocks
 
 MOST_OLD_ITEMS = 8000
-# The kernel is the cosine of TF-IDF vectors, plus this much of that of sentence vectors.
-_TEXT = 0.2
+_TEXT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +24,14 @@ class ItemContent(Stored):
     def of(cls, tf_idf: TfIdf, catalog: Catalog, items: Ints) -> "ItemContent":
         return cls(tf_idf.vectors(catalog, items), _TEXT**0.5 * unit_text(catalog, items))
 
-    def kernel(self, others: "ItemContent", rows: Ints) -> Floats:
-        by_terms: Floats = (self.terms[rows] @ others.terms.T).toarray()
-        return by_terms + self.text[rows] @ others.text.T
+    def kernel(self, old: "ItemContent", rows: Ints) -> Floats:
+        """The cosine of TF-IDF finds kin, and its square near twins. The plain count of shared
+        terms also sees how fully an item is described, which tells how well known it is.
+        """
+        terms, typical = self.terms[rows], max(old.terms.nnz / old.terms.shape[0], 1)
+        cosines: Floats = (terms @ old.terms.T).toarray()
+        shared: Floats = (terms.sign() @ old.terms.sign().T).toarray()
+        return cosines * (1 + cosines) + shared / typical + self.text[rows] @ old.text.T
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,6 @@ import numpy as np
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
-from newcomer.core.profiles import Profiles
 from newcomer.core.table import Table
 from newcomer.evaluation.histories import REVEALED_SHARE, unsorted
 from newcomer.evaluation.plan import Plan
@@ -49,18 +48,6 @@ def _scenario(dataset: Dataset, share: float, plan: Plan) -> Split:
     name, title = f"{percent}-new-users", f"When {percent} of users are new"
     group = Group.of(name, title, replace(rest, profiles=shown), wanted, items)
     refit = replace(train, profiles=train.profiles.followed_by(shown), users=rest.users)
-    return Split(name, train, train.catalog, (replace(group, sample=_sample(group, rng)),), refit)
-
-
-def _sample(group: Group, rng: np.random.Generator) -> Profiles:
-    """Each person's wanted items, and five times as many that they never liked."""
-    rows = []
-    for person in range(len(group)):
-        shown, wanted = (
-            part.items[part.starts[person] : part.starts[person + 1]]
-            for part in (group.shown, group.wanted)
-        )
-        count, liked = _NEGATIVES_PER_LIKE * len(wanted), np.append(shown, wanted)
-        drawn = rng.choice(group.items, min(count + len(liked), len(group.items)), replace=False)
-        rows.append(np.append(wanted, drawn[~np.isin(drawn, liked)][:count]))
-    return Profiles.liking(rows)
+    negatives = group.never_met(_NEGATIVES_PER_LIKE * group.wanted.lengths, rng)
+    group = replace(group, sample=group.wanted.followed_by(negatives))
+    return Split(name, train, train.catalog, (group,), refit)

@@ -24,6 +24,8 @@ Rounds: TypeAlias = Iterator[Callable[[], FederatedScorer]]
 
 # A round of fewer clients is noisy, and one of more costs more than it teaches.
 _USUAL_SHARE, _FEWEST, _MOST = 0.1, 200, 1000
+# Nearly every gradient is longer, so that none of the budget is wasted.
+_CLIP = 1.0
 
 
 class FederatedModel(Model):
@@ -32,7 +34,10 @@ class FederatedModel(Model):
 
     rounds: int = Field(200, ge=1, le=1_000_000, description="Rounds of training")
     share: float | None = Field(
-        None, gt=0, le=1, description="Of the clients, in each round; none: a tenth, or 200 to 1,000"
+        None,
+        gt=0,
+        le=1,
+        description="Of the clients, in each round; none: a tenth, or 200 to 1,000",
     )
     epsilon: float | None = Field(
         None, gt=0, description="The privacy budget of each user over the whole run; none: no noise"
@@ -41,7 +46,9 @@ class FederatedModel(Model):
     trust: Literal["server", "nobody"] = Field(
         "server", description="With epsilon: the server adds the noise, or else each client does"
     )
-    clip: float = Field(1.0, gt=0, le=1e6, description="With noise: an update's greatest length")
+    clip: float | None = Field(
+        None, gt=0, le=1e6, description="With noise: an update's greatest length; none: as suits it"
+    )
 
     @abstractmethod
     def local_tasks(self, public: Public) -> dict[str, "LocalTask"]:
@@ -92,7 +99,7 @@ class FederatedModel(Model):
             self.epsilon,
             self.delta,
             trust=self.trust,
-            clip=self.clip,
+            clip=self.clip or _CLIP,
             population=population,
             share=self.share_of(population),
             rounds=self.rounds,

@@ -49,7 +49,9 @@ class BaselineScorer(FederatedScorer):
     def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
         """An item that was trained keeps its rows."""
         new = changed[changed >= len(self.tables["content"].base)]
-        rows = {name: np.zeros((len(new), t.base.shape[1])) for name, t in self.tables.items()}
+        rows: Arrays = {
+            name: np.zeros((len(new), t.base.shape[1])) for name, t in self.tables.items()
+        }
         if self.axes is not None:
             rows["content"] = self.axes.vectors(dataset.catalog, new)
             rows |= self.network.new_rows(self.layers, rows["content"])

@@ -31,7 +31,10 @@ class DcnNetwork(Network):
 
     def private(self) -> Arrays:
         hidden = new_layer(np.random.default_rng(0), 2 * self.width, self.width)
-        deep = {"hidden": hidden / _DEEP_PACE, "deep output": np.zeros((self.width + 1, 1), np.float32)}
+        deep = {
+            "hidden": hidden / _DEEP_PACE,
+            "deep output": np.zeros((self.width + 1, 1), np.float32),
+        }
         return super().private() | deep
 
     def interaction(self, xp: Any, w: Weights) -> Any:
@@ -47,4 +50,5 @@ class DcnNetwork(Network):
 class FedDcn(Baseline):
     name = "feddcn"
     network = DcnNetwork
+    depth_penalty = 3.0
     places_new_items = reads_user_attributes = reads_text = True

@@ -36,4 +36,5 @@ class WideAndDeepNetwork(Network):
 class FedWdr(Baseline):
     name = "fedwdr"
     network = WideAndDeepNetwork
+    depth_penalty = 3.0
     places_new_items = reads_user_attributes = reads_text = True

@@ -21,13 +21,15 @@ if TYPE_CHECKING:
     from newcomer.federated.task import LocalTask
 
 # L2 on what is shared and on what is private. A click tells less than a rating.
-_PENALTIES = {"ranking": (3.0, 3.0), "rating": (8.0, 8.0)}
+_PENALTIES = {"ranking": (2.0, 5.0), "rating": (6.0, 20.0)}
 _ATTRIBUTE_PENALTY = 2.0
 _PRIVATE_RATE = 0.1
 
 
 class Baseline(FederatedModel):
     network: ClassVar[type[Network]]
+    # A network with many shared weights needs this many times the L2.
+    depth_penalty: ClassVar[float] = 1.0
     search: ClassVar = {
         "width": Between(8, 64),
         "learning_rate": Between(0.005, 0.1),
@@ -36,7 +38,7 @@ class Baseline(FederatedModel):
     }
 
     width: int = Field(16, ge=1, le=1024, description="The length of a vector")
-    learning_rate: float = Field(0.03, gt=0, description="The server's first step size")
+    learning_rate: float = Field(0.04, gt=0, description="The server's first step size")
     epochs: int = Field(3, ge=1, le=1000, description="A client's steps on what is private")
     penalty: float = Field(1.0, ge=0, le=1e6, description="L2 on what is shared, as a multiple")
     caution: float = Field(1.0, ge=0, le=1e6, description="L2 on what is private, likewise")
@@ -65,7 +67,7 @@ class Baseline(FederatedModel):
             parts = (network, public.hashing, rows, shared, network.private(), axes)
             return BaselineScorer(public.feedback, server.traffic, *parts)
 
-        usual = self.penalty * _PENALTIES[self.task][0]
+        usual = self.penalty * self.depth_penalty * _PENALTIES[self.task][0]
         penalties = {
             name: usual * (_ATTRIBUTE_PENALTY if name.startswith("attribute") else 1)
             for name in (tables | layers).keys() - {MEAN}

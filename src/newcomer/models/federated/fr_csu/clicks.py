@@ -33,12 +33,14 @@ from newcomer.models.federated.fr_csu.warm import Terms, TermsOf, WarmClient
 from newcomer.numeric.padding import padded
 from newcomer.numeric.ridge import ridge_steps, whitened
 
-_WIDTH, _RATE, _BETA, _ANONYMOUS, _DROPOUT = 64, 0.02, 0.01, 0.1, 0.4
+_WIDTH, _RATE, _BETA, _ANONYMOUS, DROPOUT = 64, 0.02, 0.01, 0.1, 0.4
 _PENALTIES = {"items": 6.0, "history": 1.0, "prototype.0": 100.0, "usual": 10.0}
 # u's first entry starts at this, which makes V's first column the items' biases.
-_BIAS = 3.0
+BIAS = 3.0
 _ITEMS_A_FACTOR, _FACTORS = 14, (16, 256)
 _CONFIDENCE, _SQUARED_PENALTY = 10.0, 2.0
+# Every number gets noise, so under a privacy budget fewer numbers learn more.
+_NOISY_WIDTH, _NOISY_FACTORS = 4, 8
 _SOLVER_STEPS = 5
 _NEW_SOFTMAX, _NEW_MIX = 0.2, 12.0
 _NEVER = -1e4
@@ -58,7 +60,7 @@ class ClickClient(WarmClient):
         likes, dice = clients.profiles, clients.dice
         items = padded(likes.starts, likes.items)
         rehearsals = Rehearsals.of(likes.lengths, dice)
-        kept = dice.to("dropout").uniform(rehearsals.shown.shape[1], self.width) >= _DROPOUT
+        kept = dice.to("dropout").uniform(rehearsals.shown.shape[1], self.width) >= DROPOUT
         index = torch.from_numpy(items).long()[:, None].expand(rehearsals.shown.shape)
         shown, wanted = map(torch.from_numpy, rehearsals)
 
@@ -66,7 +68,7 @@ class ClickClient(WarmClient):
             weights = torch.from_numpy(memories(rehearsals.shown))
             offsets = recalled(weights, copies.rows("history", items))
             usual = copies.whole("usual") + torch.from_numpy(_first(self.width))
-            users = usual + (prototype + offsets) * torch.from_numpy(kept) / (1 - _DROPOUT)
+            users = usual + (prototype + offsets) * torch.from_numpy(kept) / (1 - DROPOUT)
             logits = copies.products("items", users).scatter_add(2, index, _NEVER * shown)
             losses = -(wanted * logits.log_softmax(2).gather(2, index)).sum(2)
             return Terms(
@@ -96,7 +98,8 @@ def _squared_loss(copies: Copies, items: Tensor, liked: Tensor) -> Tensor | floa
 class ForClicks(Recipe):
     def client(self) -> WarmClient:
         settings = self.settings
-        width, beta = settings.width or _WIDTH, _BETA * settings.beta
+        width = settings.width or (_NOISY_WIDTH if settings.epsilon else _WIDTH)
+        beta = _BETA * settings.beta
         return ClickClient(LocalSteps(), self.public, width, 1, settings.alpha, beta, _ANONYMOUS)
 
     def local_tasks(self) -> dict[str, LocalTask]:
@@ -104,16 +107,16 @@ class ForClicks(Recipe):
 
     def start(self, server: Server, counts: Floats, rng: np.random.Generator) -> Schedule:
         settings, width = self.settings, self.client().width
-        factors = settings.factors
-        if factors is None:
-            factors = int(np.clip(len(counts) // _ITEMS_A_FACTOR, *_FACTORS)) * counts.any()
+        factors = int(np.clip(len(counts) // _ITEMS_A_FACTOR, *_FACTORS))
+        factors = _NOISY_FACTORS if settings.epsilon else factors
+        factors = factors if settings.factors is None else settings.factors
         # The penalty cuts off the likes' singular values, and so grows with them.
-        typical = max(float(counts.sum()) / max(np.count_nonzero(counts), 1), 1.0)
+        typical = max(float(counts.sum()) / max(int(np.count_nonzero(counts)), 1), 1.0)
         penalty = settings.penalty * _SQUARED_PENALTY * np.sqrt((1 + _CONFIDENCE) * typical)
         items = rng.normal(0, 0.03, (len(counts), width))
         popularity = np.log(counts + 1)
-        items[:, 0] = (popularity - popularity.mean()) / _BIAS
-        validators = survey.validator_share(server.population) * bool(factors and counts.any())
+        items[:, 0] = (popularity - popularity.mean()) / BIAS
+        validators = survey.validator_share(server.population) if factors and counts.any() else 0
         server.publish(
             {
                 "items": items,
@@ -161,4 +164,4 @@ def _whitened(factors: Floats, strengths: Floats | Tensor) -> tuple[Floats, Floa
 
 
 def _first(width: int) -> Floats:
-    return _BIAS * np.eye(1, width, dtype=np.float32)[0]
+    return BIAS * np.eye(1, width, dtype=np.float32).ravel()

@@ -21,9 +21,11 @@ from newcomer.numeric.ridge import ridge_stack
 _TABLE_PENALTY, _F2_PENALTY = 10.0, 300.0
 _CLICKS_TO_ADAPT_ON = 32
 _PUBLISHED_STEPS, _PUBLISHED_RATE = 40, 0.05
-# A like counts in two sums, with the weight floor + (1 − floor)·decay^age in each.
-_MEMORIES = ((0.0, 0.5), (0.0, 0.9), (1.0, 1.0))
-MEMORY_COUNT = len(_MEMORIES)
+# A like counts in a short, a long and a lasting memory, by this much less for each later like.
+_DECAYS = (0.5, 0.9, 1.0)
+MEMORY_COUNT = len(_DECAYS)
+# A history much shorter than this says little.
+_FEW_LIKES = 6
 # The lengths of history at which the squared loss's weight is set. It is interpolated between.
 LENGTHS = (1, 3, 10, 50)
 
@@ -101,7 +103,9 @@ class FromDownload(LocalModel):
     usual: Floats
 
     @abstractmethod
-    def offsets(self, feedback: Feedback, events: Profiles, tables: Tables, prior: Floats) -> Floats:
+    def offsets(
+        self, feedback: Feedback, events: Profiles, tables: Tables, prior: Floats
+    ) -> Floats:
         """What each client's events add to its `prior` vector."""
 
     @abstractmethod
@@ -144,7 +148,9 @@ class FromRatings(FromDownload):
 
     penalty: float
 
-    def offsets(self, feedback: Feedback, events: Profiles, tables: Tables, prior: Floats) -> Floats:
+    def offsets(
+        self, feedback: Feedback, events: Profiles, tables: Tables, prior: Floats
+    ) -> Floats:
         items, targets, weights = self.examples(feedback, events)
         rows = tables.rows(items) * weights[..., np.newaxis]
         return ridge_stack(rows, targets - dot(rows, prior[:, np.newaxis])[..., 0], self.penalty)
@@ -163,7 +169,9 @@ class FromClicks(FromDownload):
     confidence: float
     mix: Floats
 
-    def offsets(self, feedback: Feedback, events: Profiles, tables: Tables, prior: Floats) -> Floats:
+    def offsets(
+        self, feedback: Feedback, events: Profiles, tables: Tables, prior: Floats
+    ) -> Floats:
         by_softmax, by_squares = self.halves(events, tables)
         mix = np.interp(np.log(events.lengths.clip(1)), np.log(LENGTHS), self.mix)
         return np.hstack([by_softmax, mix[:, np.newaxis] * by_squares], dtype=np.float32)
@@ -196,8 +204,9 @@ def memories(shown: Floats) -> Floats:
     """From ones for the likes shown along the last axis, oldest first, to their weights in u."""
     counts = shown.sum(axis=-1, keepdims=True)
     ages = counts - shown.cumsum(axis=-1)
-    weights = np.stack([shown * (low + (1 - low) * decay**ages) for low, decay in _MEMORIES])
-    scaled: Floats = weights / np.sqrt(np.maximum(weights.sum(axis=-1, keepdims=True), 1))
+    weights = np.stack([shown * decay**ages for decay in _DECAYS])
+    totals = np.maximum(weights.sum(axis=-1, keepdims=True), 1)
+    scaled: Floats = weights * np.sqrt(counts / (counts + _FEW_LIKES) / totals)
     return scaled
 
 

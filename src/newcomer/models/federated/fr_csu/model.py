@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from newcomer.models.federated.fr_csu.recipe import Recipe
 
 _PUBLISHED_SHARE = 0.1
+# The noise on P adds up over the rounds, and with a longer clip it swamps the loss.
+_LAPLACE_CLIPS = {"prototype": 0.01, "user": 1.0}
 
 
 class FrCsu(FederatedModel):
@@ -76,6 +78,10 @@ class FrCsu(FederatedModel):
             scorer, gamma=self.gamma, uses_mapping=self.mapping, uses_prototype=self.prototype
         )
 
+    def guarantee(self) -> str:
+        partial = " The Laplace noise leaves the item table bare." if self.laplace else ""
+        return super().guarantee() + partial
+
     def share_of(self, population: int) -> float:
         published = self.recipe == "paper" and self.share is None
         return _PUBLISHED_SHARE if published else super().share_of(population)
@@ -85,7 +91,7 @@ class FrCsu(FederatedModel):
 
         if self.laplace is None:
             return super().privacy(population)
-        return Laplace(self.laplace, self.clip, prefix=self.sends)
+        return Laplace(self.laplace, self.clip or _LAPLACE_CLIPS[self.sends], prefix=self.sends)
 
     def _recipe(self, public: Public) -> "Recipe":
         from newcomer.models.federated.fr_csu.clicks import ForClicks

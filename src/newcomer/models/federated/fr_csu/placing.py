@@ -15,7 +15,7 @@ from newcomer.models.federated.fr_csu.tables import Tables
 class ContentsSay(NamedTuple):
     """How far a recipe believes the ridge from content to rows."""
 
-    penalty: float = 0.5
+    penalty: float = 0.3
     # L2 pulls the row of an item with this many events halfway to zero. What the other items
     # predict for it is the better thing to be pulled to.
     shrunk_at: float = 0.0
@@ -40,7 +40,9 @@ class Placing(Stored):
         old = np.random.default_rng(0).permutation(np.flatnonzero(trained))[:MOST_OLD_ITEMS]
         rows = tables.joined()
         ridge, left_out = ContentRidge.learn(catalog, old, rows[old], say.penalty)
-        ridge = replace(ridge, mean=ridge.mean * say.of_mean, duals=ridge.duals * say.of_differences)
+        ridge = replace(
+            ridge, mean=ridge.mean * say.of_mean, duals=ridge.duals * say.of_differences
+        )
         if counts.any():
             rows[old] += say.shrunk_at / (say.shrunk_at + counts[old, np.newaxis]) * left_out
         rows[~trained] = ridge.predict(catalog, np.flatnonzero(~trained))

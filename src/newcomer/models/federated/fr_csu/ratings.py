@@ -5,6 +5,7 @@ constant, which makes u's last entry the user's bias.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -23,10 +24,21 @@ from newcomer.models.federated.fr_csu.warm import Terms, TermsOf, WarmClient
 from newcomer.models.federated.layers import dot
 from newcomer.numeric.ridge import ridge_steps
 
-_WIDTH, _RATE, _ALPHA, _BETA, _ANONYMOUS = 16, 0.02, 0.1, 10.0, 0.1
-_ITEM_PENALTY, _PROTOTYPE_PENALTY, _USUAL_PENALTY = 10.0, 1500.0, 10.0
+
+class _Usual(NamedTuple):
+    width: int
+    rate: float
+    alpha: float
+    penalty: float
+
+
+# Every number gets noise, so under a privacy budget fewer numbers learn more. Clipping shrinks
+# the gradients, and the penalty must shrink with them.
+_PLAIN, _NOISY = _Usual(16, 0.02, 0.1, 1.0), _Usual(4, 0.05, 0.005, 0.3)
+_BETA, _ANONYMOUS = 10.0, 0.1
+_PENALTIES = {"items": 10.0, "prototype.0": 1500.0, "usual": 10.0}
 _SOLVER_STEPS = 8
-_CONTENTS_SAY = ContentsSay(penalty=2.0, shrunk_at=8.0)
+_CONTENTS_SAY = ContentsSay(penalty=5.0, shrunk_at=8.0)
 
 
 @dataclass(frozen=True)
@@ -55,23 +67,25 @@ class RatingClient(WarmClient):
 
 @dataclass(frozen=True)
 class ForRatings(Recipe):
+    @property
+    def _usual(self) -> _Usual:
+        return _NOISY if self.settings.epsilon else _PLAIN
+
     def client(self) -> WarmClient:
         settings = self.settings
-        width, beta = (settings.width or _WIDTH) + 2, _BETA * max(settings.beta, 1e-3)
-        alpha = _ALPHA * settings.alpha
+        width, alpha = (settings.width or self._usual.width) + 2, self._usual.alpha * settings.alpha
+        # With no shrinkage at all, a few ratings would not determine u.
+        beta = _BETA * max(settings.beta, 0.01)
         return RatingClient(LocalSteps(), self.public, width, 1, alpha, beta, _ANONYMOUS)
 
     def start(self, server: Server, counts: Floats, rng: np.random.Generator) -> Schedule:
         settings, width = self.settings, self.client().width
         items = rng.normal(0, 0.03, (len(counts), width - 1))
         server.publish({"items": items, "usual": np.zeros((1, width))})
-        penalties = {
-            "items": settings.penalty * _ITEM_PENALTY,
-            "prototype.0": settings.penalty * _PROTOTYPE_PENALTY,
-            "usual": _USUAL_PENALTY,
-        }
-        share = settings.share_of(server.population)
-        return Schedule(settings.rounds, share, settings.learning_rate or _RATE, penalties)
+        multiple = settings.penalty * self._usual.penalty
+        penalties = {name: multiple * value for name, value in _PENALTIES.items()}
+        share, rate = settings.share_of(server.population), self._usual.rate
+        return Schedule(settings.rounds, share, settings.learning_rate or rate, penalties)
 
     def contents_say(self, shared: dict[str, Floats]) -> ContentsSay:
         return _CONTENTS_SAY
@@ -83,4 +97,4 @@ class ForRatings(Recipe):
 
 
 def _first(width: int) -> Floats:
-    return np.eye(1, width, dtype=np.float32)[0]
+    return np.eye(1, width, dtype=np.float32).ravel()

@@ -11,7 +11,7 @@ from newcomer.federated.dice import Dice
 _FEW, _MOST = 2, 2
 _FEW_LIKES, _LEAST_SHARE = 14, 0.4
 # How often the likes shown are from anywhere in the history, and not its start.
-_SCATTERED = 0.2
+_SCATTERED = 0.15
 _LIST_LENGTH = 20
 
 

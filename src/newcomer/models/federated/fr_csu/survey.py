@@ -1,4 +1,4 @@
-"""Weighing the two ranking losses. Some clients sit training out, try each weight, and send sums."""
+"""Weighing the two ranking losses. Some clients sit out, try each weight, and send sums."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -23,7 +23,7 @@ SURVEY = "survey"
 # How far into training the survey comes. After it, the validators train like the others.
 PROGRESS = 0.6
 _WEIGHTS = np.array([0.5, 1, 2, 4, 8, 16, 32, 64, 128], np.float32)
-USUAL_MIX = np.array([4, 4, 4, 4], np.float32)
+USUAL_MIX = np.array([8, 8, 8, 8], np.float32)
 _SHARE, _FEWEST, _MOST = 0.15, 30, 600
 _K, _LONG_SHARE = 20, 0.8
 

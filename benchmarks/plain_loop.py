@@ -1,0 +1,86 @@
+"""A round of the default `fr-csu` as one would first write it: a PyTorch loop over the clients.
+
+It is the simulator's rival in `federated.py`, and its oracle in the tests.
+"""
+
+from types import SimpleNamespace
+
+import numpy as np
+import torch
+
+from newcomer.federated.messages import TRAIN
+from newcomer.federated.server import Server
+from newcomer.models.federated.fr_csu import clicks
+from newcomer.models.federated.fr_csu.local import memories
+from newcomer.models.federated.fr_csu.rehearsal import Rehearsals
+from newcomer.models.federated.public import Public
+
+
+def last_request(model, dataset):
+    """What the server asks in the last round of training."""
+    public, requests = Public.of(dataset, model.task), []
+    simulator = model.simulator(public, dataset.profiles)
+
+    def ask(request):
+        requests[:] = [request] if request.task == TRAIN else requests
+        return simulator.ask(request)
+
+    list(model.train(public, Server(SimpleNamespace(population=simulator.population, ask=ask))))
+    return requests[0]
+
+
+def summed_gradients(task, request, clients):
+    shared = {name: values.clone().requires_grad_() for name, values in request.shared.items()}
+    is_ranking = "factors" in shared
+    gram = (shared["factors"].T @ shared["factors"]).detach() if is_ranking else None
+    for number in range(len(clients)):
+        client = clients.take(np.array([number]))
+        events, dice = client.profiles, client.dice.to(request.round)
+        rows, inputs = task.public.hashing.inputs(events.attributes)
+        described = float(dice.to("anonymous").uniform(1).item() >= task.anonymous)
+        prototype = described * torch.from_numpy(inputs[0]) @ shared["prototype.0"][rows[0]]
+        if is_ranking:
+            loss = softmax_loss(task, shared, events, dice, prototype)
+            loss = loss + squared_loss(shared, events, gram)
+        else:
+            loss = rating_loss(task, shared, events, prototype)
+        loss.backward()
+    return {name: values.grad for name, values in shared.items() if values.grad is not None}
+
+
+def rating_loss(task, shared, events, prototype):
+    scale = task.public.feedback.scale
+    targets = 4 * (torch.from_numpy(events.ratings) - scale.low) / (scale.high - scale.low) - 2
+    items = torch.cat([shared["items"][events.items], torch.ones(len(targets), 1)], dim=1)
+    identity = torch.eye(task.width)
+    prior = identity[0] + shared["usual"][0] + prototype
+    with torch.no_grad():
+        gram = items.T @ items + task.beta * identity
+        user = torch.linalg.solve(gram, items.T @ targets + task.beta * prior)
+    own, transferred = ((items @ vector - targets).square().sum() for vector in (user, prior))
+    return (own + task.alpha * transferred + task.beta * (user - prior).square().sum()) / 2
+
+
+def softmax_loss(task, shared, events, dice, prototype):
+    shown, wanted = (part[0] for part in Rehearsals.of(events.lengths, dice))
+    history = shared["history"][events.items].unflatten(1, (-1, task.width))
+    offsets = torch.einsum("mkl,lmd->kd", torch.from_numpy(memories(shown)), history)
+    kept = torch.from_numpy(dice.to("dropout").uniform(len(shown), task.width)[0] >= clicks.DROPOUT)
+    usual = clicks.BIAS * torch.eye(task.width)[0] + shared["usual"]
+    logits = (usual + (prototype + offsets) * kept / (1 - clicks.DROPOUT)) @ shared["items"].T
+    met = torch.zeros(logits.shape, dtype=torch.bool)
+    met[:, events.items] = torch.from_numpy(shown > 0)
+    chances = logits.masked_fill(met, -1e4).log_softmax(1)[:, events.items]
+    losses = -(torch.from_numpy(wanted) * chances).sum(1)
+    return task.alpha * losses[0] + losses[1:].sum() + task.beta * offsets.square().sum() / 2
+
+
+def squared_loss(shared, events, gram):
+    factors, (confidence, penalty) = shared["factors"], shared["strengths"].tolist()
+    with torch.no_grad():
+        liked = factors[events.items]
+        system = gram + confidence * liked.T @ liked + penalty * torch.eye(len(gram))
+        user = torch.linalg.solve(system, (1 + confidence) * liked.sum(0))
+    targets = torch.zeros(len(factors))
+    targets[events.items] = 1
+    return ((1 + confidence * targets) * (factors @ user - targets).square()).sum() / 2

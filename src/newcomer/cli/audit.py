@@ -1,0 +1,57 @@
+"""`newcomer audit`"""
+
+from typing import Annotated
+
+from typer import Option, echo
+
+from newcomer.cli import options, tables
+
+_EPSILON = 8.0
+_MEANING = (
+    "recovered: of a client's n items, the share among the server's n best guesses.\n"
+    "auc: how often a touched item is ranked above an untouched one. Chance is 0.5.\n"
+    "A cleverer server, or one that compares several rounds, may learn more."
+)
+
+
+def audit(
+    sources: options.Sources,
+    model: options.ModelSpec = None,
+    task: options.TaskName = None,
+    epsilons: Annotated[
+        list[float] | None,
+        Option("--epsilon", metavar="E", help="A budget to try. Repeat it for more. By default 8."),
+    ] = None,
+    seed: options.Seed = None,
+    columns: options.Columns = None,
+    scale: options.RatingScale = None,
+    liked_from: options.LikedFrom = None,
+) -> None:
+    """Measure how well a federated server can tell which items a client touched.
+
+    The model is fr-csu by default. It is audited as it is, and then with noise.
+    """
+    from newcomer.data.reading import read
+    from newcomer.evaluation import audit as auditing
+    from newcomer.models.spec import choose, describe
+
+    plain = choose(model or "fr-csu", task=task, seed=seed)
+    unlaced = {"laplace": None} if getattr(plain, "laplace", None) else {}
+    noisy = [
+        choose(plain, settings={"epsilon": epsilon, "trust": trust} | unlaced)
+        for epsilon in (epsilons or [_EPSILON]) * plain.federated
+        for trust in ("server", "nobody")
+    ]
+    dataset = read(
+        sources,
+        scale=options.parse_scale(scale),
+        liked_from=liked_from,
+        columns=options.parse_pairs("--column", columns),
+    )
+    rows = []
+    for each in (plain, *noisy):
+        found, blind = auditing.audit(each, dataset)
+        rows.append((describe(each), found.recovered, found.auc, found.clients, found.attack))
+    rows.append(("(no update)", blind.recovered, blind.auc, blind.clients, blind.attack))
+    tables.print_table(("model", "recovered", "auc", "clients", "best attack"), rows)
+    echo(f"\n{_MEANING}")

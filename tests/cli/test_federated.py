@@ -1,0 +1,165 @@
+"""Federated models, as their users meet them."""
+
+import json
+
+import pytest
+
+import newcomer
+from command import rows_in, run
+from newcomer.models import registry
+from newcomer.recommender.envelope import read_arrays
+from shop import ARRIVALS, INTERACTIONS, USERS, write_folder, write_shop
+
+FEDERATED = [name for name in registry.BUILT_IN if registry.find(name).federated]
+OFFLINE = ("--text-model", "none")
+
+
+def fit(source, out, spec="fr-csu:rounds=60", *more, status=0):
+    return run("fit", source, "--out", out, "--model", spec, *OFFLINE, *more, status=status)
+
+
+def listed(model, *flags):
+    out = model.with_name("list.csv")
+    outcome = run("recommend", model, *flags, "--out", out)
+    return [row[1] for row in rows_in(out)[1:]], outcome.err
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("federated")
+    said = fit(write_shop(folder / "shop"), folder / "model").out
+    assert "holds no user" in said
+    assert "a server could tell which items each client met" in said
+    return folder / "model"
+
+
+def crowd(folder, count):
+    """Users with ids, attributes, times and event ids that are easy to search for."""
+    users = [("user", "team"), *((f"person{n}", f"squad{n % 2}") for n in range(count))]
+    events = [("user", "item", "rating", "timestamp", "id")]
+    for n in range(count):
+        items = (f"i{(7 * n - 3 * m) % 11}" for m in range(5))
+        events += [(f"person{n}", i, 5 - m % 2, 1e9 + m, f"row{n}{i}") for m, i in enumerate(items)]
+    return write_folder(folder, users=users, interactions=events)
+
+
+@pytest.mark.parametrize("spec", [*FEDERATED, "fr-csu:recipe=paper"])
+@pytest.mark.parametrize("task", ["ranking", "rating"])
+def test_a_trained_model_holds_no_user_s_id_vector_or_history(tmp_path, spec, task):
+    shapes = []
+    for count in (13, 29):
+        path = tmp_path / f"{count}.newcomer"
+        fit(crowd(tmp_path / str(count), count), path, spec, "--task", task, "--set", "rounds=2")
+        assert not any(trace in path.read_bytes() for trace in (b"person", b"squad", b"row1"))
+        arrays = read_arrays(path)
+        del arrays["contents.json"]
+        shapes.append({name: values.shape for name, values in arrays.items()})
+    # Nothing grows with the users, and the items are not in the order of anyone's history.
+    assert shapes[0] == shapes[1]
+    dataset = newcomer.load(path).dataset
+    assert list(dataset.catalog.items) == sorted(dataset.catalog.items)
+    assert not len(dataset.users) + len(dataset.profiles) + len(dataset.profiles.items)
+
+
+def test_it_serves_visitors_by_clicks_and_by_attributes(model):
+    assert sorted(listed(model, "--liked", "s1", "--liked", "s2", "-k", 4)[0]) == [
+        f"s{n}" for n in range(3, 7)
+    ]
+    items, warnings = listed(model, "--attribute", "team=B", "-k", 3)
+    assert ([item[0] for item in items], warnings) == (["c"] * 3, "")
+
+
+def test_it_knows_nobody_until_a_private_copy_is_made(model, tmp_path):
+    assert "knows nobody, because it is federated" in listed(model, "--all")[1]
+    assert "knows nobody" in run("audience", model, "s1").err
+    own = write_folder(tmp_path / "own", interactions=INTERACTIONS[:6], users=USERS[:2])
+    assert "Keep it private" in run("add", model, own, "--out", tmp_path / "copy").err
+    assert listed(tmp_path / "copy", "--user", "a1", "-k", 1)[0] == ["s1"]
+
+
+def test_new_items_are_placed_and_count_in_histories(model, tmp_path):
+    added = run(
+        "add", model, write_folder(tmp_path / "new", items=ARRIVALS), "--out", tmp_path / "m"
+    )
+    assert not added.err
+    items, _ = listed(tmp_path / "m", "--liked", "c1", "-k", 20)
+    assert items.index("c7") < items.index("s7")
+    assert [item[0] for item in listed(tmp_path / "m", "--liked", "s7", "-k", 3)[0]] == ["s"] * 3
+
+
+def test_gamma_can_be_set_after_the_download(model):
+    assert "not personal" in listed(model, "--attribute", "team=B", "--set", "gamma=0")[1]
+    assert "These can: gamma" in run("recommend", model, "--set", "rounds=3", status=2).err
+    assert "gamma" in run("recommend", model, "--set", "gamma=-1", status=2).err
+
+
+def test_a_budget_is_stated_with_whom_it_trusts(tmp_path):
+    said = fit(write_shop(tmp_path / "shop"), tmp_path / "m", "fedmf:epsilon=2,rounds=3").out
+    assert "epsilon 2 and delta 1e-06 over the whole run. The server must be trusted" in said
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("epsilon=0", "epsilon. Input should be greater than 0"),
+        ("epsilon=-1", "epsilon. Input should be greater than 0"),
+        ("epsilon=nan", "epsilon. Input should be a finite number"),
+        ("epsilon=1e-9,delta=1e-12", "no noise can reach"),
+        ("laplace=0", "laplace. Input should be greater than 0"),
+        ("laplace=1,epsilon=1", "not both"),
+        ("sends=user", "needs recipe=paper"),
+        ("share=0", "share. Input should be greater than 0"),
+        ("share=1.5", "share. Input should be less than or equal to 1"),
+        ("learning_rate=20", "diverged"),
+        ("learning_rate=1e30", "diverged"),
+        ("learning_rate=1e30,recipe=paper", "diverged"),
+    ],
+)
+def test_bad_settings_get_a_message_and_no_model(tmp_path, setting, words):
+    outcome = fit(write_shop(tmp_path / "shop"), tmp_path / "m", f"fr-csu:{setting}", status=2)
+    assert words in outcome.err
+    assert not (tmp_path / "m").exists()
+
+
+def test_ratings_outside_the_scale_are_refused(tmp_path):
+    data, model = crowd(tmp_path / "data", 9), tmp_path / "m"
+    assert "scale" in fit(data, model, "fr-csu", "--task=rating", "--scale=0:4", status=2).err
+    fit(data, model, "fr-csu:rounds=2", "--task=rating")
+    asked = write_folder(tmp_path / "asked", pairs=[("user", "item", "rating"), ("x", "i1", 9)])
+    flags = ("--pairs", asked / "pairs.csv", "--histories", asked / "pairs.csv")
+    assert "line 2" in run("predict", model, *flags, status=2).err
+
+
+@pytest.mark.parametrize("spec", ["fr-csu", "fr-csu:epsilon=1", "fr-csu:recipe=paper", "feddcn"])
+def test_a_shop_with_no_history_still_fits(tmp_path, spec):
+    shop = write_shop(tmp_path / "shop", interactions=INTERACTIONS[:1])
+    assert "no interactions" in fit(shop, tmp_path / "m", spec, "--set", "rounds=2").err
+    assert len(listed(tmp_path / "m", "--liked", "s1")[0]) == 10
+
+
+def test_the_audit_compares_noise_with_none(tmp_path):
+    shop = write_shop(tmp_path / "shop")
+    lines = run("audit", shop, "--model", "fedmf:rounds=4", "--epsilon", 2).out.splitlines()
+    assert [line.split()[0].removeprefix("fedmf:") for line in lines[1:5]] == [
+        "rounds=4",
+        "rounds=4,epsilon=2.0",
+        "rounds=4,epsilon=2.0,trust=nobody",
+        "(no",
+    ]
+    assert "central copy" in run("audit", shop, "--model", "ease", status=2).err
+    assert "greater than 0" in run("audit", shop, "--epsilon", 0, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("task", "metrics"),
+    [
+        ("rating", {"mae", "rmse"}),
+        ("ranking", {"hit_rate@10", "ndcg@20", "ndcg@50", "sampled-ndcg@50 (unreliable)"}),
+    ],
+)
+def test_the_paper_s_protocol_gives_the_paper_s_metrics(tmp_path, task, metrics):
+    flags = ("--protocol=fr-csu", f"--task={task}", "--model=fr-csu:rounds=5", *OFFLINE)
+    outputs = ("--json", tmp_path / "j", "--report", tmp_path / "r", "--save-split", tmp_path / "s")
+    run("evaluate", crowd(tmp_path / "data", 60), *flags, *outputs)
+    results = json.loads((tmp_path / "j").read_text())["results"]
+    assert {row["metric"] for row in results if row["model"] == "fr-csu:rounds=5"} >= metrics

@@ -1,0 +1,69 @@
+"""The engine on a problem with a closed form: each client pulls one number toward its items."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import torch
+
+from newcomer.core.errors import InputError
+from newcomer.core.profiles import Profiles
+from newcomer.federated.descent import Descent, LocalSteps
+from newcomer.federated.messages import TRAIN
+from newcomer.federated.privacy import Privacy
+from newcomer.federated.server import Schedule, Server
+from newcomer.federated.simulator import Simulator
+from newcomer.federated.traffic import Traffic
+from newcomer.numeric.padding import padded
+
+HISTORIES = [[1], [2, 3, 4], [8, 9], [0, 5, 6, 7]]
+
+
+@dataclass(frozen=True)
+class Pull(Descent):
+    def loss(self, clients):
+        events = clients.profiles
+        values, ones = (
+            torch.from_numpy(padded(events.starts, each.astype("f4")))
+            for each in (events.items, events.weights)
+        )
+        return lambda copies: (ones * (copies.whole("x") - values) ** 2).sum(1) / 2
+
+
+def trained(steps, schedule):
+    server = Server(Simulator({TRAIN: Pull(steps)}, Profiles.liking(HISTORIES), Privacy(), 0))
+    server.publish({"x": np.array([4.0]), "constant": np.array([1e6, 0.0])})
+    assert list(server.train(schedule)) == list(range(1, schedule.rounds + 1))
+    return server
+
+
+@pytest.mark.parametrize("share", [1, 0.5])
+def test_adam_on_the_server_reaches_the_central_ridge(share):
+    server = trained(LocalSteps(), Schedule(600, share, 0.05, {"x": 5.0}))
+    assert server.shared["x"][0] == pytest.approx(45 / (10 + 5), abs=0.02)
+    assert server.shared["constant"].tolist() == [1e6, 0]
+
+
+def test_averaging_weighs_each_client_by_its_data():
+    server = trained(LocalSteps(1, 0.1, averaging=True), Schedule(1, 1, None))
+    # Adam's first step has the rate's length. The clients with 1 and 3 events step down.
+    assert server.shared["x"][0] == pytest.approx(4 + 0.1 * (-1 - 3 + 2 + 4) / 10)
+
+
+def test_bytes_are_counted_both_ways():
+    server = trained(LocalSteps(), Schedule(3, 0.5, 0.1))
+    assert server.traffic == Traffic(answers=6, downloaded=6 * 12, uploaded=6 * 4)
+
+
+@pytest.mark.parametrize("rate", [300, 1e30])
+def test_a_run_that_diverges_stops(rate):
+    with pytest.raises(InputError, match="diverged"):
+        trained(LocalSteps(), Schedule(3, 1, rate))
+
+
+def test_clients_take_turns_evenly():
+    turns, rng = np.zeros(37, np.int64), np.random.default_rng(0)
+    for _ in range(50):
+        turns[Privacy().sample(turns, 0.3, rng)] += 1
+        assert np.ptp(turns) <= 1
+    assert turns.sum() == 50 * 11
