@@ -110,7 +110,7 @@ def test_a_budget_is_stated_with_whom_it_trusts(tmp_path):
         ("sends=user", "needs recipe=paper"),
         ("share=0", "share. Input should be greater than 0"),
         ("share=1.5", "share. Input should be less than or equal to 1"),
-        ("learning_rate=20", "diverged"),
+        ("learning_rate=300", "diverged"),
         ("learning_rate=1e30", "diverged"),
         ("learning_rate=1e30,recipe=paper", "diverged"),
     ],

@@ -13,13 +13,15 @@ from newcomer.models.federated.attributes import Hashing
 from newcomer.models.federated.layers import linear, new_layer, relu
 
 PROTOTYPE = "prototype"
+# Plain ReLUs die under the pull of equation 5's last term, and P then ignores the attributes.
+_LEAK = 0.2
 
 
 def prototype(inputs: Any, rows: Any, layers: Sequence[Any]) -> Any:
     """Clients × 1 × width. The first layer is a table, of which each client reads its `rows`."""
     x = inputs[:, None] @ rows
     for layer in layers:
-        x = linear(relu(x), layer)
+        x = linear(relu(x) - _LEAK * relu(-x), layer)
     return x
 
 
