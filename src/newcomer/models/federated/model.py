@@ -26,6 +26,12 @@ Rounds: TypeAlias = Iterator[Callable[[], FederatedScorer]]
 _USUAL_SHARE, _FEWEST, _MOST = 0.1, 200, 1000
 # Nearly every gradient is longer, so that none of the budget is wasted.
 _CLIP = 1.0
+_ENOUGH_CLIENTS = 500
+
+
+def leniency(population: int) -> float:
+    """The share of a penalty to apply. The whole of it would drown what a few clients say."""
+    return min(population / _ENOUGH_CLIENTS, 1.0)
 
 
 class FederatedModel(Model):

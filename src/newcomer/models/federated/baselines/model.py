@@ -13,7 +13,7 @@ from newcomer.models.federated.alone import FLOOR
 from newcomer.models.federated.baselines.cold import BaselineScorer
 from newcomer.models.federated.baselines.content import ContentAxes
 from newcomer.models.federated.baselines.network import ITEM_BIAS, MEAN, Arrays, Network
-from newcomer.models.federated.model import FederatedModel, Rounds
+from newcomer.models.federated.model import FederatedModel, Rounds, leniency
 from newcomer.models.federated.public import Public
 
 if TYPE_CHECKING:
@@ -68,6 +68,7 @@ class Baseline(FederatedModel):
             return BaselineScorer(public.feedback, server.traffic, *parts)
 
         usual = self.penalty * self.depth_penalty * _PENALTIES[self.task][0]
+        usual *= leniency(server.population)
         penalties = {
             name: usual * (_ATTRIBUTE_PENALTY if name.startswith("attribute") else 1)
             for name in (tables | layers).keys() - {MEAN}

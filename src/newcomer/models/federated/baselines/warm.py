@@ -14,6 +14,10 @@ from newcomer.federated.task import Clients
 from newcomer.models.federated.baselines.network import ITEM_BIAS, Network
 from newcomer.models.federated.public import Public
 
+# In this share of its rounds a client sets aside what is private. Otherwise that explains all,
+# and the shared layers learn nothing for a cold client with no events.
+_AS_A_STRANGER = 0.2
+
 
 @dataclass(frozen=True)
 class BaselineClient(Descent):
@@ -37,9 +41,11 @@ class BaselineClient(Descent):
             "content": torch.from_numpy(self.content[items]),
             "attributes": torch.from_numpy(self.public.hashing.dense(clients.profiles.attributes)),
         }
+        stranger = torch.from_numpy(clients.dice.to("stranger").uniform(1, 1) < _AS_A_STRANGER)
 
         def loss(copies: Copies) -> Tensor:
-            w = copies.shared | given | {name: copies.own(name) for name in start}
+            own = {name: torch.where(stranger, start[name], copies.own(name)) for name in start}
+            w = copies.shared | given | own
             w |= {name: copies.rows(name, items) for name in (*network.tables, ITEM_BIAS)}
             w |= {name: copies.whole(name) for name in self.layers}
             losses: Tensor = network.losses(torch, w, feedback, targets, weights)

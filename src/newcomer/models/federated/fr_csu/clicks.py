@@ -30,13 +30,12 @@ from newcomer.models.federated.fr_csu.recipe import Recipe
 from newcomer.models.federated.fr_csu.rehearsal import Rehearsals
 from newcomer.models.federated.fr_csu.tables import Tables
 from newcomer.models.federated.fr_csu.warm import Terms, TermsOf, WarmClient
+from newcomer.models.federated.model import leniency
 from newcomer.numeric.padding import padded
 from newcomer.numeric.ridge import ridge_steps, whitened
 
 _WIDTH, _RATE, _BETA, _ANONYMOUS, DROPOUT = 64, 0.02, 0.01, 0.1, 0.4
 _PENALTIES = {"items": 6.0, "history": 1.0, "prototype.0": 100.0, "usual": 10.0}
-# With fewer, P's full penalty would drown all that attributes say.
-_ENOUGH_CLIENTS = 500
 # u's first entry starts at this, which makes V's first column the items' biases.
 BIAS = 3.0
 _ITEMS_A_FACTOR, _FACTORS = 14, (16, 256)
@@ -132,7 +131,7 @@ class ForClicks(Recipe):
         )
         penalties = {name: settings.penalty * value for name, value in _PENALTIES.items()}
         penalties["factors"] = penalty
-        penalties["prototype.0"] *= min(server.population / _ENOUGH_CLIENTS, 1)
+        penalties["prototype.0"] *= leniency(server.population)
         share = settings.share_of(server.population)
         return Schedule(settings.rounds, share, settings.learning_rate or _RATE, penalties)
 
