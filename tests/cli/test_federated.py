@@ -6,7 +6,9 @@ import pytest
 
 import newcomer
 from command import rows_in, run
+from newcomer.evaluation.audit import variants
 from newcomer.models import registry
+from newcomer.models.spec import choose
 from newcomer.recommender.envelope import read_arrays
 from shop import ARRIVALS, INTERACTIONS, USERS, write_folder, write_shop
 
@@ -29,7 +31,7 @@ def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("federated")
     said = fit(write_shop(folder / "shop"), folder / "model").out
     assert "holds no user" in said
-    assert "a server could tell which items each client met" in said
+    assert "a server could tell which items each client met, and its attributes" in said
     return folder / "model"
 
 
@@ -96,6 +98,7 @@ def test_gamma_can_be_set_after_the_download(model):
 def test_a_budget_is_stated_with_whom_it_trusts(tmp_path):
     said = fit(write_shop(tmp_path / "shop"), tmp_path / "m", "fedmf:epsilon=2,rounds=3").out
     assert "epsilon 2 and delta 1e-06 over the whole run. The server must be trusted" in said
+    assert "The list of items and the number of clients are taken to be public" in said
 
 
 @pytest.mark.parametrize(
@@ -108,6 +111,11 @@ def test_a_budget_is_stated_with_whom_it_trusts(tmp_path):
         ("laplace=0", "laplace. Input should be greater than 0"),
         ("laplace=1,epsilon=1", "not both"),
         ("sends=user", "needs recipe=paper"),
+        ("trust=nobody", "trust protects nobody without epsilon"),
+        ("trust=nobody,laplace=1", "trust protects nobody without epsilon"),
+        ("delta=0.001", "delta protects nobody without epsilon"),
+        ("clip=1", "clip protects nobody without epsilon"),
+        ("laplace=1e-6,clip=1,recipe=paper", "ask for less noise"),
         ("share=0", "share. Input should be greater than 0"),
         ("share=1.5", "share. Input should be less than or equal to 1"),
         ("learning_rate=300", "diverged"),
@@ -148,6 +156,25 @@ def test_the_audit_compares_noise_with_none(tmp_path):
     ]
     assert "central copy" in run("audit", shop, "--model", "ease", status=2).err
     assert "greater than 0" in run("audit", shop, "--epsilon", 0, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("noise", "budgets"),
+    [("epsilon=3", [3, 3]), ("recipe=paper,sends=user,laplace=1", [None, 8, 8])],
+)
+def test_the_audit_takes_a_model_that_has_noise_already(noise, budgets):
+    models = variants(choose(f"fr-csu:{noise}"), ())
+    assert [model.epsilon for model in models] == budgets
+    assert [model.trust for model in models[-2:]] == ["server", "nobody"]
+
+
+def test_the_paper_s_cold_users_are_not_reported_as_new_items(tmp_path):
+    flags = ("--protocol=fr-csu", "--model=fedmf:rounds=1", "--report", tmp_path / "r")
+    said = run("evaluate", crowd(tmp_path / "data", 6), *flags).out
+    page = (tmp_path / "r").read_text(encoding="utf-8")
+    assert "Nothing clearly beats popular" in said
+    assert 'id="new-items"' not in page
+    assert "Cold users" in page.partition('id="histories"')[2].partition("<h3>")[0]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from newcomer.federated.accountant import calibrated, noise_multiplier
 from newcomer.federated.audit import _success
 from newcomer.federated.messages import Report
 from newcomer.federated.privacy import Laplace, NoiseOnClients, NoiseOnServer
-from newcomer.federated.update import Dense, Update
+from newcomer.federated.update import Dense, Rows, Update
 
 # The noise cannot be seeded, so each test of its distribution is wrong once in a billion runs.
 UNLUCKY = 1e-9
@@ -64,6 +64,12 @@ def test_laplace_noise_covers_its_own_parts_alone():
     sums = privacy.released(silence(1)).sums
     assert stats.kstest(sums["prototype.0"] / 4, "laplace").pvalue > UNLUCKY
     assert not sums["items"].any()
+
+
+def test_a_table_with_laplace_noise_is_sent_whole():
+    one_row = Rows(100, torch.zeros(2, 1).long(), torch.ones(2, 1, 3))
+    sent = Update.of_counts(2, {"prototype.0": one_row, "items": one_row})
+    assert Laplace(1, 1, "prototype").bytes(sent) == 2 * 4 * (100 * 3 + 1 + 3)
 
 
 @pytest.mark.parametrize("epsilon", [0.1, 1, 8])

@@ -6,10 +6,10 @@ from typer import Option, echo
 
 from newcomer.cli import options, tables
 
-_EPSILON = 8.0
 _MEANING = (
     "recovered: of a client's n items, the share among the server's n best guesses.\n"
     "auc: how often a touched item is ranked above an untouched one. Chance is 0.5.\n"
+    "With epsilon alone the server adds the noise, and so sees the updates without it.\n"
     "A cleverer server, or one that compares several rounds, may learn more."
 )
 
@@ -35,13 +35,7 @@ def audit(
     from newcomer.evaluation import audit as auditing
     from newcomer.models.spec import choose, describe
 
-    plain = choose(model or "fr-csu", task=task, seed=seed)
-    unlaced = {"laplace": None} if getattr(plain, "laplace", None) else {}
-    noisy = [
-        choose(plain, settings={"epsilon": epsilon, "trust": trust} | unlaced)
-        for epsilon in (epsilons or [_EPSILON]) * plain.federated
-        for trust in ("server", "nobody")
-    ]
+    models = auditing.variants(choose(model or "fr-csu", task=task, seed=seed), epsilons or ())
     dataset = read(
         sources,
         scale=options.parse_scale(scale),
@@ -49,7 +43,7 @@ def audit(
         columns=options.parse_pairs("--column", columns),
     )
     rows = []
-    for each in (plain, *noisy):
+    for each in models:
         found, blind = auditing.audit(each, dataset)
         rows.append((describe(each), found.recovered, found.auc, found.clients, found.attack))
     rows.append(("(no update)", blind.recovered, blind.auc, blind.clients, blind.attack))

@@ -34,6 +34,11 @@ class Group:
     def __len__(self) -> int:
         return len(self.users)
 
+    @property
+    def wants_only_new(self) -> bool:
+        """Whether only new items are hits. A group with `arrivals` may want old ones too."""
+        return self.name.startswith("new-items")
+
     @classmethod
     def of(cls, name: str, title: str, people: Dataset, wanted: Profiles, items: Ints) -> "Group":
         """Those of `people` who want one of the `items`. Their profiles are what is shown."""

@@ -76,7 +76,7 @@ def _finding(study: Study, group: Group) -> Finding:
     if better:
         words = f"{best}, {_margin(values[best], values[baseline], baseline)}"
         words += f"; level with {_listing(level)}." if level else "."
-    elif group.arrivals and study.plan.task == "ranking" and not _places_new_items(study, order):
+    elif group.wants_only_new and _ranks_new_items_last(study, order):
         words = "None of these models can place a new item."
     elif len(order) == 1:
         words = f"Only {best} has results."
@@ -86,8 +86,9 @@ def _finding(study: Study, group: Group) -> Finding:
     return Finding(group, [best, *level], bool(better), words)
 
 
-def _places_new_items(study: Study, labels: list[str]) -> bool:
-    return any(study.models[label].places_new_items for label in labels)
+def _ranks_new_items_last(study: Study, labels: list[str]) -> bool:
+    placed = any(study.models[label].places_new_items for label in labels)
+    return study.plan.task == "ranking" and not placed
 
 
 def _difference(study: Study, label: str, other: str, group: Group) -> int:

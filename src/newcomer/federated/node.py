@@ -32,7 +32,7 @@ def answer(
             if name not in sums:
                 sums[name] = torch.zeros(part.shape)
             part.add_to(sums[name], scales[name])
-            sent += part.bytes()
+        sent += privacy.bytes(update)
         totals += float(update.weights.sum()), float(update.losses.sum())
     weight, loss = totals.tolist()
     return privacy.released(Report(sums, weight, loss, len(asked), sent))

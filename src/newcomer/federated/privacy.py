@@ -11,7 +11,7 @@ from torch import Tensor
 
 from newcomer.core.arrays import Ints
 from newcomer.federated.messages import Report, Tensors, size_of
-from newcomer.federated.update import Update
+from newcomer.federated.update import NUMBER_BYTES, Update
 
 
 class Privacy:
@@ -25,6 +25,9 @@ class Privacy:
     def scales(self, update: Update) -> Tensors:
         """What each part of each client's update is multiplied by, before they are summed."""
         return dict.fromkeys(update.parts, update.weights)
+
+    def bytes(self, update: Update) -> int:
+        return sum(part.bytes() for part in update.parts.values())
 
     def released(self, report: Report) -> Report:
         return report
@@ -50,6 +53,14 @@ class Laplace(Privacy):
         ones, covered = torch.ones_like(update.weights), self._covered(update.parts)
         norms = sum((update.parts[name].norms(1) for name in covered), 0 * ones)
         return dict.fromkeys(update.parts, ones) | dict.fromkeys(covered, _limit(norms, self.clip))
+
+    def bytes(self, update: Update) -> int:
+        """Every row of a covered table gets noise, and so every row is sent."""
+        covered, count = self._covered(update.parts), len(update.weights)
+        return sum(
+            count * math.prod(part.shape) * NUMBER_BYTES if name in covered else part.bytes()
+            for name, part in update.parts.items()
+        )
 
     def released(self, report: Report) -> Report:
         sums, rng = dict(report.sums), np.random.default_rng()

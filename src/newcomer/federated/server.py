@@ -101,4 +101,5 @@ def _has_risen(losses: list[float]) -> bool:
 
 
 def _diverged(when: str) -> InputError:
-    return InputError(f"training diverged {when}", "Lower the setting learning_rate.")
+    cure = "Lower the setting learning_rate or, if noise is added, ask for less noise."
+    return InputError(f"training diverged {when}", cure)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from newcomer.federated.messages import Tensors
 
-_NUMBER_BYTES = 4
+NUMBER_BYTES = 4
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Dense:
         total += torch.tensordot(scales, self.values, dims=1)
 
     def bytes(self) -> int:
-        return self.values.numel() * _NUMBER_BYTES
+        return self.values.numel() * NUMBER_BYTES
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Rows:
 
     def bytes(self) -> int:
         filled = self.values.abs().sum(dim=2).count_nonzero()
-        return int(filled) * (1 + self.values.shape[2]) * _NUMBER_BYTES
+        return int(filled) * (1 + self.values.shape[2]) * NUMBER_BYTES
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Product:
         total.addmm_(self.left.flatten(0, 1).T, (self.right * scales[:, None, None]).flatten(0, 1))
 
     def bytes(self) -> int:
-        return len(self.left) * self.shape[0] * self.shape[1] * _NUMBER_BYTES
+        return len(self.left) * self.shape[0] * self.shape[1] * NUMBER_BYTES
 
 
 Part = Dense | Rows | Product

@@ -83,6 +83,19 @@ def test_the_default_recipe_s_gradient_is_that_of_a_plain_loop(task):
     assert_same(ours, summed_gradients(local, request, clients), 2e-3)
 
 
+@pytest.mark.parametrize("spec", ["fr-csu", "fr-csu:recipe=paper"])
+@TASKS
+def test_an_update_without_noise_shows_the_client_s_attributes(spec, task):
+    local, request = midway(spec, task)
+    clients, shown = clients_of(local), 0
+    for client in np.arange(2, 6)[:, np.newaxis]:
+        sent = answer(local, request, clients, client, Privacy()).sums["prototype.0"].any(dim=1)
+        hashed = local.public.hashing.dense(clients.profiles.take(client).attributes).ravel()
+        shown += hashed.any() and np.array_equal(sent, hashed > 0)
+    # A client sometimes trains as if it had no attributes.
+    assert shown >= 2
+
+
 def test_negatives_come_from_all_that_a_client_has_not_liked():
     likes = DATA.profiles.likes.take(np.zeros(300, np.int64))
     items, targets, weights = Clicks(60).examples(likes, Dice.each(0, 300))

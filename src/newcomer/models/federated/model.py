@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.model import Model
@@ -56,6 +56,24 @@ class FederatedModel(Model):
         None, gt=0, le=1e6, description="With noise: an update's greatest length; none: as suits it"
     )
 
+    @model_validator(mode="after")
+    def _nothing_only_looks_private(self) -> Self:
+        """Someone who sets one of these believes that their users are protected."""
+        idle = ["delta", "trust", *(() if self.adds_noise else ("clip",))]
+        for name in idle if self.epsilon is None else ():
+            if getattr(self, name) != FederatedModel.model_fields[name].default:
+                raise ValueError(f"{name} protects nobody without epsilon, so give epsilon too")
+        return self
+
+    @property
+    def adds_noise(self) -> bool:
+        return self.epsilon is not None
+
+    @property
+    def shows_attributes(self) -> bool:
+        """Without noise, the rows of an update are those that the attributes hash to."""
+        return self.reads_user_attributes and not self.adds_noise
+
     @abstractmethod
     def local_tasks(self, public: Public) -> dict[str, "LocalTask"]:
         """What clients do, by the names that the server asks for."""
@@ -83,13 +101,18 @@ class FederatedModel(Model):
 
     def guarantee(self) -> str:
         if self.epsilon is None:
-            return "No privacy budget was set: a server could tell which items each client met."
+            more = ", and its attributes" if self.shows_attributes else ""
+            told = f"which items each client met{more}"
+            return f"No privacy budget was set: a server could tell {told}."
         trusted = {
             "server": "The server must be trusted, as it sees the updates before the noise.",
-            "nobody": "Nobody must be trusted, as each client adds its own noise.",
+            "nobody": "Nobody has to be trusted, as each client adds its own noise.",
         }
         budget = f"epsilon {self.epsilon:g} and delta {self.delta:g}"
-        return f"Each user is protected with {budget} over the whole run. {trusted[self.trust]}"
+        return (
+            f"Each user is protected with {budget} over the whole run. {trusted[self.trust]}\n"
+            "The list of items and the number of clients are taken to be public."
+        )
 
     def share_of(self, population: int) -> float:
         usual = min(max(_USUAL_SHARE * population, _FEWEST), _MOST) / max(population, 1)

@@ -66,6 +66,10 @@ class FrCsu(FederatedModel):
             raise ValueError("sends=user needs recipe=paper, and cannot keep within an epsilon")
         return self
 
+    @property
+    def adds_noise(self) -> bool:
+        return super().adds_noise or self.laplace is not None
+
     def local_tasks(self, public: Public) -> dict[str, "LocalTask"]:
         return self._recipe(public).local_tasks()
 
