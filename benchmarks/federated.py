@@ -1,6 +1,8 @@
 """The speed and memory of the default `fr-csu` on MovieLens-1M, for both tasks.
 
-NEWCOMER_DATA=folder python benchmarks/federated.py
+    NEWCOMER_DATA=folder python benchmarks/federated.py
+
+All runs on one thread, and times are processor time, so that other work disturbs them less.
 """
 
 import argparse
@@ -12,6 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 from statistics import median
+
+from workers import THREADS
 
 TASKS = ("ranking", "rating")
 REPEATS = 5
@@ -26,9 +30,9 @@ items, rng, times = model.dataset.catalog.items.names, np.random.default_rng(0),
 for count in (5, 50, 500):
     for _ in range(200):
         liked = [items[n] for n in rng.choice(len(items), count, replace=False)]
-        start = time.perf_counter()
+        start = time.process_time()
         model.recommend(liked=liked, attributes={"gender": "F", "age": 25})
-        times.setdefault(count, []).append(time.perf_counter() - start)
+        times.setdefault(count, []).append(time.process_time() - start)
 assert "torch" not in sys.modules
 print(json.dumps({count: np.median(each) for count, each in times.items()}))
 """
@@ -80,9 +84,9 @@ def one_round(source: Path, task: str) -> str:
     times, sums = ([], []), [{}, {}]
     for _ in range(REPEATS):
         for number, way in enumerate(ways):
-            start = time.perf_counter()
+            start = time.process_time()
             sums[number] = way()
-            times[number].append(time.perf_counter() - start)
+            times[number].append(time.process_time() - start)
     ours, plain = (len(events) / median(each) for each in times)
     gap = max(float((sums[0][n] - total).norm() / total.norm()) for n, total in sums[1].items())
     return (
@@ -97,6 +101,7 @@ def main() -> None:
     given = parser.parse_args()
     if not (data := os.environ.get("NEWCOMER_DATA")):
         parser.error("set NEWCOMER_DATA to the folder that holds ml-1m")
+    os.environ.update(dict.fromkeys(THREADS, "1"))
     source, lines = Path(data, "ml-1m"), {task: [] for task in TASKS}
     # The fits come first, since a child's peak memory starts from its parent's.
     for task in () if given.rounds_only else TASKS:

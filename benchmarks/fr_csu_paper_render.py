@@ -9,6 +9,7 @@ from fr_csu_paper_runs import CENTRAL, FEDERATED, OURS, PAPER, PLAIN, POOLED, SE
 
 KS = (10, 20, 50)
 HEADLINES = {"ranking": "ndcg@10", "rating": "rmse"}
+NOT_PERSONAL = "popular, or the\nitem's mean rating"
 SAMPLED = [f"sampled-{metric}@{k} (unreliable)" for metric in ("hit_rate", "ndcg") for k in KS]
 
 
@@ -23,7 +24,7 @@ class Results:
         ours = (
             "diverged" if "error" in self.runs[run] else f"{self.value(run, metric, **variant):.3f}"
         )
-        return ours if published is None else f"{ours} ({published:.2f})"
+        return ours if published is None else f"{ours} ({published:.3f})"
 
     def specs(self, data: str, task: str) -> list[str]:
         every = (PLAIN[task], *FEDERATED, POOLED, CENTRAL)
@@ -32,11 +33,13 @@ class Results:
 
 def render(folder: Path) -> list[Path]:
     results = Results(folder)
-    sections = [*clicks(results), ratings(results), ablations(results), laplace(results)]
+    sections = [clicks(results), ratings(results), ablations(results), laplace(results)]
     seconds = sum(run["cpu_seconds"] for run in results.runs.values())
     sections += [traffic(results), f"The runs took {seconds / 60:.0f} minutes of processor time."]
-    (folder / "tables.md").write_text("\n\n".join(sections) + "\n")
-    return [folder / "tables.md", *(draw(results, folder) for draw in (rounds, ratios, budgets))]
+    pages = {folder / "tables.md": sections, folder / "table-2.md": clicks_in_full(results)}
+    for path, parts in pages.items():
+        path.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    return [*pages, *(draw(results, folder) for draw in (rounds, ratios, budgets))]
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -44,26 +47,37 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> s
     return f"### {title}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def clicks(results: Results) -> Iterator[str]:
+def clicks(results: Results) -> str:
+    """Each published figure is beside the sampled one, which is how the paper measured."""
+
+    def cells(data: str, spec: str) -> list[str]:
+        run, published = Run(data, "ranking", spec), paper.TABLE_2[data].get(spec, [None] * 6)
+        if run not in results.runs:
+            return [""] * 3
+        sampled = (results.cell(run, SAMPLED[n], published[n]) for n in (0, 3))
+        return [results.cell(run, HEADLINES["ranking"]), *sampled]
+
+    sets = SETS["ranking"]
+    rows = (
+        [f"`{spec}`", *(cell for data in sets for cell in cells(data, spec))]
+        for spec in results.specs("ml-100k", "ranking")
+    )
+    header = [h for data in sets for h in (f"`{data}` NDCG", "Sampled hit rate", "Sampled NDCG")]
+    return table("Table 2: clicks, at 10", ("Model", *header), rows)
+
+
+def clicks_in_full(results: Results) -> Iterator[str]:
     """A cell has the three lengths of list."""
-    header = ("Model", "Hit rate", "NDCG", "Sampled hit rate", "Published", "Sampled NDCG")
+    metrics = [f"{metric}@{k}" for metric in ("hit_rate", "ndcg") for k in KS] + SAMPLED
+    header = ("Hit rate", "NDCG", "Sampled hit rate", "Published", "Sampled NDCG", "Published")
     for data in SETS["ranking"]:
         rows = []
         for spec in results.specs(data, "ranking"):
-            run, published = Run(data, "ranking", spec), paper.TABLE_2[data].get(spec, ())
-            metrics = [f"{metric}@{k}" for metric in ("hit_rate", "ndcg") for k in KS] + SAMPLED
-            ours = [results.value(run, metric) for metric in metrics]
+            ours = [results.cell(Run(data, "ranking", spec), metric) for metric in metrics]
+            published = [*map(str, paper.TABLE_2[data].get(spec, ()))]
             cells = (ours[:3], ours[3:6], ours[6:9], published[:3], ours[9:], published[3:])
-            rows.append(
-                [
-                    f"`{spec}`",
-                    *(
-                        " ".join(f"{v:.3f}"[1:] if v < 0.9995 else "1" for v in cell)
-                        for cell in cells
-                    ),
-                ]
-            )
-        yield table(f"Table 2: clicks on `{data}`, at 10, 20 and 50", (*header, "Published"), rows)
+            rows.append([f"`{spec}`", *map(" ".join, cells)])
+        yield table(f"Table 2: clicks on `{data}`, at 10, 20 and 50", ("Model", *header), rows)
 
 
 def ratings(results: Results) -> str:
@@ -118,10 +132,9 @@ def laplace(results: Results) -> str:
 def traffic(results: Results) -> str:
     def cells(spec: str) -> Iterator[str]:
         for task in SETS:
-            sent = results.runs[Run("ml-1m", task, spec)]["traffic"]
-            yield from (
-                f"{sent[w] / sent['answers'] / 1e3:,.0f}" for w in ("downloaded", "uploaded")
-            )
+            sent = results.runs[Run("ml-1m", task, spec)].get("traffic")
+            for way in ("downloaded", "uploaded"):
+                yield f"{sent[way] / sent['answers'] / 1e3:,.0f}" if sent else "diverged"
 
     header = ("Model", "Clicks, down", "Clicks, up", "Ratings, down", "Ratings, up")
     rows = ([f"`{spec}`", *cells(spec)] for spec in FEDERATED)
@@ -132,10 +145,12 @@ def rounds(results: Results, folder: Path) -> Path:
     figure, panels = _figure()
     for panel, (task, metric) in zip(panels, HEADLINES.items(), strict=True):
         for spec in FEDERATED:
-            curve = results.runs[Run("ml-100k", task, spec)]["curve"]
+            curve = results.runs[Run("ml-100k", task, spec)].get("curve", {})
             panel.plot([*map(int, curve)], [*curve.values()], **_style(spec))
         panel.set(xlabel="Round", ylabel=metric.upper(), title=f"ml-100k, {task}")
-    panels[1].set_ylim(top=min(panels[1].get_ylim()[1], 1.25))
+    # The first rounds' errors would flatten the rest, but every model's end must show.
+    ends = [line.get_ydata()[-1] for line in panels[1].lines if len(line.get_ydata())]
+    panels[1].set_ylim(top=min(panels[1].get_ylim()[1], 1.1 * max(ends)))
     return _saved(figure, folder / "fr-csu-rounds.svg")
 
 
@@ -146,6 +161,7 @@ def ratios(results: Results, folder: Path) -> Path:
             runs = (Run("ml-100k", "rating", spec, ratio) for ratio in paper.RATIOS)
             panel.plot(paper.RATIOS, [results.value(run, metric) for run in runs], **_style(spec))
         panel.set(xlabel="Warm users for each cold one", ylabel=metric.upper(), xscale="log")
+        panel.set_title("ml-100k, rating")
         panel.set_xticks(paper.RATIOS, map(str, paper.RATIOS))
         panel.minorticks_off()
     return _saved(figure, folder / "fr-csu-ratios.svg")
@@ -158,7 +174,7 @@ def budgets(results: Results, folder: Path) -> Path:
             runs = (paper.with_budget(task, trust, epsilon) for epsilon in paper.EPSILONS)
             values = [results.value(run, metric) for run in runs]
             panel.plot(paper.EPSILONS, values, marker="o", label=f"trust={trust}")
-        for spec, label, line in ((OURS, "no noise", "--"), (PLAIN[task], "popular, average", ":")):
+        for spec, label, line in ((OURS, "no noise", "--"), (PLAIN[task], NOT_PERSONAL, ":")):
             level = results.value(Run("ml-1m", task, spec), metric)
             panel.axhline(level, color="black", linestyle=line, linewidth=1, label=label)
         panel.set(xlabel="ε over the whole run", ylabel=metric.upper(), title=f"ml-1m, {task}")
@@ -170,7 +186,7 @@ def budgets(results: Results, folder: Path) -> Path:
 
 def _style(spec: str) -> dict:
     if spec in paper.BASELINES:
-        return {"label": spec, "linewidth": 1}
+        return {"label": spec, "color": f"C{paper.BASELINES.index(spec)}", "linewidth": 1}
     return {"label": spec, "color": "black", "linestyle": "--" if spec == PAPER else "-"}
 
 
