@@ -36,7 +36,7 @@ class Model(BaseModel, ABC):
     reads_text: ClassVar[bool] = False
     # Did GInRec's paper refit it with the new users, where it folded them into the others?
     transductive: ClassVar[bool] = False
-    # Is it trained by clients who keep their data? Its file then holds nothing about any user.
+    # Is it trained by clients who keep their data? Its file then holds no id or history.
     federated: ClassVar[bool] = False
     # The settings that can change after `fit`, through `adjusted`.
     adjustable: ClassVar[tuple[str, ...]] = ()

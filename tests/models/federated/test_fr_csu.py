@@ -154,3 +154,10 @@ def test_an_update_gives_its_items_away_unless_the_client_adds_noise(spec):
     )
     assert min(plain.recovered, trusting.recovered) > 0.8
     assert noisy.auc == pytest.approx(0.5, abs=0.12)
+
+
+def test_new_items_do_not_flood_a_list_when_the_squared_loss_counts_little(monkeypatch):
+    monkeypatch.setattr(survey, "USUAL_MIX", np.full(4, 0.5, np.float32))
+    scorer = choose("fr-csu:rounds=40").fit(replace(DATA, catalog=planted_catalog(120)))
+    lists, _ = rank(scorer, VISITORS, np.arange(120), 5)
+    assert (lists < 60).all()

@@ -141,15 +141,12 @@ class ForClicks(Recipe):
             server.publish({"mix": mix, "validators": np.zeros(1)})
 
     def contents_say(self, shared: dict[str, Floats]) -> ContentsSay:
-        """Content predicts chances better than their logs, so the squared loss gets more say."""
+        """Content predicts chances better than their logs, so the softmax gets less say."""
         widths = [shared[name].shape[1] for name in ("items", "factors", "history")]
         if not widths[1]:
             return ContentsSay()
-        boost = max(_NEW_MIX / shared["mix"].max(), 1)
-        return ContentsSay(
-            of_mean=np.repeat(np.array([1, boost, 1], np.float32), widths),
-            of_differences=np.repeat(np.array([_NEW_SOFTMAX, boost, 1], np.float32), widths),
-        )
+        softmax = _NEW_SOFTMAX * min(shared["mix"].max() / _NEW_MIX, 1)
+        return ContentsSay(belief=np.repeat(np.array([softmax, 1, 1], np.float32), widths))
 
     def download(self, shared: dict[str, Floats]) -> tuple[Tables, FromClicks]:
         factors, _ = _whitened(shared["factors"], shared["strengths"])

@@ -19,9 +19,8 @@ class ContentsSay(NamedTuple):
     # L2 pulls the row of an item with this many events halfway to zero. What the other items
     # predict for it is the better thing to be pulled to.
     shrunk_at: float = 0.0
-    # For each column, what the predicted mean and the differences from it are multiplied by.
-    of_mean: Floats | float = 1.0
-    of_differences: Floats | float = 1.0
+    # For each column, the share of a predicted difference from the mean that is kept.
+    belief: Floats | float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +39,7 @@ class Placing(Stored):
         old = np.random.default_rng(0).permutation(np.flatnonzero(trained))[:MOST_OLD_ITEMS]
         rows = tables.joined()
         ridge, left_out = ContentRidge.learn(catalog, old, rows[old], say.penalty)
-        ridge = replace(
-            ridge, mean=ridge.mean * say.of_mean, duals=ridge.duals * say.of_differences
-        )
+        ridge = replace(ridge, duals=ridge.duals * say.belief)
         if counts.any():
             rows[old] += say.shrunk_at / (say.shrunk_at + counts[old, np.newaxis]) * left_out
         rows[~trained] = ridge.predict(catalog, np.flatnonzero(~trained))
