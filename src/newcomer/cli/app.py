@@ -16,6 +16,7 @@ COMMANDS = (
     "check",
     "fit",
     "recommend",
+    "ask",
     "predict",
     "add",
     "similar",

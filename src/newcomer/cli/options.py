@@ -75,6 +75,45 @@ Among = Annotated[
 Exclude = Annotated[
     list[str] | None, Option("--exclude", metavar="ITEM", help="Leave this item out.")
 ]
+Where = Annotated[
+    list[str] | None,
+    Option(
+        "--where",
+        metavar="COLUMN=VALUE",
+        help="Choose only from items with this value, or in a range such as price=10..20.",
+    ),
+]
+Fresh = Annotated[
+    float, Option("--fresh", metavar="SHARE", help="Reserve this share of places for new items.")
+]
+Diversity = Annotated[
+    float, Option("--diversity", metavar="X", help="From 0, the best items, to 1, the most varied.")
+]
+AtMost = Annotated[
+    list[str] | None,
+    Option(
+        "--at-most", metavar="COLUMN=N", help="No more than N items for each value of a column."
+    ),
+]
+Explain = Annotated[bool, Option("--explain", help="Say why each item is in the list.")]
+
+
+def parse_groups(flag: str, given: list[str] | None) -> dict[str, list[str]]:
+    """The values of a repeated `FLAG KEY=VALUE`. A key that is given twice has both."""
+    groups: dict[str, list[str]] = {}
+    for pair in given or []:
+        key, value = parse_pair(flag, pair)
+        groups.setdefault(key, []).append(value)
+    return groups
+
+
+def parse_limits(given: list[str] | None) -> dict[str, int]:
+    limits = parse_pairs("--at-most", given)
+    for column, most in limits.items():
+        if not most.isdecimal():
+            cure = f"Give a whole number from 1, as in --at-most {column}=2."
+            raise InputError(f"--at-most {column} cannot be {most!r}", cure)
+    return {column: int(most) for column, most in limits.items()}
 
 
 def parse_pairs(flag: str, given: list[str] | None) -> dict[str, str]:

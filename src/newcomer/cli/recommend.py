@@ -1,7 +1,7 @@
 """`newcomer recommend`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -33,11 +33,29 @@ def recommend(
     attributes: Annotated[
         Repeated, Option("--attribute", metavar="COLUMN=VALUE", help="A column of users.csv.")
     ] = None,
+    interests: Annotated[
+        Repeated,
+        Option(
+            "--interest",
+            metavar="COLUMN=VALUE|NAME",
+            help="An attribute value or an entity that they like, such as a genre or a director.",
+        ),
+    ] = None,
+    wish: Annotated[
+        str | None,
+        Option("--wish", metavar="TEXT", help="What they are after, in their own words."),
+    ] = None,
     users: options.UsersFile = None,
     histories: options.HistoriesFile = None,
     everyone: Annotated[bool, Option("--all", help="Every user that the model knows.")] = False,
     among: options.Among = None,
     exclude: options.Exclude = None,
+    where: options.Where = None,
+    repeats: Annotated[bool, Option("--repeats", help="Let liked items come again.")] = False,
+    fresh: options.Fresh = 0,
+    diversity: options.Diversity = 0,
+    at_most: options.AtMost = None,
+    explain: options.Explain = False,
     k: options.Length = 10,
     settings: options.Adjustments = None,
     out: options.CsvOut = None,
@@ -55,42 +73,44 @@ def recommend(
             "Describe one person (--user, --liked, --disliked, --attribute), "
             "or give files (--users, --histories), or give --all.",
         )
+    request: dict[str, Any] = {
+        "interests": interests or (),
+        "wish": wish,
+        "k": k,
+        "among": among,
+        "exclude": exclude or (),
+        "where": options.parse_groups("--where", where),
+        "repeats": repeats,
+        "fresh": fresh,
+        "diversity": diversity,
+        "at_most": options.parse_limits(at_most),
+        "explain": explain,
+    }
     check_output(out, model, users, histories, among)
     recommender = load(model).adjusted(**options.parse_pairs("--set", settings))
     if users or histories or everyone:
-        rankings = recommender.recommend_many(
-            users=users, histories=histories, k=k, among=among, exclude=exclude or ()
-        )
-        _show_many(rankings, out)
-    else:
-        ranking = recommender.recommend(
-            user=user,
-            liked=liked or (),
-            disliked=disliked or (),
-            attributes=_parse_attributes(attributes),
-            k=k,
-            among=among,
-            exclude=exclude or (),
-        )
-        _show_one(user, "this visitor" if is_one else "a stranger", ranking, out)
+        _show_many(recommender.recommend_many(users=users, histories=histories, **request), out)
+        return
+    ranking = recommender.recommend(
+        user=user,
+        liked=liked or (),
+        disliked=disliked or (),
+        attributes=options.parse_groups("--attribute", attributes),
+        **request,
+    )
+    nameless = "this visitor" if is_one or interests or wish else "a stranger"
+    show_one(user, nameless, ranking, out, explain=explain)
 
 
-def _parse_attributes(given: list[str] | None) -> dict[str, list[str]]:
-    """A column that is given twice has both values."""
-    attributes: dict[str, list[str]] = {}
-    for pair in given or []:
-        column, value = options.parse_pair("--attribute", pair)
-        attributes.setdefault(column, []).append(value)
-    return attributes
-
-
-def _show_one(user: str | None, nameless: str, ranking: "Ranking", out: Path | None) -> None:
+def show_one(
+    user: str | None, nameless: str, ranking: "Ranking", out: Path | None, *, explain: bool
+) -> None:
     if not ranking:
         say("Note: no item is left to recommend.")
     if out is None:
         _print(user or nameless, ranking)
         return
-    tables.write_ranking(out, "user", user, ranking)
+    tables.write_ranking(out, "user", user, ranking, explain=explain)
     if ranking and not ranking.personal:
         say(f"Note: the list is {_NOT_PERSONAL}.")
 

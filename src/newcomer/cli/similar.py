@@ -11,7 +11,7 @@ from newcomer.core.errors import InputError
 
 if TYPE_CHECKING:
     from newcomer.core.catalog import Catalog
-    from newcomer.recommender.recommender import Similarity
+    from newcomer.recommender.listing import Similarity
     from newcomer.recommender.results import Ranking
 
 
@@ -29,6 +29,7 @@ def similar(
     ] = "taste",
     among: options.Among = None,
     exclude: options.Exclude = None,
+    where: options.Where = None,
     k: options.Length = 10,
     out: options.CsvOut = None,
 ) -> None:
@@ -37,16 +38,21 @@ def similar(
 
     if everything == (item is not None):
         raise InputError("similar needs either an item or --all", "Give one of the two.")
+    wanted = options.parse_groups("--where", where)
     check_output(out, model, among)
     recommender, kind = load(model), cast("Similarity", by)
     if item is None:
-        rankings = recommender.similar_all(by=kind, k=k, among=among, exclude=exclude or ())
+        rankings = recommender.similar_all(
+            by=kind, k=k, among=among, exclude=exclude or (), where=wanted
+        )
         if out:
             tables.write_csv(out, rankings.table.drop("personal"))
         else:
             _print(rankings, recommender.dataset.catalog, by)
     else:
-        ranking = recommender.similar(item, by=kind, k=k, among=among, exclude=exclude or ())
+        ranking = recommender.similar(
+            item, by=kind, k=k, among=among, exclude=exclude or (), where=wanted
+        )
         if out:
             tables.write_ranking(out, "source", item, ranking)
         else:

@@ -28,10 +28,13 @@ def write_csv(out: Path, table: "pl.DataFrame") -> None:
             file.write(rows.write_csv(include_header=False).encode())
 
 
-def write_ranking(out: Path, column: str, key: str | None, results: Sequence["Result"]) -> None:
+def write_ranking(
+    out: Path, column: str, key: str | None, results: Sequence["Result"], *, explain: bool = False
+) -> None:
     """One list, with the same `key` in every row's first `column`."""
-    rows = [(key, result.item, rank, result.score) for rank, result in enumerate(results, 1)]
-    write_rows(out, (column, "item", "rank", "score"), rows)
+    header = (column, "item", "rank", "score", "reason")[: 5 if explain else 4]
+    rows = [(key, each.item, rank, each.score, each.reason) for rank, each in enumerate(results, 1)]
+    write_rows(out, header, [row[: len(header)] for row in rows])
 
 
 def write_rows(out: Path, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -42,14 +45,14 @@ def write_rows(out: Path, header: Sequence[str], rows: Sequence[Sequence[object]
 
 
 def print_heading(heading: str, *, gap: bool = False) -> None:
-    typer.secho("\n" * gap + _printable(heading), bold=True)
+    typer.secho("\n" * gap + printable(heading), bold=True)
 
 
 def print_results(results: Sequence["Result"], ranks: Iterable[int] | None = None) -> None:
     rows = zip(ranks or range(1, len(results) + 1), results, strict=True)
     print_table(
-        ("rank", "item", "score", "title"),
-        [(rank, result.item, result.score, result.title) for rank, result in rows],
+        ("rank", "item", "score", "title", "reason"),
+        [(rank, result.item, result.score, result.title, result.reason) for rank, result in rows],
     )
 
 
@@ -59,7 +62,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
     columns = []
     for name, values in zip(header, zip(*rows, strict=True), strict=False):
-        cells = [name, *(f"{v:.3f}" if isinstance(v, float) else _printable(v) for v in values)]
+        cells = [name, *(f"{v:.3f}" if isinstance(v, float) else printable(v) for v in values)]
         if any(cells[1:]):
             width = max(map(cell_len, cells))
             padded = ((cell, " " * (width - cell_len(cell))) for cell in cells)
@@ -73,5 +76,5 @@ def name_of(catalog: "Catalog", item: str) -> str:
     return f"{title} ({item})" if title else item
 
 
-def _printable(value: object) -> str:
+def printable(value: object) -> str:
     return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], str(value))

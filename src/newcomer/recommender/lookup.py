@@ -1,8 +1,8 @@
 """From the ids that a caller writes to positions, with a word about those that are unknown."""
 
+import difflib
 from collections.abc import Iterable, Sequence
 from itertools import compress
-from os import PathLike
 from typing import TypeAlias
 
 import numpy as np
@@ -16,8 +16,6 @@ from newcomer.core.ids import MISSING
 # Ids are text. A whole number stands for its digits.
 Id: TypeAlias = str | int
 OneOrMany: TypeAlias = Id | Iterable[Id]
-# Ids, or a path or a frame with the column `item`.
-Among: TypeAlias = OneOrMany | PathLike[str] | None
 
 
 def find_items(catalog: Catalog, items: OneOrMany, role: str) -> Ints:
@@ -26,9 +24,11 @@ def find_items(catalog: Catalog, items: OneOrMany, role: str) -> Ints:
         items = [items]
     names = [str(item) for item in items]
     positions = catalog.items.find(names)
-    if unknown := missing(names, positions):
-        hint = _id_hint(catalog, unknown[0])
-        warn(f"Skipped {role} that the model does not know: {some_of(unknown)}. {hint}".rstrip())
+    if MISSING not in positions.tolist():
+        return positions
+    unknown = missing(names, positions)
+    hint = _id_hint(catalog, unknown[0])
+    warn(f"Skipped {role} that the model does not know: {some_of(unknown)}. {hint}".rstrip())
     known: Ints = positions[positions != MISSING]
     return known
 
@@ -48,7 +48,9 @@ def find_item(catalog: Catalog, item: Id) -> int:
 
 
 def _id_hint(catalog: Catalog, name: str) -> str:
-    """For someone who gave a title in place of an id."""
+    """For someone who gave a title or an entity in place of an id."""
+    if name in catalog.entities:
+        return f"{name!r} is an entity, which can be given as an interest."
     titles = catalog.attributes.columns.get("title")
     if titles is None or name not in titles.cells:
         return ""
@@ -60,14 +62,9 @@ def user_ids(dataset: Dataset, users: Ints) -> list[str]:
     return [user.removeprefix(GUEST) for user in dataset.users.take(users)]
 
 
-def candidates(catalog: Catalog, among: Among, exclude: OneOrMany) -> Ints:
-    """The items that pass the filters and are not hidden, in ascending order."""
-    if isinstance(among, PathLike) or hasattr(among, "columns"):
-        from newcomer.data.queries import read_items
-
-        among = read_items(among)
-    allowed = np.full(len(catalog), among is None)
-    if among is not None:
-        allowed[find_items(catalog, among, "items to choose among")] = True
-    allowed[find_items(catalog, exclude, "excluded items")] = False
-    return np.flatnonzero(allowed & ~catalog.hidden)
+def near_match(wrong: str, names: Iterable[str]) -> str:
+    """A hint for a mistyped or partial name, or nothing."""
+    spelling, sought = {name.casefold(): name for name in names}, wrong.casefold()
+    containing = sorted((name for name in spelling if sought and sought in name), key=len)
+    guesses = containing or difflib.get_close_matches(sought, spelling, 1)
+    return f"Did you mean {spelling[guesses[0]]!r}?" if guesses else ""

@@ -39,14 +39,11 @@ def _given(dataset: Dataset, liked: OneOrMany, disliked: OneOrMany, cells: Table
         names = some_of([dataset.catalog.items[item] for item in sorted(both)])
         raise InputError(f"{names} cannot be both liked and disliked", "Give each item once.")
     items, scale = np.concatenate([dislikes, likes]), dataset.scale
-    is_like = np.arange(len(items)) >= len(dislikes)
-    return Profiles.from_events(
-        cells,
-        np.zeros_like(items),
-        items,
-        opinions=np.where(is_like, LIKE, DISLIKE),
-        ratings=None if scale is None else np.where(is_like, scale.high, scale.low),
-    )
+    opinions = np.full(len(items), LIKE, np.int8)
+    ratings = np.full(len(items), scale.high if scale else np.nan, np.float32)
+    opinions[: len(dislikes)], ratings[: len(dislikes)] = DISLIKE, scale.low if scale else np.nan
+    weights, times = np.ones(len(items), np.float32), np.full(len(items), np.nan)
+    return Profiles(np.array([0, len(items)]), items, opinions, ratings, weights, times, cells)
 
 
 def _cells(known: Table, attributes: Mapping[str, object]) -> Table:

@@ -5,31 +5,33 @@ from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from os import PathLike
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from newcomer.core.arrays import Floats, Ints
+from newcomer.core.arrays import Ints
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import InputError, choose_from, some_of, warn
+from newcomer.core.errors import InputError, some_of, warn
 from newcomer.core.ids import MISSING, Ids
 from newcomer.core.model import Model
-from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
-from newcomer.core.table import Table
 from newcomer.numeric.topk import top_k
-from newcomer.recommender import lookup, model_file, scoring
-from newcomer.recommender.lookup import Among, Id, OneOrMany
+from newcomer.recommender import filters, listing, lookup, model_file, scoring
+from newcomer.recommender.arranging import Arrangement
+from newcomer.recommender.asking import next_question
+from newcomer.recommender.digest import Digest
+from newcomer.recommender.filters import Among, Where
+from newcomer.recommender.listing import Request, Similarity
+from newcomer.recommender.lookup import Id, OneOrMany
 from newcomer.recommender.person import profile_of
-from newcomer.recommender.results import Lists, Prospect, Ranking, Rankings
+from newcomer.recommender.results import Prospect, Question, Ranking, Rankings
+from newcomer.recommender.wants import Interests, wants_of
 
 # Whatever reads tables is imported where it is used, so that one list needs none of it.
 if TYPE_CHECKING:
     import polars as pl
 
     from newcomer.data.sources import Source
-
-Similarity = Literal["taste", "content"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,41 +57,100 @@ class Recommender:
         liked: OneOrMany = (),
         disliked: OneOrMany = (),
         attributes: Mapping[str, object] | None = None,
+        interests: Interests = (),
+        wish: str | None = None,
         k: int = 10,
         among: Among = None,
         exclude: OneOrMany = (),
+        where: Where = None,
+        repeats: bool = False,
+        fresh: float = 0,
+        diversity: float = 0,
+        at_most: Mapping[str, int] | None = None,
+        explain: bool = False,
     ) -> Ranking:
         """The best `k` items that one person has not met. With no evidence, that is a stranger.
 
-        `liked` (oldest first), `disliked` and `attributes` add to what the model knows of `user`,
-        for this call alone. `among` is ids, or a `Path` or a frame with the column `item`.
+        `liked` (oldest first), `disliked`, `attributes`, `interests` ("genre=scifi", or an entity)
+        and a `wish` in free text add to what the model knows of `user`, for this call alone.
+
+        `among` is ids, or a `Path` or a frame with the column `item`. `where` gives columns a
+        value, a range ("10..20") or a list. With `repeats`, liked items may come again. `fresh` is
+        the share of places for new items, `diversity` runs from 0 to 1, and `at_most` limits the
+        items for each value of a column. `explain` gives each result its `reasons`.
         """
+        request = Request(
+            self._candidates(among, exclude, where),
+            _checked_length(k),
+            repeats,
+            wants_of(self._digest, interests, wish),
+            Arrangement.of(self._digest, fresh, diversity, at_most),
+            explain,
+        )
         if attributes and not self.model.reads_user_attributes:
             warn(f"The model {self.model.name} makes no use of a person's attributes.")
-        profile = profile_of(self.dataset, user, liked, disliked, attributes or {})
-        return self._for_people([""], profile, k, among, exclude)[""]
+        person = profile_of(self.dataset, user, liked, disliked, attributes or {})
+        return listing.for_people(self._digest, person, request).ranking(0, self.dataset.catalog)
 
     def recommend_many(
         self,
         *,
         users: object = None,
         histories: object = None,
+        interests: Interests = (),
+        wish: str | None = None,
         k: int = 10,
         among: Among = None,
         exclude: OneOrMany = (),
+        where: Where = None,
+        repeats: bool = False,
+        fresh: float = 0,
+        diversity: float = 0,
+        at_most: Mapping[str, int] | None = None,
+        explain: bool = False,
     ) -> Rankings:
         """A list for everyone named in `users` or `histories`, or else for every known user.
 
-        Each is a file or a frame, laid out like users.csv and interactions.csv.
+        Each is a file or a frame, laid out like users.csv and interactions.csv. The other arguments
+        are those of `recommend`, and hold for everyone.
         """
+        request = Request(
+            self._candidates(among, exclude, where),
+            _checked_length(k),
+            repeats,
+            wants_of(self._digest, interests, wish),
+            Arrangement.of(self._digest, fresh, diversity, at_most),
+            explain,
+        )
         if users is None and histories is None:
             known = self._known_users()
-            ids, profiles = lookup.user_ids(self.dataset, known), self.dataset.profiles.take(known)
+            ids, people = lookup.user_ids(self.dataset, known), self.dataset.profiles.take(known)
         else:
             from newcomer.data.queries import read_people
 
-            ids, profiles = read_people(self.dataset, users, histories)
-        return self._for_people(list(ids), profiles, k, among, exclude)
+            ids, people = read_people(self.dataset, users, histories)
+        lists = listing.for_people(self._digest, people, request)
+        return Rankings("user", Ids(tuple(ids)), lists, self.dataset.catalog)
+
+    def ask(
+        self,
+        *,
+        liked: OneOrMany = (),
+        disliked: OneOrMany = (),
+        skipped: OneOrMany = (),
+        among: Among = None,
+        exclude: OneOrMany = (),
+        where: Where = None,
+    ) -> Question | None:
+        """The item whose answer would reveal most about a newcomer, or None if none is left.
+
+        Give the answers so far. `skipped` are the items that they did not know.
+        """
+        catalog, items = self.dataset.catalog, self._candidates(among, exclude, where)
+        person = profile_of(self.dataset, None, liked, disliked, {})
+        unknown = lookup.find_items(catalog, skipped, "items")
+        item = next_question(self._digest, person, unknown, items)
+        return None if item is None else Question(catalog.items[item], catalog.title(item))
 
     def predict(
         self, pairs: object, *, users: object = None, histories: object = None
@@ -112,10 +173,13 @@ class Recommender:
         k: int = 10,
         among: Among = None,
         exclude: OneOrMany = (),
+        where: Where = None,
     ) -> Ranking:
         """By taste, what people who like the item also like, or would. By content, lookalikes."""
         source = np.array([lookup.find_item(self.dataset.catalog, item)])
-        return self._for_items(source, by, k, among, exclude)[str(item)]
+        items = self._candidates(among, exclude, where)
+        lists = listing.for_items(self._digest, source, by, items, _checked_length(k))
+        return lists.ranking(0, self.dataset.catalog)
 
     def similar_all(
         self,
@@ -124,14 +188,17 @@ class Recommender:
         k: int = 10,
         among: Among = None,
         exclude: OneOrMany = (),
+        where: Where = None,
     ) -> Rankings:
         """As `similar`, for every item that is not hidden."""
-        sources = np.flatnonzero(~self.dataset.catalog.hidden)
-        return self._for_items(sources, by, k, among, exclude)
+        catalog, sources = self.dataset.catalog, self._digest.shown
+        items = self._candidates(among, exclude, where)
+        lists = listing.for_items(self._digest, sources, by, items, _checked_length(k))
+        return Rankings("source", Ids(tuple(catalog.items.take(sources))), lists, catalog)
 
     def audience(self, item: Id, *, k: int = 10) -> list[Prospect]:
         """The `k` known users for whom the item stands out most, of those who have not met it."""
-        _check_length(k)
+        k = _checked_length(k)
         catalog, profiles = self.dataset.catalog, self.dataset.profiles
         position = lookup.find_item(catalog, item)
         users = np.setdiff1d(self._known_users(), profiles.people[profiles.items == position])
@@ -177,35 +244,8 @@ class Recommender:
         """Write one file, with the known users' histories in it, or leave the old one whole."""
         model_file.write(path, self.model, self.dataset, self.scorer)
 
-    def _for_people(
-        self, ids: list[str], people: Profiles, k: int, among: Among, exclude: OneOrMany
-    ) -> Rankings:
-        _check_length(k)
-        catalog = self.dataset.catalog
-        items = lookup.candidates(catalog, among, exclude)
-        lists, scores = scoring.best_items(self.scorer, people, items, k)
-        personal = scoring.unlike(self._usual_scores, lists, scores)
-        return Rankings("user", Ids(tuple(ids)), Lists(lists, scores, personal), catalog)
-
-    def _for_items(
-        self, sources: Ints, by: Similarity, k: int, among: Among, exclude: OneOrMany
-    ) -> Rankings:
-        _check_length(k)
-        if by not in get_args(Similarity):
-            cure = choose_from(by, get_args(Similarity))
-            raise InputError(f"items cannot be similar by {by!r}", cure)
-        catalog = self.dataset.catalog
-        items = lookup.candidates(catalog, among, exclude)
-        scorer = scoring.Likeness(self.scorer) if by == "taste" else self._content
-        fans = Profiles.from_events(Table(len(sources)), np.arange(len(sources)), sources)
-        lists, scores = scoring.best_items(scorer, fans, items, k)
-        ids = Ids(tuple(catalog.items.take(sources)))
-        if by == "taste" and not self.model.personal:
-            warn(f"The model {self.model.name} knows no tastes. Ask for similar items by content.")
-        elif blank := ids.take(np.flatnonzero(scoring.baseless(lists, scores))):
-            other = "content" if by == "taste" else "taste"
-            warn(f"Nothing is like {some_of(blank)} by {by}: the order is arbitrary. Try {other}.")
-        return Rankings("source", ids, Lists(lists, scores, np.zeros(len(ids), bool)), catalog)
+    def _candidates(self, among: Among, exclude: OneOrMany, where: Where) -> Ints:
+        return filters.candidates(self.dataset.catalog, self._digest.facets, among, exclude, where)
 
     def _known_users(self) -> Ints:
         if not len(self.dataset.users):
@@ -214,15 +254,8 @@ class Recommender:
         return self.dataset.named_users()
 
     @cached_property
-    def _usual_scores(self) -> Floats:
-        """What a stranger gets."""
-        return self.scorer.score(scoring.STRANGER, np.arange(len(self.dataset.catalog))).ravel()
-
-    @cached_property
-    def _content(self) -> Scorer:
-        from newcomer.models.content import ContentScorer
-
-        return ContentScorer.of(self.dataset.catalog)
+    def _digest(self) -> Digest:
+        return Digest(self.model, self.dataset, self.scorer)
 
 
 def load(path: str | PathLike[str]) -> Recommender:
@@ -230,6 +263,7 @@ def load(path: str | PathLike[str]) -> Recommender:
     return Recommender(*model_file.read(path))
 
 
-def _check_length(k: object) -> None:
+def _checked_length(k: object) -> int:
     if not isinstance(k, Integral) or int(k) < 1:
         raise InputError(f"k cannot be {k!r}", "Give the list's length, a whole number from 1.")
+    return int(k)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import repeat
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,12 +15,45 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+ReasonKind = Literal[
+    "liked", "shared", "attribute", "interest", "wish", "history", "popular", "new", "none"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """Why an item is in a list.
+
+    `evidence` is the liked items' ids, the person's columns, or the interest or wish as given.
+    `link` is what is shared: a column and its value, or a relation and its entity.
+    """
+
+    kind: ReasonKind
+    evidence: tuple[str, ...]
+    text: str
+    link: tuple[str, str] | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Result:
-    """An item in a list. Scores give the order, and mean nothing across lists or models."""
+    """An item in a list. A score means nothing across people or models."""
 
     item: str
     score: float
+    title: str
+    reasons: tuple[Reason, ...] = ()
+
+    @property
+    def reason(self) -> str:
+        """The reasons as one text, which is empty unless they were asked for."""
+        return _as_text(self.reasons)
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """An item to ask someone about."""
+
+    item: str
     title: str
 
 
@@ -45,6 +79,16 @@ class Lists(NamedTuple):
     items: Ints
     scores: Floats
     personal: Flags
+    reasons: list[list[tuple[Reason, ...]]] | None = None
+
+    def ranking(self, row: int, catalog: Catalog) -> Ranking:
+        items = [item for item in self.items[row].tolist() if item != MISSING]
+        reasons = repeat(()) if self.reasons is None else self.reasons[row]
+        results = [
+            Result(catalog.items[item], score, catalog.title(item), why)
+            for item, score, why in zip(items, self.scores[row].tolist(), reasons, strict=False)
+        ]
+        return Ranking(results, personal=bool(self.personal[row]))
 
 
 class Rankings(Mapping[str, Ranking]):
@@ -63,23 +107,20 @@ class Rankings(Mapping[str, Ranking]):
         (row,) = self._ids.find([key])
         if row == MISSING:
             raise KeyError(key)
-        items, scores, personal = self._lists
-        results = [
-            Result(self._catalog.items[item], score, self._catalog.title(item))
-            for item, score in zip(items[row].tolist(), scores[row].tolist(), strict=True)
-            if item != MISSING
-        ]
-        return Ranking(results, personal=bool(personal[row]))
+        return self._lists.ranking(row, self._catalog)
 
     def __repr__(self) -> str:
         return f"<Rankings: {len(self):,} lists, by {self._column}>"
 
     @property
     def table(self) -> "pl.DataFrame":
-        """A Polars frame: `user` or `source`, `item`, `rank` from 1, `score` and `personal`."""
+        """A Polars frame: `user` or `source`, `item`, `rank` from 1, `score` and `personal`.
+
+        Lists that were explained have `reason` too.
+        """
         import polars as pl
 
-        items, scores, personal = self._lists
+        items, scores, personal, reasons = self._lists
         rows, places = np.nonzero(items != MISSING)
         columns = {
             self._column: pl.Series(self._ids.names, dtype=pl.String).gather(rows),
@@ -90,4 +131,12 @@ class Rankings(Mapping[str, Ranking]):
             "score": scores[rows, places],
             "personal": personal[rows],
         }
+        if reasons is not None:
+            columns["reason"] = pl.Series(
+                [_as_text(why) for row in reasons for why in row], dtype=pl.String
+            )
         return pl.DataFrame(columns)
+
+
+def _as_text(reasons: tuple[Reason, ...]) -> str:
+    return " ".join(reason.text for reason in reasons)

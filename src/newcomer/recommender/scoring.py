@@ -1,6 +1,6 @@
 """Scores for many people or items, a block at a time and with progress."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,27 +11,35 @@ from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
 from newcomer.models.closed import LAST
-from newcomer.training.ranking import blocks, rank
+from newcomer.training.ranking import blocks
 
 # A mean and a spread over this many items are within a few hundredths of a spread of the true ones.
 _REFERENCE_ITEMS = 2000
 STRANGER = Profiles.liking([[]])
 
+# `rank`, once it has its scorer.
+Ranker = Callable[[Profiles, Ints, int], tuple[Ints, Floats]]
 
-def best_items(scorer: Scorer, profiles: Profiles, items: Ints, k: int) -> tuple[Ints, Floats]:
-    """As `rank`, with progress."""
+
+def best_items(ranker: Ranker, profiles: Profiles, items: Ints, k: int) -> tuple[Ints, Floats]:
+    """What the ranker gives, with progress."""
     if len(profiles) <= 1:
-        return rank(scorer, profiles, items, k)
+        return ranker(profiles, items, k)
     shape = (len(profiles), min(k, len(items)))
     lists, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
     for rows in _tracked("Making lists", len(profiles), len(items)):
-        lists[rows], scores[rows] = rank(scorer, profiles.take(rows), items, k)
+        lists[rows], scores[rows] = ranker(profiles.take(rows), items, k)
     return lists, scores
+
+
+def rounding(scores: Floats) -> Floats:
+    """How far two computations of the same score may differ."""
+    return 1e-5 + 1e-4 * np.abs(scores)
 
 
 def unlike(usual: Floats, lists: Ints, scores: Floats) -> Flags:
     """Which lists have scores that differ from the items' `usual` ones by more than rounding."""
-    differs = np.abs(scores - usual[lists]) > 1e-5 + 1e-4 * np.abs(scores)
+    differs = np.abs(scores - usual[lists]) > rounding(scores)
     return np.asarray(differs.any(axis=1, where=lists != MISSING))
 
 
