@@ -113,24 +113,24 @@ def compare(trial: Trial, shop: Recommender, seed: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("sources", nargs="+", type=Path, help="data sets, each measured alone")
+    parser.add_argument(
+        "sources", nargs="+", type=Path, help="data folders or tables, read together"
+    )
     parser.add_argument("--model", action="append", metavar="SPEC", help="(the default model)")
     parser.add_argument("--column", action="append", default=[], metavar="ROLE=NAME")
     parser.add_argument("--text-model", default="none", metavar="NAME|FOLDER|none")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     columns = dict(pair.split("=", 1) for pair in given.column)
-    print("Popular → chosen questions, with the 95% interval of the paired difference.\n")
-    print("| Data | People | Model | No questions |", *(f"{n} questions |" for n in LENGTHS))
-    print("| --- " * (4 + len(LENGTHS)) + "|")
-    for source in given.sources:
-        dataset = with_text(read([source], columns=columns), given.text_model)
-        trial = Trial.of(dataset, given.seed)
-        for spec in given.model or [None]:
-            model = choose(spec, seed=given.seed)
-            shop = Recommender(model, trial.train, model.fit(trial.train))
-            row = f"{source.name} | {len(trial.wanted):,} | {spec or model.name}"
-            print(f"| {row} | {compare(trial, shop, given.seed)} |", flush=True)
+    dataset = with_text(read(given.sources, columns=columns), given.text_model)
+    trial = Trial.of(dataset, given.seed)
+    print(f"{len(trial.wanted):,} people. Popular → chosen (95% interval of the difference).\n")
+    print("| Model | No questions |", *(f"{n} questions |" for n in LENGTHS))
+    print("| --- " * (2 + len(LENGTHS)) + "|")
+    for spec in given.model or [None]:
+        model = choose(spec, seed=given.seed)
+        shop = Recommender(model, trial.train, model.fit(trial.train))
+        print(f"| {spec or model.name} | {compare(trial, shop, given.seed)} |", flush=True)
 
 
 if __name__ == "__main__":
