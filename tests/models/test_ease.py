@@ -28,7 +28,7 @@ def test_each_item_is_a_ridge_on_all_the_others(monkeypatch):
 
 def test_a_large_catalogue_keeps_the_largest_weights(monkeypatch):
     whole = Ease().fit(DATA).weights
-    monkeypatch.setattr(ease, "_DENSE_ITEMS", 10)
+    monkeypatch.setattr(ease, "DENSE_ITEMS", 10)
     least = np.sort(np.abs(whole))[:, [-5]]
     kept = Ease(neighbours=5).fit(DATA).weights.toarray()
     assert np.array_equal(kept, np.where(np.abs(whole) >= least, whole, 0))

@@ -27,11 +27,23 @@ class Scorer(Stored, ABC):
         For the rating task, a score is the predicted rating.
         """
 
+    def shortlisted(
+        self, profiles: Profiles, items: Ints, barred: tuple[Ints, Ints], k: int
+    ) -> Floats:
+        """As `score`, with -inf in the `barred` rows and columns.
+
+        A model that is slow to score everything may also give -inf to what it can tell is not
+        among a person's best `k`.
+        """
+        scores = self.score(profiles, items)
+        scores[barred] = -np.inf
+        return scores
+
     def updated(self, dataset: Dataset, changed: Ints) -> "Scorer":
         """A scorer for `dataset`, which grew from the one before, without training.
 
         `changed` are the items that are new or edited, or have new triples or events, in
-        ascending order. Every other item keeps its scores.
+        ascending order. Adding an item changes no score of the others.
         """
         return self
 

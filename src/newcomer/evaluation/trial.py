@@ -70,6 +70,14 @@ class _Checked(Scorer):
     scorer: Scorer
     known: int
 
+    def shortlisted(
+        self, profiles: Profiles, items: Ints, barred: tuple[Ints, Ints], k: int
+    ) -> Floats:
+        has_own = type(self.scorer).shortlisted is not Scorer.shortlisted
+        if has_own and items.max() < self.known:
+            return self.scorer.shortlisted(profiles, items, barred, k)
+        return super().shortlisted(profiles, items, barred, k)
+
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         asked = items[items < self.known]
         shape = (len(profiles), len(asked))

@@ -8,6 +8,7 @@ from scipy import sparse
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
+from newcomer.core.ids import MISSING
 from newcomer.core.model import Model
 from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles
@@ -31,34 +32,57 @@ class Content(Model):
 
 @dataclass(frozen=True, eq=False)
 class TfIdf(Stored):
-    """An item's terms are its words, its attribute values, itself and its graph neighbours."""
+    """An item's terms are its words, its attribute values, itself and its graph neighbours.
+
+    A term that came later matches nothing. It still counts in an item's length, with the weight
+    `unseen`.
+    """
 
     vocabulary: Vocabulary
     ends: Ints
     rarity: Floats
+    unseen: float = 0.0
 
     @classmethod
     def learn(cls, catalog: Catalog) -> "TfIdf":
         vocabulary = Vocabulary.learn(catalog.attributes, words=_WORDS)
         ends = np.unique(catalog.triples[:, ::2])
         unweighted = cls(vocabulary, ends, np.ones(len(vocabulary) + len(ends), np.float32))
-        uses = (unweighted.vectors(catalog, np.arange(len(catalog))) > 0).sum(axis=0)
+        uses = unweighted.uses(catalog, np.arange(len(catalog)))[0].sum(axis=0)
         return cls(vocabulary, ends, (1 + np.log((1 + len(catalog)) / (1 + uses))).astype("f4"))
 
+    @classmethod
+    def impartial(cls, catalog: Catalog) -> "TfIdf":
+        """An item then gets nearly the same vector if it is added as if it was there all along."""
+        return replace(cls.learn(catalog), unseen=float(1 + np.log((1 + len(catalog)) / 2)))
+
     def vectors(self, catalog: Catalog, items: Ints) -> sparse.csr_array:
-        """Rows of length one."""
+        """Rows of length one at most."""
+        known, unknown = self.uses(catalog, items)
+        weighted = known * self.rarity
+        lengths = np.sqrt(weighted.power(2).sum(axis=1) + self.unseen**2 * unknown)
+        return sparse.csr_array(weighted / np.maximum(lengths, 1e-9)[:, np.newaxis], dtype="f4")
+
+    def uses(self, catalog: Catalog, items: Ints) -> tuple[sparse.csr_array, Floats]:
+        """Items × known terms, with ones, and how many other terms each item has."""
         heads, tails = catalog.triples[:, 0], catalog.triples[:, 2]
         owners = np.concatenate([heads, tails, heads, tails])
         others = np.concatenate([tails, heads, heads, tails])
-        known = (owners >= 0) & np.isin(others, self.ends)
+        asked = np.isin(owners, items)
+        owners, others = owners[asked], others[asked]
+        known = np.isin(others, self.ends)
         cells = (owners[known], np.searchsorted(self.ends, others[known]))
         links = sparse.csr_array(
             (np.ones(known.sum(), bool), cells), (len(catalog), len(self.ends))
         )
-        terms = self.vocabulary.matrix(catalog.attributes.take(items))
-        weighted = sparse.hstack([terms, links[items]], "csr", np.float32) * self.rarity
-        lengths = np.sqrt(weighted.power(2).sum(axis=1))
-        return sparse.csr_array(weighted / np.maximum(lengths, 1e-9)[:, np.newaxis], dtype="f4")
+        strange = np.unique(np.stack([owners[~known], others[~known]]), axis=1)[0]
+        unknown = np.bincount(strange, minlength=len(catalog))[items].astype(np.float32)
+        table = catalog.attributes.take(items)
+        for _, rows, terms in self.vocabulary.find(table):
+            unknown += np.bincount(rows[terms == MISSING], minlength=len(items))
+        return sparse.hstack(
+            [self.vocabulary.matrix(table), links[items]], "csr", np.float32
+        ), unknown
 
 
 @dataclass(frozen=True, eq=False)

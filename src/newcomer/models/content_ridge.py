@@ -43,12 +43,17 @@ class ContentRidge(Stored):
 
     @classmethod
     def learn(
-        cls, catalog: Catalog, old: Ints, vectors: Floats, penalty: float
+        cls,
+        catalog: Catalog,
+        old: Ints,
+        vectors: Floats,
+        penalty: float,
+        tf_idf: TfIdf | None = None,
     ) -> tuple["ContentRidge", Floats]:
         """Also gives each old item's vector as the others predict it."""
         from scipy.linalg import lapack
 
-        tf_idf = TfIdf.learn(catalog)
+        tf_idf = tf_idf or TfIdf.learn(catalog)
         content = ItemContent.of(tf_idf, catalog, old)
         kernel = np.empty((len(old), len(old)), np.float32)
         for rows in blocks(*kernel.shape):

@@ -22,7 +22,7 @@ from newcomer.numeric.topk import top_k
 from newcomer.training.ranking import blocks
 
 # Up to this many items (100 MB), every weight is kept.
-_DENSE_ITEMS = 5000
+DENSE_ITEMS = 5000
 # The usual λ, in root mean squares of XᵀX's eigenvalues, which grow with the data.
 _PENALTY_UNIT = 4.0
 
@@ -50,8 +50,8 @@ class Ease(Model):
             )
         likes = placed.matrix(dataset.profiles.likes)
         weights = ease_weights(likes, self.penalty)
-        if len(placed) > _DENSE_ITEMS:
-            return ItemWeightsScorer(placed, _largest(weights, self.neighbours))
+        if len(placed) > DENSE_ITEMS:
+            return ItemWeightsScorer(placed, largest(weights, self.neighbours))
         return ItemWeightsScorer(placed, weights)
 
 
@@ -92,7 +92,7 @@ def _allocate(count: int) -> Floats:
         raise InputError(cause, "Lower the setting most_items, or use knn or als.") from None
 
 
-def _largest(weights: Floats, kept: int) -> sparse.csr_array:
+def largest(weights: Floats, kept: int) -> sparse.csr_array:
     """Each row's `kept` weights of the greatest size."""
     shape = (len(weights), min(kept, len(weights)))
     columns, values = np.empty(shape, np.int32), np.empty(shape, np.float32)

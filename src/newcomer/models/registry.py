@@ -8,6 +8,7 @@ from newcomer.core.model import Model, Task
 ENTRY_POINT_GROUP = "newcomer.models"
 
 BUILT_IN = {
+    "blend": "newcomer.models.blend.model:Blend",
     "ginrec": "newcomer.models.ginrec.model:GInRec",
     "popular": "newcomer.models.popular:Popular",
     "content": "newcomer.models.content:Content",

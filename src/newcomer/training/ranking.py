@@ -35,9 +35,8 @@ def rank(
         return lists, scores
     for rows in blocks(len(profiles), len(items)):
         people = profiles if len(rows) == len(profiles) else profiles.take(rows)
-        block = scorer.score(people, items)
-        _rule_out(block, _not_liked(people) if repeats else people, items)
-        columns, scores[rows] = top_k(block, k)
+        barred = _cells(_not_liked(people) if repeats else people, items)
+        columns, scores[rows] = top_k(scorer.shortlisted(people, items, barred, k), k)
         lists[rows] = np.where(columns == MISSING, MISSING, items[columns])
     return lists, scores
 
@@ -47,7 +46,7 @@ def _not_liked(profiles: Profiles) -> Profiles:
     return latest.where(latest.opinions != LIKE)
 
 
-def _rule_out(scores: Floats, met: Profiles, items: Ints) -> None:
+def _cells(met: Profiles, items: Ints) -> tuple[Ints, Ints]:
     columns = np.searchsorted(items, met.items)
     listed = items.take(columns, mode="clip") == met.items
-    scores[met.people[listed], columns[listed]] = -np.inf
+    return met.people[listed], columns[listed]

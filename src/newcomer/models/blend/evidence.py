@@ -1,0 +1,54 @@
+"""People's likes in the forms that the signals read, worked out once for all of them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from newcomer.core.arrays import Floats
+from newcomer.core.profiles import Profiles
+
+# In each memory, a like counts by this much less for each later one, until it is forgotten.
+_DECAYS = {"whole": 1.0, "recent": 0.8, "last": 0.35}
+_FORGOTTEN = 0.05
+MEMORIES = tuple(_DECAYS)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`said` collects the signals' values, so that a later one can build on an earlier one."""
+
+    profiles: Profiles
+    item_count: int
+    said: dict[str, Floats] = field(default_factory=dict)
+    _weights: dict[tuple[int, int], sparse.csr_array] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.profiles)
+
+    def recall(self, table: Floats | sparse.csr_array, memories: int = 2) -> Floats:
+        """For the first so many memories: people × the weighted sum of their likes' rows.
+
+        An item past the table's end adds nothing.
+        """
+        key = (memories, table.shape[0])
+        if key not in self._weights:
+            self._weights[key] = _weights(self.profiles.likes, *key)
+        sums = self._weights[key] @ table
+        dense: Floats = sums if isinstance(sums, np.ndarray) else sums.toarray()
+        return dense.reshape(memories, len(self), table.shape[1])
+
+
+def named(name: str, values: Floats) -> dict[str, Floats]:
+    """What came of `recall`, by memory."""
+    return {f"{name} {memory}": each for memory, each in zip(MEMORIES, values, strict=False)}
+
+
+def _weights(likes: Profiles, memories: int, item_count: int) -> sparse.csr_array:
+    people, rows = likes.people, memories * len(likes)
+    ages = likes.starts[people + 1] - np.arange(len(people)) - 1
+    weights = np.power.outer([*_DECAYS.values()][:memories], ages).astype(np.float32)
+    kinds, events = np.nonzero((weights > _FORGOTTEN) & (likes.items < item_count))
+    starts = np.searchsorted(kinds * len(likes) + people[events], np.arange(rows + 1))
+    parts = (weights[kinds, events], likes.items[events], starts.astype(np.int32))
+    return sparse.csr_array(parts, (rows, item_count))

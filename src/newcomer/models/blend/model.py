@@ -1,0 +1,49 @@
+"""The blend's settings."""
+
+from dataclasses import replace
+
+from pydantic import Field, field_validator
+
+from newcomer.core.dataset import Dataset
+from newcomer.core.errors import choose_from
+from newcomer.core.model import Model
+from newcomer.core.scorer import Scorer
+from newcomer.models.blend.scorer import BlendScorer
+from newcomer.models.blend.signals.registry import SOURCES
+
+
+class Blend(Model):
+    name = "blend"
+    places_new_items = True
+    reads_user_attributes = True
+    reads_text = True
+    adjustable = ("aversion",)
+
+    fast: bool = Field(False, description="Leave out the slow signals")
+    without: tuple[str, ...] = Field((), description="Signals to leave out, by name")
+    aversion: float = Field(1.0, ge=0, le=100, description="How far a dislike pushes others down")
+
+    @field_validator("without", mode="before")
+    @classmethod
+    def _known_signals(cls, given: object) -> object:
+        names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+        for name in names if isinstance(names, list | tuple) else ():
+            if str(name) not in SOURCES:
+                raise ValueError(
+                    f"There is no signal {name!r}. {choose_from(str(name), SOURCES)}"[:-1]
+                )
+        return names
+
+    def fit(self, dataset: Dataset) -> BlendScorer:
+        from newcomer.models.blend.fitting import fit
+
+        sources = {
+            name: source
+            for name, source in SOURCES.items()
+            if name not in self.without and not (self.fast and source.slow)
+        }
+        return BlendScorer(*fit(sources, dataset, self.seed), self.aversion)
+
+    def adjusted(self, scorer: Scorer) -> Scorer:
+        assert isinstance(scorer, BlendScorer)
+        return replace(scorer, aversion=self.aversion)

@@ -1,0 +1,140 @@
+"""All the signals together, on one scale."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.dataset import Dataset
+from newcomer.core.profiles import Profiles
+from newcomer.core.stored import Stored
+from newcomer.models.blend.evidence import Evidence
+from newcomer.models.blend.signals.signal import Signal
+from newcomer.training.ranking import blocks
+
+_ENOUGH_ITEMS = 50
+UNPLACED = "unplaced"
+# What the ranker knows of a person. A stranger's likes are none, and their inverse is 1.
+CONTEXT = ("one", "log likes", "inverse likes", "inverse placed likes", "slow signals missing")
+
+
+@dataclass(frozen=True, eq=False)
+class Layout(Stored):
+    """The ranker's inputs: the `personal` values, the `common` traits, and `UNPLACED`."""
+
+    personal: tuple[str, ...]
+    common: tuple[str, ...]
+    trust: Floats
+
+    @classmethod
+    def of(cls, signals: Iterable[Signal], trust: dict[str, float], item_count: int) -> "Layout":
+        personal = tuple(_ask(signals, Profiles.liking([[]]), item_count))
+        common = (*(name for signal in signals for name in signal.traits()), UNPLACED)
+        return cls(personal, common, np.array([trust.get(n, 0) for n in personal + common], "f4"))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.personal + self.common
+
+
+@dataclass(frozen=True, eq=False)
+class Panel(Stored):
+    """`liked` flags the items known at `fit` that had likes then.
+
+    Values are standardised over the items known at `fit`, whichever are asked about or added.
+    """
+
+    signals: dict[str, Signal]
+    layout: Layout
+    liked: Flags
+    item_count: int
+    whole: bool = True
+
+    def updated(self, dataset: Dataset, changed: Ints) -> "Panel":
+        signals = {name: signal.updated(dataset, changed) for name, signal in self.signals.items()}
+        return replace(self, signals=signals, item_count=len(dataset.catalog))
+
+    def batches(self, people: int) -> Iterator[Ints]:
+        """Runs of people whose values are few enough to stay near the processor."""
+        return blocks(people, self.item_count * (len(self.layout.personal) + 1))
+
+    def hear(self, profiles: Profiles) -> "Hearing":
+        said, names = _ask(self.signals.values(), profiles, self.item_count), self.layout.personal
+        values = np.zeros((len(profiles), len(names), self.item_count), np.float32)
+        for row, name in enumerate(names):
+            if name in said:
+                values[:, row, : said[name].shape[1]] = said[name]
+        likes, ones = profiles.likes, np.ones(len(profiles))
+        counts = np.stack(
+            [likes.lengths, np.bincount(likes.people, self.placed[likes.items], len(ones))]
+        )
+        context = np.vstack([ones, np.log1p(counts[0]) / 2, 1 / (1 + counts), ones - self.whole])
+        moments = _moments(values[..., : len(self.liked)])
+        return Hearing(self, values, *moments, context.T.astype(np.float32))
+
+    def likeness(self, sources: Profiles) -> Floats:
+        """People × items: how much each item resembles their `sources`, by taste and content."""
+        evidence, total = Evidence(sources, self.item_count), np.zeros(self.item_count, np.float32)
+        for signal in self.signals.values():
+            total = total + np.maximum(signal.likeness(evidence), 0)
+        return np.broadcast_to(total, (len(sources), self.item_count))
+
+    @cached_property
+    def placed(self) -> Flags:
+        return np.pad(self.liked, (0, self.item_count - len(self.liked)))
+
+    @cached_property
+    def traits(self) -> Floats:
+        """Items × standardised traits."""
+        given = {n: v for signal in self.signals.values() for n, v in signal.traits().items()}
+        table = np.zeros((len(self.layout.common), self.item_count), np.float32)
+        for row, name in enumerate(self.layout.common):
+            table[row] = given.get(name, 0)
+        # Over the liked items, the scales are the same in a rehearsal, where many have no likes.
+        usual = self.liked | (np.count_nonzero(self.liked) < _ENOUGH_ITEMS)
+        means, scales = _moments(table[:, np.flatnonzero(usual)])
+        traits: Floats = np.ascontiguousarray((table.T - means) * scales)
+        traits[:, -1] = ~self.placed
+        return traits
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """What a panel said about some people. `values` is people × personal values × items."""
+
+    panel: Panel
+    values: Floats
+    means: Floats
+    scales: Floats
+    context: Floats
+
+    def rough(self) -> Floats:
+        """People × items: the sum by fixed trust, but for a constant in each row."""
+        trust, count = self.panel.layout.trust, self.values.shape[1]
+        rough: Floats = ((trust[:count] * self.scales)[:, np.newaxis] @ self.values)[:, 0]
+        return rough + self.panel.traits @ trust[count:]
+
+    def features(self, items: Ints, people: Ints | None = None) -> Floats:
+        """People × their own `items` × inputs. The arcsinh tames the long tails of votes."""
+        rows = (np.arange(len(items)) if people is None else people)[:, np.newaxis]
+        standard = (self.values[rows, :, items] - self.means[rows]) * self.scales[rows]
+        return np.arcsinh(np.concatenate([standard, self.panel.traits[items]], axis=2))
+
+
+def _ask(signals: Iterable[Signal], profiles: Profiles, item_count: int) -> dict[str, Floats]:
+    evidence = Evidence(profiles, item_count)
+    for signal in signals:
+        evidence.said.update(signal.values(evidence))
+    return evidence.said
+
+
+def _moments(values: Floats) -> tuple[Floats, Floats]:
+    """Means and inverse deviations along the last axis. What varies only by rounding is muted."""
+    count = values.shape[-1]
+    means = values @ np.full(count, 1 / count, np.float32)
+    squares = np.vecdot(values, values) / count
+    variances = squares - means**2
+    varies = variances > 1e-4 * squares + 1e-14
+    return means, varies / np.sqrt(np.where(varies, variances, 1))

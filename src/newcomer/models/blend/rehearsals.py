@@ -1,0 +1,71 @@
+"""Held-out people play newcomers: part of a history is shown, and the rest is wanted."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from newcomer.core.arrays import Flags, Floats
+from newcomer.core.ids import MISSING
+from newcomer.core.profiles import Profiles
+from newcomer.core.scale import LIKE
+from newcomer.models.blend.panel import Panel
+from newcomer.models.blend.shortlist import shortlist
+from newcomer.training.metrics import ideal_dcg
+from newcomer.training.validation import random_places
+
+WIDTH = 128
+_LIST_LENGTH = 20
+# How often a rehearsal shows nothing, a few clicks, and most of a history.
+_KINDS, _FEW_CLICKS, _MOST = (0.04, 0.58, 0.38), 15, (0.5, 1.0)
+_SCATTERED, _ANONYMOUS = 0.15, 0.1
+# How often it also chooses among new items, under a filter that passes a tenth, and with repeats.
+_AMONG_NEW, _FILTERED, _PASSING, _REPEATING = 0.6, 0.15, 0.1, 0.3
+
+
+class Rehearsals(NamedTuple):
+    """A shortlist in each row. `gains` are what its items would add to NDCG in the first place."""
+
+    features: Floats
+    context: Floats
+    gains: Floats
+    allowed: Flags
+
+
+def rehearse(panel: Panel, people: Profiles, rng: np.random.Generator) -> Iterator[Rehearsals]:
+    shown, wanted = _cut(people.where(people.opinions == LIKE), rng)
+    hearing, count = panel.hear(shown), panel.item_count
+    rough, wants = hearing.rough(), wanted.likes.matrix(count).toarray()
+    unmet = np.ones(rough.shape, bool)
+    unmet[shown.people, shown.items] = False
+    pools = [
+        (1.0, unmet),
+        (_AMONG_NEW, unmet & ~panel.placed),
+        (_FILTERED, unmet & (rng.random(count) < _PASSING)),
+        (_REPEATING * ("habits" in panel.signals), np.ones_like(unmet)),
+    ]
+    for share, pool in pools:
+        totals = np.count_nonzero(wants * pool, axis=1)
+        rows = np.flatnonzero((totals > 0) & (rng.random(len(pool)) < share))
+        items = shortlist(np.where(pool[rows], rough[rows], -np.inf), panel.placed, WIDTH)
+        cells = (rows[:, np.newaxis], items)
+        gains = wants[cells] * pool[cells] / ideal_dcg(totals[rows], _LIST_LENGTH)[:, np.newaxis]
+        parts = (
+            hearing.features(items, rows).astype("f2"),
+            hearing.context[rows],
+            gains.astype("f4"),
+        )
+        yield Rehearsals(*(part[gains.any(axis=1)] for part in (*parts, pool[cells])))
+
+
+def _cut(likes: Profiles, rng: np.random.Generator) -> tuple[Profiles, Profiles]:
+    count, people, lengths = len(likes), likes.people, likes.lengths
+    few = np.minimum(lengths, _FEW_CLICKS) ** rng.random(count)
+    choices = [np.zeros(count), few, lengths * rng.uniform(*_MOST, count)]
+    cuts = np.choose(rng.choice(len(_KINDS), count, p=_KINDS), choices).astype(np.int64)
+    scattered = (rng.random(count) < _SCATTERED)[people]
+    shown = np.where(scattered, random_places(likes, rng), likes.places) < cuts[people]
+    described = np.where(rng.random(count) < _ANONYMOUS, MISSING, np.arange(count))
+    visitors = replace(likes.where(shown), attributes=likes.attributes.take(described))
+    return visitors, likes.where(~shown)

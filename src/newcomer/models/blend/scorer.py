@@ -1,0 +1,91 @@
+"""A fitted blend."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from newcomer.core.arrays import Floats, Ints
+from newcomer.core.dataset import Dataset
+from newcomer.core.profiles import Profiles
+from newcomer.core.scale import DISLIKE, LIKE
+from newcomer.core.scorer import Scorer
+from newcomer.models.blend.panel import Panel
+from newcomer.models.blend.ranker import Ranker
+from newcomer.models.blend.shortlist import best, shortlist
+
+_SHORTLIST, _FOR_EACH_PLACE = 200, 3
+_YARDSTICK = 40
+# An item that a person has met is part of their yardstick only if there are too few others.
+_MET = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class BlendScorer(Scorer):
+    """A score is the log of how many times likelier an item is than a typical good one.
+
+    The good ones are the person's own `_YARDSTICK` best by the rough sum, of those known at `fit`.
+    """
+
+    panel: Panel
+    ranker: Ranker
+    aversion: float
+
+    def score(self, profiles: Profiles, items: Ints) -> Floats:
+        def everything(people: Ints, rough: Floats) -> Ints:
+            return np.broadcast_to(np.arange(len(items)), (len(people), len(items)))
+
+        return self._scores(profiles, items, everything)
+
+    def shortlisted(
+        self, profiles: Profiles, items: Ints, barred: tuple[Ints, Ints], k: int
+    ) -> Floats:
+        closed = np.zeros((len(profiles), len(items)), bool)
+        closed[barred] = True
+
+        def promising(people: Ints, rough: Floats) -> Ints:
+            rough = np.where(closed[people], -np.inf, rough.take(items, axis=1))
+            return shortlist(rough, self.panel.placed[items], max(_SHORTLIST, _FOR_EACH_PLACE * k))
+
+        scores = self._scores(profiles, items, promising)
+        scores[barred] = -np.inf
+        return scores
+
+    def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
+        return replace(self, panel=self.panel.updated(dataset, changed))
+
+    def _scores(
+        self, profiles: Profiles, items: Ints, choose: Callable[[Ints, Floats], Ints]
+    ) -> Floats:
+        """-inf, but in the columns that are chosen from some people's rough scores."""
+        scores = np.full((len(profiles), len(items)), -np.inf, np.float32)
+        for rows in self.panel.batches(len(profiles)):
+            people = profiles if len(rows) == len(profiles) else profiles.take(rows)
+            hearing = self.panel.hear(people)
+            rough, each = hearing.rough(), np.arange(len(rows))[:, np.newaxis]
+            columns = choose(rows, rough)
+            met = np.zeros_like(rough)
+            met[people.people, people.items] = _MET
+            good = best((rough - met)[:, : len(self.panel.liked)], _YARDSTICK)
+            both = np.hstack([good, items[columns]])
+            logits = self.ranker(hearing.features(both), hearing.context)
+            of_good, logits = logits[:, : good.shape[1]], logits[:, good.shape[1] :]
+            logits -= _log_mean_exp(of_good - met[each, good])
+            if self.aversion and (people.opinions == DISLIKE).any():
+                logits -= self.aversion * self._resemblance(people)[each, items[columns]]
+            scores[rows[:, np.newaxis], columns] = logits
+        return scores
+
+    def _resemblance(self, people: Profiles) -> Floats:
+        """To what they disliked. Each dislike counts less in a long history."""
+        latest = people.distinct()
+        dislikes = latest.where(latest.opinions == DISLIKE)
+        sources = replace(dislikes, opinions=np.full_like(dislikes.opinions, LIKE))
+        counts = np.sqrt(dislikes.lengths * (dislikes.lengths + people.likes.lengths)).clip(1)
+        return self.panel.likeness(sources) / counts[:, np.newaxis].astype(np.float32)
+
+
+def _log_mean_exp(logits: Floats) -> Floats:
+    top = logits.max(axis=1, keepdims=True)
+    logs: Floats = top + np.log(np.exp(logits - top).mean(axis=1, keepdims=True))
+    return logs

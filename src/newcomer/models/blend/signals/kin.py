@@ -1,0 +1,126 @@
+"""Each item's nearest lookalikes by TF-IDF, of its words and attributes or of its graph links."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from newcomer.core.arrays import Floats, Ints
+from newcomer.core.catalog import Catalog
+from newcomer.core.dataset import Dataset
+from newcomer.core.table import Table
+from newcomer.models.blend.evidence import Evidence, named
+from newcomer.models.blend.signals.signal import Material, Signal, compact
+from newcomer.models.content import TfIdf
+from newcomer.numeric.topk import top_k
+from newcomer.training.ranking import blocks
+
+_KIN, _CLOSE_KIN = 100, 16
+# Kin whose squared cosines sum to much less than this say little about an item.
+_FAINT = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Kin(Signal):
+    """`kin` is items × the items known at `fit`, and holds squared cosines.
+
+    Only those old items can be kin, so adding an item changes nothing for the others.
+    """
+
+    name: str
+    tf_idf: TfIdf
+    terms: sparse.csr_array
+    counts: Floats
+    kin: sparse.csr_array
+
+    @classmethod
+    def of(cls, name: str, catalog: Catalog) -> Signal | None:
+        tf_idf, items = TfIdf.impartial(catalog), np.arange(len(catalog))
+        terms = compact(tf_idf.vectors(catalog, items))
+        if not terms.nnz:
+            return None
+        return cls(name, tf_idf, terms, _counts(tf_idf, catalog, items), _nearest(terms, items))
+
+    def values(self, evidence: Evidence) -> dict[str, Floats]:
+        values = named(self.name, evidence.recall(self._votes))
+        if (votes := evidence.said.get("ease whole")) is not None:
+            values[f"{self.name} by proxy"] = (self._proxies @ votes.T).T
+        return values
+
+    def traits(self) -> dict[str, Floats]:
+        return {
+            f"{self.name} count": np.log1p(self.counts),
+            f"{self.name} closeness": np.sqrt(self.kin.sum(axis=1)),
+        }
+
+    def likeness(self, evidence: Evidence) -> Floats:
+        return evidence.recall(self._votes, 1)[0]
+
+    def updated(self, dataset: Dataset, changed: Ints) -> Signal:
+        rows = np.arange(len(dataset.catalog))
+        rows[changed] = self.terms.shape[0] + np.arange(len(changed))
+
+        def replaced(table: sparse.csr_array, given: sparse.csr_array) -> sparse.csr_array:
+            return compact(sparse.vstack([table, given], "csr")[rows])
+
+        terms = replaced(self.terms, self.tf_idf.vectors(dataset.catalog, changed))
+        counts = np.append(self.counts, _counts(self.tf_idf, dataset.catalog, changed))[rows]
+        kin = replaced(self.kin, _nearest(terms, changed, self.kin.shape[1]))
+        return replace(self, terms=terms, counts=counts, kin=kin)
+
+    @cached_property
+    def _votes(self) -> sparse.csr_array:
+        """An old item votes for those whose kin it is, and a later one for its own kin."""
+        count, old = self.kin.shape
+        later = self.kin[old:]
+        later.resize(count - old, count)
+        return compact(sparse.vstack([self.kin.T, later]))
+
+    @cached_property
+    def _proxies(self) -> sparse.csr_array:
+        """The weights of a mean over each item's closest kin."""
+        cells = self.kin.tocoo()
+        order = np.lexsort((-cells.data, cells.row))
+        close = order[np.arange(len(order)) - self.kin.indptr[cells.row[order]] < _CLOSE_KIN]
+        rows, cosines = cells.row[close], cells.data[close]
+        weights = cosines / (np.bincount(rows, cosines)[rows] + _FAINT)
+        return compact(sparse.coo_array((weights, (rows, cells.col[close])), self.kin.shape))
+
+
+def _counts(tf_idf: TfIdf, catalog: Catalog, items: Ints) -> Floats:
+    """How fully an item is described tells how well known it is."""
+    known, unknown = tf_idf.uses(catalog, items)
+    return unknown + np.diff(known.indptr)
+
+
+def _nearest(terms: sparse.csr_array, items: Ints, old: int | None = None) -> sparse.csr_array:
+    holders = terms[:old].T.tocsr()
+    old = holders.shape[1]
+    parts = [sparse.csr_array((0, old))]
+    for block in blocks(len(items), old):
+        cosines = (terms[items[block]] @ holders).toarray()
+        own = np.flatnonzero(items[block] < old)
+        cosines[own, items[block][own]] = 0
+        columns, values = top_k(cosines, _KIN)
+        starts = np.arange(len(block) + 1) * columns.shape[1]
+        parts.append(
+            sparse.csr_array((values.ravel() ** 2, columns.ravel(), starts), cosines.shape)
+        )
+    return compact(sparse.vstack(parts))
+
+
+def _by_attributes(catalog: Catalog) -> Signal | None:
+    return Kin.of("attributes", replace(catalog, triples=catalog.triples[:0]))
+
+
+def _by_graph(catalog: Catalog) -> Signal | None:
+    return Kin.of("graph", replace(catalog, attributes=Table(len(catalog))))
+
+
+def attributes(material: Material) -> Signal | None:
+    return material.once(_by_attributes)
+
+
+def graph(material: Material) -> Signal | None:
+    return material.once(_by_graph)

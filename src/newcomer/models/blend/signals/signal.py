@@ -1,0 +1,85 @@
+"""What a signal is, and what it learns from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from newcomer.core.arrays import Floats, Ints
+from newcomer.core.catalog import Catalog
+from newcomer.core.dataset import Dataset
+from newcomer.core.stored import Stored
+from newcomer.models.blend.evidence import Evidence
+
+Made = TypeVar("Made")
+
+
+class Signal(Stored):
+    """A frozen dataclass with any of these methods. Scales are free: the panel standardises."""
+
+    def values(self, evidence: Evidence) -> dict[str, Floats]:
+        """By name, people × items. The items past the last column get zero."""
+        return {}
+
+    def traits(self) -> dict[str, Floats]:
+        """By name, a value for each item that is the same for everyone."""
+        return {}
+
+    def likeness(self, evidence: Evidence) -> Floats | float:
+        """People × all items: the sum of cosines with the liked items, if the signal has any."""
+        return 0.0
+
+    def updated(self, dataset: Dataset, changed: Ints) -> "Signal":
+        """As `Scorer.updated`."""
+        return self
+
+
+@dataclass(frozen=True)
+class Material:
+    """`dataset` has the whole catalog, but may lack some people and all the likes of some items."""
+
+    dataset: Dataset
+    seed: int
+    _made: dict[object, Any] = field(default_factory=dict)
+
+    def once(self, make: Callable[[Catalog], Made]) -> Made:
+        """What depends on the catalog alone is shared by all the folds."""
+        if make not in self._made:
+            self._made[make] = make(self.dataset.catalog)
+        made: Made = self._made[make]
+        return made
+
+
+class Source(NamedTuple):
+    """`learn` gives None if the data lacks what the signal needs. `trust` has fixed weights."""
+
+    learn: Callable[[Material], Signal | None]
+    trust: dict[str, float]
+    slow: bool = False
+
+
+def with_rows(table: Floats, size: int, positions: Ints, rows: Floats) -> Floats:
+    grown = np.zeros((size, *table.shape[1:]), np.float32)
+    grown[: len(table)], grown[positions] = table, rows
+    return grown
+
+
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return scaled
+
+
+def products(queries: Floats, vectors: Floats) -> Floats:
+    """Memories × people × width, by items × width, in one pass over the items."""
+    flat = queries.reshape(-1, vectors.shape[1]) @ vectors.T
+    return flat.reshape(*queries.shape[:2], len(vectors))
+
+
+def compact(matrix: sparse.sparray) -> sparse.csr_array:
+    """With 32-bit parts, like the memories: a product of mixed kinds would copy it each time."""
+    rows = sparse.csr_array(matrix, dtype=np.float32)
+    rows.eliminate_zeros()
+    parts = (rows.data, rows.indices.astype(np.int32), rows.indptr.astype(np.int32))
+    return sparse.csr_array(parts, rows.shape)

@@ -1,0 +1,93 @@
+"""ALS's item vectors, and the same as content predicts them, which new items have too.
+
+An old item's predicted vector comes from the other items alone. So it is as good as a new item's,
+and every item teaches the ranker how far to trust it.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.dataset import Dataset
+from newcomer.models.als.model import Als
+from newcomer.models.als.ranking import AlsScorer
+from newcomer.models.blend.evidence import Evidence, named
+from newcomer.models.blend.signals.signal import Material, Signal, products, unit, with_rows
+from newcomer.models.content import TfIdf
+from newcomer.models.content_ridge import MOST_OLD_ITEMS, ContentRidge
+
+_PENALTY = 1.0
+_FEW_FANS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Taste(Signal):
+    """An item that is not `placed` has its predicted vector in `vectors` too.
+
+    `fans` are the mean tastes of each item's fans, which follow the events that are added.
+    `fame` is the predicted number of likes, as a log and as it is.
+    """
+
+    placed: Flags
+    vectors: Floats
+    predicted: Floats
+    fame: Floats
+    fans: Floats
+    ridge: ContentRidge
+
+    @classmethod
+    def learn(cls, material: Material) -> Signal | None:
+        dataset, counts = material.dataset, material.dataset.like_counts()
+        als = Als(seed=material.seed).fit(dataset)
+        if not isinstance(als, AlsScorer):
+            return None
+        placed, items = counts > 0, np.arange(len(counts))
+        vectors = with_rows(als.factors[:0], len(items), items[placed], als.factors)
+        rows = np.column_stack([vectors, np.log1p(counts), counts / counts.max()]).astype("f4")
+        old = np.random.default_rng(material.seed).permutation(items[placed])[:MOST_OLD_ITEMS]
+        tf_idf = material.once(TfIdf.impartial)
+        ridge, rows[old] = ContentRidge.learn(dataset.catalog, old, rows[old], _PENALTY, tf_idf)
+        others = np.setdiff1d(items, old)
+        rows[others] = ridge.predict(dataset.catalog, others)
+        predicted, fame = map(np.ascontiguousarray, np.hsplit(rows, [-2]))
+        vectors[~placed] = predicted[~placed]
+        return cls(placed, vectors, predicted, fame, _fans(dataset, vectors, items), ridge)
+
+    def values(self, evidence: Evidence) -> dict[str, Floats]:
+        tastes = evidence.recall(self.vectors)
+        return {
+            **named("taste", products(tastes, self.vectors)),
+            **named("predicted", products(tastes, self.predicted)),
+            "fans": tastes[0] @ self.fans.T,
+        }
+
+    def traits(self) -> dict[str, Floats]:
+        return {"predicted log likes": self.fame[:, 0], "predicted likes": self.fame[:, 1]}
+
+    def likeness(self, evidence: Evidence) -> Floats:
+        return evidence.recall(self._directions, 1)[0] @ self._directions.T
+
+    def updated(self, dataset: Dataset, changed: Ints) -> Signal:
+        size, new = len(dataset.catalog), np.setdiff1d(changed, np.flatnonzero(self.placed))
+        predicted, fame = np.hsplit(self.ridge.predict(dataset.catalog, new), [-2])
+        vectors = with_rows(self.vectors, size, new, predicted)
+        return replace(
+            self,
+            vectors=vectors,
+            predicted=with_rows(self.predicted, size, new, predicted),
+            fame=with_rows(self.fame, size, new, fame),
+            fans=with_rows(self.fans, size, new, _fans(dataset, vectors, new)),
+        )
+
+    @cached_property
+    def _directions(self) -> Floats:
+        return unit(self.vectors)
+
+
+def _fans(dataset: Dataset, vectors: Floats, items: Ints) -> Floats:
+    likes = dataset.profiles.likes.matrix(len(vectors))
+    fans = likes[:, items].T
+    means: Floats = fans @ unit(likes @ vectors) / (fans.sum(axis=1)[:, np.newaxis] + _FEW_FANS)
+    return means
