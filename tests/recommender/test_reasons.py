@@ -50,6 +50,7 @@ def kinds(result):
 @pytest.mark.parametrize(
     ("model", "expected"),
     [
+        ("blend:fast=true", {"liked", "shared", "attribute", "interest", "wish"}),
         ("ease", {"liked", "interest", "wish"}),
         ("knn", {"liked", "interest", "wish"}),
         ("als", {"liked", "attribute", "interest", "wish"}),

@@ -51,7 +51,7 @@ Settings = Annotated[
 ]
 Adjustments = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a setting that needs no training: gamma."),
+    Option("--set", metavar="KEY=VALUE", help="Change a setting that needs no training."),
 ]
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `fit` or `add` wrote.")]
