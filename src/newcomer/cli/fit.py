@@ -27,6 +27,7 @@ def fit(
     columns: options.Columns = None,
     scale: options.RatingScale = None,
     liked_from: options.LikedFrom = None,
+    fast: Annotated[bool, Option("--fast", help="Leave out the blend's slow signals.")] = False,
 ) -> None:
     """Learn from your data, and write one model file."""
     from newcomer.data.text import DEFAULT_TEXT_MODEL
@@ -46,6 +47,7 @@ def fit(
         columns=options.parse_pairs("--column", columns),
         scale=options.parse_scale(scale),
         liked_from=liked_from,
+        fast=fast,
     )
     recommender.save(out)
     fitted = f"Fitted {describe(recommender.model)} in {time.monotonic() - start:.1f} s."

@@ -30,7 +30,7 @@ BUILT_IN = {
     "ipfedrec": "newcomer.models.federated.baselines.ipfedrec:IPFedRec",
 }
 
-DEFAULTS: dict[Task, str] = {"ranking": "ginrec", "rating": "als"}
+DEFAULTS: dict[Task, str] = {"ranking": "blend", "rating": "als"}
 
 
 def names() -> list[str]:

@@ -28,6 +28,7 @@ def fit(
     columns: Mapping[str, str] | None = None,
     scale: tuple[float, float] | None = None,
     liked_from: float | None = None,
+    fast: bool = False,
 ) -> Recommender:
     """Learn from data folders, tables of interactions, or what `from_frames` returns.
 
@@ -36,6 +37,10 @@ def fit(
     or None. The other arguments are the flags of `newcomer fit`.
     """
     chosen = choose(model, task=task, seed=seed, settings=settings, settings_file=settings_file)
+    if fast and "fast" in type(chosen).model_fields:
+        chosen = choose(chosen, settings={"fast": True})
+    elif fast:
+        warn(f"The model {chosen.name} has no slow signals to leave out, so fast changes nothing.")
     dataset = read(sources, scale=scale, liked_from=liked_from, columns=columns)
     check_enough(dataset, chosen)
     if chosen.reads_text and text_model is not None:

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from newcomer.core.arrays import Floats
 from newcomer.core.profiles import Profiles
+from newcomer.numeric.row_sums import Weights, row_sums
 
 # In each memory, a like counts by this much less for each later one, until it is forgotten.
 _DECAYS = {"whole": 1.0, "recent": 0.8, "last": 0.35}
@@ -21,7 +22,7 @@ class Evidence:
     profiles: Profiles
     item_count: int
     said: dict[str, Floats] = field(default_factory=dict)
-    _weights: dict[tuple[int, int], sparse.csr_array] = field(default_factory=dict)
+    _weights: dict[tuple[int, int], Weights] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.profiles)
@@ -34,9 +35,7 @@ class Evidence:
         key = (memories, table.shape[0])
         if key not in self._weights:
             self._weights[key] = _weights(self.profiles.likes, *key)
-        sums = self._weights[key] @ table
-        dense: Floats = sums if isinstance(sums, np.ndarray) else sums.toarray()
-        return dense.reshape(memories, len(self), table.shape[1])
+        return row_sums(self._weights[key], table).reshape(memories, len(self), table.shape[1])
 
 
 def named(name: str, values: Floats) -> dict[str, Floats]:
@@ -44,11 +43,10 @@ def named(name: str, values: Floats) -> dict[str, Floats]:
     return {f"{name} {memory}": each for memory, each in zip(MEMORIES, values, strict=False)}
 
 
-def _weights(likes: Profiles, memories: int, item_count: int) -> sparse.csr_array:
-    people, rows = likes.people, memories * len(likes)
+def _weights(likes: Profiles, memories: int, item_count: int) -> Weights:
+    people = likes.people
     ages = likes.starts[people + 1] - np.arange(len(people)) - 1
     weights = np.power.outer([*_DECAYS.values()][:memories], ages).astype(np.float32)
     kinds, events = np.nonzero((weights > _FORGOTTEN) & (likes.items < item_count))
-    starts = np.searchsorted(kinds * len(likes) + people[events], np.arange(rows + 1))
-    parts = (weights[kinds, events], likes.items[events], starts.astype(np.int32))
-    return sparse.csr_array(parts, (rows, item_count))
+    sums = kinds * len(likes) + people[events]
+    return Weights(memories * len(likes), sums, likes.items[events], weights[kinds, events])

@@ -1,6 +1,6 @@
 """Fitting the signals, and rehearsing with them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,67 +11,70 @@ from newcomer.models.blend.folds import Fold, folds
 from newcomer.models.blend.panel import Layout, Panel
 from newcomer.models.blend.ranker import Ranker
 from newcomer.models.blend.rehearsals import Rehearsals, rehearse
-from newcomer.models.blend.signals.signal import Material, Signal, Source
+from newcomer.models.blend.signals.borrowed import Borrowed
+from newcomer.models.blend.signals.registry import SLOW_MODELS, SOURCES, TRUST
+from newcomer.models.blend.signals.signal import Material, Signal
 
-_REHEARSALS, _TURNS = 15_000, (3, 12)
+_REHEARSALS, _TURNS = 18_000, (3, 12)
 _MOST_STEPS = 1500
+# Fewer people in a fold cannot tell how far to trust a slow model.
+_PEOPLE_FOR_SLOW = 100
 
 
-def fit(sources: dict[str, Source], dataset: Dataset, seed: int) -> tuple[Panel, Ranker]:
-    rng, material = np.random.default_rng(seed), Material(dataset, seed)
-    parts = folds(dataset, rng)
-    if not parts:
-        sources = _fast(sources)
-    panel = convened(sources, material)
-    ranker = Ranker.fixed(panel.layout, rng)
-    if lessons := [*rehearsed(sources, material, panel.layout, parts, rng)]:
+class Study:
+    """One fit's parts. The slow models are fitted once, without the first fold's people."""
+
+    def __init__(self, names: Collection[str], dataset: Dataset, seed: int) -> None:
+        self.names, self.material = names, Material(dataset, seed)
+        self.rng = np.random.default_rng(seed)
+        self.folds = folds(dataset, self.rng)
+        self.slow: dict[str, Borrowed] = {}
+        if self.folds and len(self.folds[0].people) >= _PEOPLE_FOR_SLOW:
+            self.slow = {
+                name: Borrowed.learn(slow.model, self.folds[0].others(dataset), seed)
+                for name, slow in SLOW_MODELS.items()
+                if name in names and len(dataset.catalog) <= slow.most_items
+            }
+        signals = self._signals(dataset) | self.slow
+        layout = Layout.of(signals.values(), TRUST, len(dataset.catalog))
+        self.panel = Panel.of(signals, layout, dataset)
+
+    def rehearsals(self) -> Rehearsals | None:
+        lessons = [part for fold in self.folds for part in self._rehearsed(fold) if len(part.gains)]
+        return Rehearsals(*map(np.concatenate, zip(*lessons, strict=True))) if lessons else None
+
+    def ranker(self, rehearsals: Rehearsals | None) -> Ranker:
+        rng = np.random.default_rng([self.material.seed, 1])
+        fixed = Ranker.fixed(self.panel.layout, rng)
+        if rehearsals is None:
+            return fixed
         from newcomer.models.blend.teaching import taught
 
-        # Few people are soon learned by heart.
-        steps = min(sum(len(fold.people) for fold in parts), _MOST_STEPS)
-        ranker = taught(ranker, panel.layout, joined(lessons), steps, rng)
-    return panel, ranker
+        # A few people are soon learned by heart.
+        steps = min(sum(len(fold.people) for fold in self.folds), _MOST_STEPS)
+        return taught(fixed, self.panel.layout, rehearsals, steps, rng)
 
+    def _signals(self, dataset: Dataset) -> dict[str, Signal]:
+        material, signals = replace(self.material, dataset=dataset), {}
+        wanted = [name for name in SOURCES if name in self.names]
+        with progress("Fitting the signals", len(wanted), "signal") as bar:
+            for name in wanted:
+                if (signal := SOURCES[name](material)) is not None:
+                    signals[name] = signal
+                bar.update()
+        return signals
 
-def convened(sources: dict[str, Source], material: Material, layout: Layout | None = None) -> Panel:
-    signals: dict[str, Signal] = {}
-    with progress("Fitting the signals", len(sources), "signal") as bar:
-        for name, source in sources.items():
-            if (signal := source.learn(material)) is not None:
-                signals[name] = signal
-            bar.update()
-    trust = {name: w for source in sources.values() for name, w in source.trust.items()}
-    liked = material.dataset.like_counts() > 0
-    layout = layout or Layout.of(signals.values(), trust, len(liked))
-    return Panel(signals, layout, liked, len(liked))
-
-
-def rehearsed(
-    sources: dict[str, Source],
-    material: Material,
-    layout: Layout,
-    parts: list[Fold],
-    rng: np.random.Generator,
-) -> Iterator[Rehearsals]:
-    """The slow signals are fitted for the first fold alone. The ranker is told when they are missing."""
-    dataset = material.dataset
-    for fold in parts:
-        heard = sources if fold is parts[0] else _fast(sources)
-        panel = convened(heard, replace(material, dataset=fold.without(dataset)), layout)
-        panel = replace(panel, whole=heard == sources)
-        panel = panel.updated(fold.later(dataset, rng), fold.arrivals)
-        turns = np.clip(_REHEARSALS // (len(parts) * len(fold.people)), *_TURNS)
+    def _rehearsed(self, fold: Fold) -> Iterator[Rehearsals]:
+        dataset, first = self.material.dataset, fold is self.folds[0]
+        before = fold.before(dataset)
+        signals, liked = self._signals(before), before.like_counts() > 0
+        if first:
+            signals |= {name: replace(slow, known=liked) for name, slow in self.slow.items()}
+        panel = replace(Panel.of(signals, self.panel.layout, before), whole=first or not self.slow)
+        panel = panel.updated(fold.later(dataset, self.rng), fold.arrivals)
+        turns = np.clip(_REHEARSALS // (len(self.folds) * len(fold.people)), *_TURNS)
         people = np.repeat(fold.people, turns)
         with progress("Rehearsing newcomers", len(people), "visit") as bar:
             for rows in panel.batches(len(people)):
-                lessons = rehearse(panel, dataset.profiles.take(people[rows]), rng)
-                yield from (lesson for lesson in lessons if len(lesson.gains))
+                yield from rehearse(panel, dataset.profiles.take(people[rows]), self.rng)
                 bar.update(len(rows))
-
-
-def joined(lessons: list[Rehearsals]) -> Rehearsals:
-    return Rehearsals(*map(np.concatenate, zip(*lessons, strict=True)))
-
-
-def _fast(sources: dict[str, Source]) -> dict[str, Source]:
-    return {name: source for name, source in sources.items() if not source.slow}

@@ -21,23 +21,23 @@ class Fold(NamedTuple):
     people: Ints
     arrivals: Ints
 
-    def without(self, dataset: Dataset) -> Dataset:
+    def others(self, dataset: Dataset) -> Dataset:
+        return dataset.take_users(np.setdiff1d(np.arange(len(dataset.users)), self.people))
+
+    def before(self, dataset: Dataset) -> Dataset:
         """What the signals are fitted on."""
-        return self._others(dataset, np.zeros(len(self.arrivals)), np.random.default_rng(0))
+        others = self.others(dataset)
+        events = others.profiles
+        return replace(others, profiles=events.where(~np.isin(events.items, self.arrivals)))
 
     def later(self, dataset: Dataset, rng: np.random.Generator) -> Dataset:
         """The same, once the first likes of some arrivals have been added."""
-        count = len(self.arrivals)
-        exposures = np.exp(rng.uniform(*np.log(_EXPOSURES), count))
-        return self._others(dataset, exposures * (rng.random(count) < _BARELY_SEEN), rng)
-
-    def _others(self, dataset: Dataset, exposures: np.ndarray, rng: np.random.Generator) -> Dataset:
-        others = dataset.take_users(np.setdiff1d(np.arange(len(dataset.users)), self.people))
+        others, count = self.others(dataset), len(self.arrivals)
         chances, events = np.ones(len(dataset.catalog)), others.profiles
-        chances[self.arrivals] = exposures
-        return replace(
-            others, profiles=events.where(rng.random(len(events.items)) < chances[events.items])
-        )
+        exposures = np.geomspace(*_EXPOSURES, count)
+        chances[self.arrivals] = rng.permutation(exposures) * (rng.random(count) < _BARELY_SEEN)
+        added = rng.random(len(events.items)) < chances[events.items]
+        return replace(others, profiles=events.where(added))
 
 
 def folds(dataset: Dataset, rng: np.random.Generator) -> list[Fold]:

@@ -9,7 +9,7 @@ from newcomer.core.errors import choose_from
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.models.blend.scorer import BlendScorer
-from newcomer.models.blend.signals.registry import SOURCES
+from newcomer.models.blend.signals.registry import NAMES, SOURCES
 
 
 class Blend(Model):
@@ -28,21 +28,18 @@ class Blend(Model):
     def _known_signals(cls, given: object) -> object:
         names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
         for name in names if isinstance(names, list | tuple) else ():
-            if str(name) not in SOURCES:
+            if str(name) not in NAMES:
                 raise ValueError(
-                    f"There is no signal {name!r}. {choose_from(str(name), SOURCES)}"[:-1]
+                    f"There is no signal {name!r}. {choose_from(str(name), NAMES)}"[:-1]
                 )
         return names
 
     def fit(self, dataset: Dataset) -> BlendScorer:
-        from newcomer.models.blend.fitting import fit
+        from newcomer.models.blend.fitting import Study
 
-        sources = {
-            name: source
-            for name, source in SOURCES.items()
-            if name not in self.without and not (self.fast and source.slow)
-        }
-        return BlendScorer(*fit(sources, dataset, self.seed), self.aversion)
+        names = set(SOURCES if self.fast else NAMES) - set(self.without)
+        study = Study(names, dataset, self.seed)
+        return BlendScorer(study.panel, study.ranker(study.rehearsals()), self.aversion)
 
     def adjusted(self, scorer: Scorer) -> Scorer:
         assert isinstance(scorer, BlendScorer)

@@ -16,8 +16,8 @@ from newcomer.training.ranking import blocks
 
 _ENOUGH_ITEMS = 50
 UNPLACED = "unplaced"
-# What the ranker knows of a person. A stranger's likes are none, and their inverse is 1.
-CONTEXT = ("one", "log likes", "inverse likes", "inverse placed likes", "slow signals missing")
+# What the ranker knows of a person.
+CONTEXT = ("one", "log likes", "inverse likes", "inverse placed likes", "untimed", "lacks slow")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,7 @@ class Panel(Stored):
     """`liked` flags the items known at `fit` that had likes then.
 
     Values are standardised over the items known at `fit`, whichever are asked about or added.
+    A panel is not `whole` in the folds that lack the slow signals.
     """
 
     signals: dict[str, Signal]
@@ -51,6 +52,10 @@ class Panel(Stored):
     liked: Flags
     item_count: int
     whole: bool = True
+
+    @classmethod
+    def of(cls, signals: dict[str, Signal], layout: Layout, dataset: Dataset) -> "Panel":
+        return cls(signals, layout, dataset.like_counts() > 0, len(dataset.catalog))
 
     def updated(self, dataset: Dataset, changed: Ints) -> "Panel":
         signals = {name: signal.updated(dataset, changed) for name, signal in self.signals.items()}
@@ -66,13 +71,8 @@ class Panel(Stored):
         for row, name in enumerate(names):
             if name in said:
                 values[:, row, : said[name].shape[1]] = said[name]
-        likes, ones = profiles.likes, np.ones(len(profiles))
-        counts = np.stack(
-            [likes.lengths, np.bincount(likes.people, self.placed[likes.items], len(ones))]
-        )
-        context = np.vstack([ones, np.log1p(counts[0]) / 2, 1 / (1 + counts), ones - self.whole])
         moments = _moments(values[..., : len(self.liked)])
-        return Hearing(self, values, *moments, context.T.astype(np.float32))
+        return Hearing(self, values, *moments, self._context(profiles.likes))
 
     def likeness(self, sources: Profiles) -> Floats:
         """People × items: how much each item resembles their `sources`, by taste and content."""
@@ -80,6 +80,16 @@ class Panel(Stored):
         for signal in self.signals.values():
             total = total + np.maximum(signal.likeness(evidence), 0)
         return np.broadcast_to(total, (len(sources), self.item_count))
+
+    def _context(self, likes: Profiles) -> Floats:
+        people, counts = likes.people, likes.lengths
+        context = np.ones((len(likes), len(CONTEXT)), np.float32)
+        context[:, 1] = np.log1p(counts) / 2
+        context[:, 2] = 1 / (1 + counts)
+        context[:, 3] = 1 / (1 + np.bincount(people, self.placed[likes.items], len(likes)))
+        context[:, 4] = np.bincount(people, np.isnan(likes.times), len(likes)) / counts.clip(1)
+        context[:, 5] = not self.whole
+        return context
 
     @cached_property
     def placed(self) -> Flags:

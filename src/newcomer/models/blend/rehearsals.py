@@ -13,13 +13,15 @@ from newcomer.core.scale import LIKE
 from newcomer.models.blend.panel import Panel
 from newcomer.models.blend.shortlist import shortlist
 from newcomer.training.metrics import ideal_dcg
-from newcomer.training.validation import random_places
 
 WIDTH = 128
 _LIST_LENGTH = 20
 # How often a rehearsal shows nothing, a few clicks, and most of a history.
 _KINDS, _FEW_CLICKS, _MOST = (0.04, 0.58, 0.38), 15, (0.5, 1.0)
-_SCATTERED, _ANONYMOUS = 0.15, 0.1
+_ANONYMOUS = 0.1
+# Likes that come with times are the start of a history. Those without are often favourites that
+# someone named, from anywhere in it. How often a rehearsal has no times, and each kind is scattered:
+_UNTIMED, _SCATTERED = 0.3, (0.05, 0.7)
 # How often it also chooses among new items, under a filter that passes a tenth, and with repeats.
 _AMONG_NEW, _FILTERED, _PASSING, _REPEATING = 0.6, 0.15, 0.1, 0.3
 
@@ -34,7 +36,7 @@ class Rehearsals(NamedTuple):
 
 
 def rehearse(panel: Panel, people: Profiles, rng: np.random.Generator) -> Iterator[Rehearsals]:
-    shown, wanted = _cut(people.where(people.opinions == LIKE), rng)
+    shown, wanted = _cut(people.where(people.opinions == LIKE), panel.traits[:, 0], rng)
     hearing, count = panel.hear(shown), panel.item_count
     rough, wants = hearing.rough(), wanted.likes.matrix(count).toarray()
     unmet = np.ones(rough.shape, bool)
@@ -59,13 +61,19 @@ def rehearse(panel: Panel, people: Profiles, rng: np.random.Generator) -> Iterat
         yield Rehearsals(*(part[gains.any(axis=1)] for part in (*parts, pool[cells])))
 
 
-def _cut(likes: Profiles, rng: np.random.Generator) -> tuple[Profiles, Profiles]:
+def _cut(likes: Profiles, fame: Floats, rng: np.random.Generator) -> tuple[Profiles, Profiles]:
     count, people, lengths = len(likes), likes.people, likes.lengths
     few = np.minimum(lengths, _FEW_CLICKS) ** rng.random(count)
     choices = [np.zeros(count), few, lengths * rng.uniform(*_MOST, count)]
     cuts = np.choose(rng.choice(len(_KINDS), count, p=_KINDS), choices).astype(np.int64)
-    scattered = (rng.random(count) < _SCATTERED)[people]
-    shown = np.where(scattered, random_places(likes, rng), likes.places) < cuts[people]
+    untimed = rng.random(count) < _UNTIMED
+    scattered = rng.random(count) < np.where(untimed, _SCATTERED[1], _SCATTERED[0])
+    # Half of those name well-known items first.
+    lots = rng.gumbel(size=len(people)) + (rng.random(count) < 0.5)[people] * fame[likes.items]
+    places = np.empty_like(people)
+    places[np.lexsort((-lots, people))] = likes.places
+    shown = np.where(scattered[people], places, likes.places) < cuts[people]
+    likes = replace(likes, times=np.where(untimed[people], np.nan, likes.times))
     described = np.where(rng.random(count) < _ANONYMOUS, MISSING, np.arange(count))
     visitors = replace(likes.where(shown), attributes=likes.attributes.take(described))
     return visitors, likes.where(~shown)

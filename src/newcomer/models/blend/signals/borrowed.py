@@ -1,34 +1,33 @@
 """Any model's scores as a signal."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from newcomer.core.arrays import Floats
+from newcomer.core.arrays import Flags, Floats
+from newcomer.core.dataset import Dataset
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.models.blend.evidence import Evidence
-from newcomer.models.blend.signals.signal import Material, Signal
+from newcomer.models.blend.signals.signal import Signal
 
 
 @dataclass(frozen=True, eq=False)
 class Borrowed(Signal):
-    """It speaks only of the items known at `fit`, and hears only of those."""
+    """It hears and speaks of the `known` items alone. The others get their mean."""
 
     name: str
     scorer: Scorer
-    item_count: int
+    known: Flags
 
     @classmethod
-    def of(cls, model: Model) -> Callable[[Material], Signal]:
-        def learn(material: Material) -> Signal:
-            scorer = model.model_copy(update={"seed": material.seed}).fit(material.dataset)
-            return cls(model.name, scorer, len(material.dataset.catalog))
-
-        return learn
+    def learn(cls, model: Model, dataset: Dataset, seed: int) -> "Borrowed":
+        scorer = model.model_copy(update={"seed": seed}).fit(dataset)
+        return cls(model.name, scorer, dataset.like_counts() > 0)
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
-        likes = evidence.profiles.likes
-        known = likes.where(likes.items < self.item_count)
-        return {self.name: self.scorer.score(known, np.arange(self.item_count))}
+        likes, count = evidence.profiles.likes, len(self.known)
+        heard = (likes.items < count) & self.known.take(likes.items, mode="clip")
+        scores = self.scorer.score(likes.where(heard), np.arange(count))
+        means = scores @ (self.known / max(self.known.sum(), 1)).astype(np.float32)
+        return {self.name: (scores - means[:, np.newaxis]) * self.known}

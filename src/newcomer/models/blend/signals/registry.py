@@ -1,27 +1,60 @@
-"""Every signal by name. Its `trust` makes the shortlist, and is where the ranker starts from."""
+"""Every signal by name, and the fixed trust in what it says."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
+from newcomer.core.model import Model
 from newcomer.models.blend.signals import kin, votes
-from newcomer.models.blend.signals.borrowed import Borrowed
 from newcomer.models.blend.signals.habits import Habits
 from newcomer.models.blend.signals.popularity import Peers, Popularity
 from newcomer.models.blend.signals.sentences import Sentences
-from newcomer.models.blend.signals.signal import Source
+from newcomer.models.blend.signals.signal import Material, Signal
 from newcomer.models.blend.signals.taste import Taste
+from newcomer.models.blend.signals.twins import Twins
 from newcomer.models.ginrec.model import GInRec
 
-SOURCES = {
-    "popularity": Source(Popularity.learn, {"log worth": 0.3, "worth": 0.3}),
-    "peers": Source(Peers.learn, {"peers": 0.3}),
-    "ease": Source(votes.ease, {"ease whole": 0.4, "ease recent": 0.2}),
-    "knn": Source(votes.knn, {"knn whole": 0.2}),
-    "order": Source(votes.order, {"order recent": 0.3}),
-    "taste": Source(
-        Taste.learn,
-        {"taste whole": 0.3, "taste recent": 0.1, "predicted whole": 0.2, "fans": 0.1},
-    ),
-    "attributes": Source(kin.attributes, {"attributes whole": 0.15, "attributes by proxy": 0.1}),
-    "graph": Source(kin.graph, {"graph whole": 0.1, "graph by proxy": 0.05}),
-    "text": Source(Sentences.learn, {"text whole": 0.1}),
-    "habits": Source(Habits.learn, {"times liked": 0.3}),
-    "ginrec": Source(Borrowed.of(GInRec(steps=800)), {}, slow=True),
+
+class Slow(NamedTuple):
+    model: Model
+    most_items: int
+
+
+# Each gives None if the data lacks what it needs.
+SOURCES: dict[str, Callable[[Material], Signal | None]] = {
+    "popularity": Popularity.learn,
+    "peers": Peers.learn,
+    "ease": votes.ease,
+    "knn": votes.knn,
+    "order": votes.order,
+    "twins": Twins.learn,
+    "taste": Taste.learn,
+    "attributes": kin.attributes,
+    "graph": kin.graph,
+    "text": Sentences.learn,
+    "habits": Habits.learn,
+}
+# On a larger catalog, GInRec is far behind EASE and takes much longer.
+SLOW_MODELS = {"ginrec": Slow(GInRec(steps=800), most_items=8000)}
+NAMES = (*SOURCES, *SLOW_MODELS)
+
+# These weights make the shortlist. The ranker starts from them, and keeps them on small data.
+TRUST = {
+    "log worth": 0.3,
+    "worth": 0.3,
+    "peers": 0.3,
+    "ease whole": 0.3,
+    "ease recent": 0.2,
+    "knn whole": 0.15,
+    "order recent": 0.3,
+    "twins recent": 0.15,
+    "taste whole": 0.3,
+    "taste recent": 0.1,
+    "predicted whole": 0.2,
+    "fans": 0.1,
+    "attributes whole": 0.15,
+    "attributes by proxy": 0.1,
+    "graph whole": 0.1,
+    "graph by proxy": 0.05,
+    "text whole": 0.1,
+    "times liked": 0.3,
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +13,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.stored import Stored
 from newcomer.models.blend.evidence import Evidence
 
+_FEW_QUERIES = 3
 Made = TypeVar("Made")
 
 
@@ -52,14 +53,6 @@ class Material:
         return made
 
 
-class Source(NamedTuple):
-    """`learn` gives None if the data lacks what the signal needs. `trust` has fixed weights."""
-
-    learn: Callable[[Material], Signal | None]
-    trust: dict[str, float]
-    slow: bool = False
-
-
 def with_rows(table: Floats, size: int, positions: Ints, rows: Floats) -> Floats:
     grown = np.zeros((size, *table.shape[1:]), np.float32)
     grown[: len(table)], grown[positions] = table, rows
@@ -72,13 +65,16 @@ def unit(vectors: Floats) -> Floats:
 
 
 def products(queries: Floats, vectors: Floats) -> Floats:
-    """Memories × people × width, by items × width, in one pass over the items."""
-    flat = queries.reshape(-1, vectors.shape[1]) @ vectors.T
+    """Memories × people × width, by items × width."""
+    rows = queries.reshape(-1, vectors.shape[1])
+    # For a few rows, BLAS's matrix product spends its time copying the vectors.
+    few = 0 < len(rows) <= _FEW_QUERIES
+    flat = np.stack([vectors @ row for row in rows]) if few else rows @ vectors.T
     return flat.reshape(*queries.shape[:2], len(vectors))
 
 
 def compact(matrix: sparse.sparray) -> sparse.csr_array:
-    """With 32-bit parts, like the memories: a product of mixed kinds would copy it each time."""
+    """With no zeros and 32-bit parts."""
     rows = sparse.csr_array(matrix, dtype=np.float32)
     rows.eliminate_zeros()
     parts = (rows.data, rows.indices.astype(np.int32), rows.indptr.astype(np.int32))

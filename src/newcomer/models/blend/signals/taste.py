@@ -17,8 +17,9 @@ from newcomer.models.blend.evidence import Evidence, named
 from newcomer.models.blend.signals.signal import Material, Signal, products, unit, with_rows
 from newcomer.models.content import TfIdf
 from newcomer.models.content_ridge import MOST_OLD_ITEMS, ContentRidge
+from newcomer.numeric.ridge import ridge_each
 
-_PENALTY = 1.0
+_PENALTY, _FOLD_IN_PENALTY = 1.0, 0.05
 _FEW_FANS = 3
 
 
@@ -56,10 +57,17 @@ class Taste(Signal):
         return cls(placed, vectors, predicted, fame, _fans(dataset, vectors, items), ridge)
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
+        likes = evidence.profiles.likes
+        ones = np.ones(len(likes.items), np.float32)
         tastes = evidence.recall(self.vectors)
+        # ALS's own way to fold a person in does better than a plain sum over a whole history.
+        tastes[0] = ridge_each(self.vectors, likes.starts, likes.items, ones, _FOLD_IN_PENALTY)
+        directions = evidence.recall(self._directions, 3)
         return {
             **named("taste", products(tastes, self.vectors)),
             **named("predicted", products(tastes, self.predicted)),
+            **named("angle", products(directions, self._directions)),
+            "predicted angle": directions[0] @ self._predicted_directions.T,
             "fans": tastes[0] @ self.fans.T,
         }
 
@@ -84,6 +92,10 @@ class Taste(Signal):
     @cached_property
     def _directions(self) -> Floats:
         return unit(self.vectors)
+
+    @cached_property
+    def _predicted_directions(self) -> Floats:
+        return unit(self.predicted)
 
 
 def _fans(dataset: Dataset, vectors: Floats, items: Ints) -> Floats:
