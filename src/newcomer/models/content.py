@@ -68,7 +68,7 @@ class TfIdf(Stored):
         heads, tails = catalog.triples[:, 0], catalog.triples[:, 2]
         owners = np.concatenate([heads, tails, heads, tails])
         others = np.concatenate([tails, heads, heads, tails])
-        asked = np.isin(owners, items)
+        asked = np.isin(owners, items) & (len(self.ends) > 0)
         owners, others = owners[asked], others[asked]
         known = np.isin(others, self.ends)
         cells = (owners[known], np.searchsorted(self.ends, others[known]))

@@ -1,58 +1,50 @@
 """Weighted sums of a table's rows: a sparse matrix times a table, giving a dense one.
 
-SciPy takes longer to check its arguments than one person's sum takes, and makes a sparse result
-that is then thrown away. So a few sums are made by NumPy, and many by a compiled loop.
+SciPy takes longer to check its arguments than one person's sum takes, and would make a sparse
+result only for it to be thrown away.
 """
 
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 from scipy import sparse
 
-from newcomer.core.arrays import Floats, Ints, take_rows
-
-_FEW_SUMS = 4
+from newcomer.core.arrays import Floats, Ints
 
 
 class Weights(NamedTuple):
-    """Entry n adds `values[n]` times the table's row `rows[n]` to sum `sums[n]`, which ascend."""
+    """Entry n adds `values[n]` times the table's row `rows[n]` to sum number `sums[n]`."""
 
-    count: int
+    sum_count: int
     sums: Ints
     rows: Ints
     values: Floats
 
 
 def row_sums(weights: Weights, table: Floats | sparse.csr_array) -> Floats:
-    count, sums, rows, values = weights
-    width = table.shape[1]
-    if count > _FEW_SUMS and isinstance(table, np.ndarray):
-        starts = np.searchsorted(sums, np.arange(count + 1))
-        return np.asarray(sparse.csr_array((values, rows, starts), (count, len(table))) @ table)
+    totals = np.zeros((weights.sum_count, table.shape[1]), np.float32)
+    entries = (weights.sums, weights.rows.astype(np.int64), weights.values)
     if isinstance(table, np.ndarray):
-        return (values * (sums == np.arange(count)[:, np.newaxis])) @ table[rows]
-    if count > _FEW_SUMS:
-        totals = np.zeros((count, width), np.float32)
-        _compiled()(sums, rows, values, table.indptr, table.indices, table.data, totals)
-        return totals
-    starts, cells = take_rows(table.indptr, rows)
-    lengths = starts[1:] - starts[:-1]
-    places = np.repeat(sums * width, lengths) + table.indices[cells]
-    flat = np.bincount(places, np.repeat(values, lengths) * table.data[cells], count * width)
-    return flat.astype(np.float32).reshape(count, width)
+        _add_dense(*entries, table, totals)
+    else:
+        _add_sparse(*entries, table.indptr, table.indices, table.data, totals)
+    return totals
 
 
-@cache
-def _compiled() -> Any:
-    from numba import njit
+@njit(cache=True, nogil=True)
+def _add_dense(sums: Ints, rows: Ints, values: Floats, table: Floats, totals: Floats) -> None:
+    for n in range(len(rows)):
+        total, row, weight = totals[sums[n]], table[rows[n]], values[n]
+        for column in range(len(row)):
+            total[column] += weight * row[column]
 
-    return njit(cache=True, nogil=True)(_add_rows)
 
-
-def _add_rows(
+@njit(cache=True, nogil=True)
+def _add_sparse(
     sums: Ints, rows: Ints, values: Floats, starts: Ints, columns: Ints, cells: Floats, out: Floats
 ) -> None:
+    # Unsigned positions spare the check for negative ones.
     for n in range(len(rows)):
         total, weight = out[sums[n]], values[n]
         for cell in range(np.uint64(starts[rows[n]]), np.uint64(starts[rows[n] + 1])):

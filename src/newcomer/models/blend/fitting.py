@@ -11,14 +11,18 @@ from newcomer.models.blend.folds import Fold, folds
 from newcomer.models.blend.panel import Layout, Panel
 from newcomer.models.blend.ranker import Ranker
 from newcomer.models.blend.rehearsals import Rehearsals, rehearse
+from newcomer.models.blend.scorer import BlendScorer
 from newcomer.models.blend.signals.borrowed import Borrowed
 from newcomer.models.blend.signals.registry import SLOW_MODELS, SOURCES, TRUST
 from newcomer.models.blend.signals.signal import Material, Signal
 
 _REHEARSALS, _TURNS = 18_000, (3, 12)
-_MOST_STEPS = 1500
+_STEPS = (200, 1500)
 # Fewer people in a fold cannot tell how far to trust a slow model.
 _PEOPLE_FOR_SLOW = 100
+# Rehearsals flatter items with no likes, by counting every like that they will ever get as due now.
+# And one that was on offer at `fit` promises less than one that has just arrived.
+_ARRIVAL_HANDICAP, _UNLIKED_HANDICAP = 0.5, 2.0
 
 
 class Study:
@@ -43,16 +47,17 @@ class Study:
         lessons = [part for fold in self.folds for part in self._rehearsed(fold) if len(part.gains)]
         return Rehearsals(*map(np.concatenate, zip(*lessons, strict=True))) if lessons else None
 
-    def ranker(self, rehearsals: Rehearsals | None) -> Ranker:
-        rng = np.random.default_rng([self.material.seed, 1])
-        fixed = Ranker.fixed(self.panel.layout, rng)
-        if rehearsals is None:
-            return fixed
-        from newcomer.models.blend.teaching import taught
+    def scorer(self, rehearsals: Rehearsals | None, aversion: float) -> BlendScorer:
+        rng, layout = np.random.default_rng([self.material.seed, 1]), self.panel.layout
+        ranker, handicaps = Ranker.fixed(layout, rng), np.zeros(self.panel.item_count + 1, "f4")
+        if rehearsals is not None:
+            from newcomer.models.blend.teaching import taught
 
-        # A few people are soon learned by heart.
-        steps = min(sum(len(fold.people) for fold in self.folds), _MOST_STEPS)
-        return taught(fixed, self.panel.layout, rehearsals, steps, rng)
+            # A few people are soon learned by heart.
+            steps = int(np.clip(sum(len(fold.people) for fold in self.folds), *_STEPS))
+            ranker = taught(ranker, layout, rehearsals, steps, rng)
+            handicaps[:] = np.append(~self.panel.liked * _UNLIKED_HANDICAP, _ARRIVAL_HANDICAP)
+        return BlendScorer(self.panel, ranker, aversion, handicaps)
 
     def _signals(self, dataset: Dataset) -> dict[str, Signal]:
         material, signals = replace(self.material, dataset=dataset), {}
@@ -76,5 +81,6 @@ class Study:
         people = np.repeat(fold.people, turns)
         with progress("Rehearsing newcomers", len(people), "visit") as bar:
             for rows in panel.batches(len(people)):
-                yield from rehearse(panel, dataset.profiles.take(people[rows]), self.rng)
+                visitors = dataset.profiles.take(people[rows])
+                yield from rehearse(panel, visitors, fold.arrivals, self.rng)
                 bar.update(len(rows))

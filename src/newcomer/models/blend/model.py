@@ -39,7 +39,7 @@ class Blend(Model):
 
         names = set(SOURCES if self.fast else NAMES) - set(self.without)
         study = Study(names, dataset, self.seed)
-        return BlendScorer(study.panel, study.ranker(study.rehearsals()), self.aversion)
+        return study.scorer(study.rehearsals(), self.aversion)
 
     def adjusted(self, scorer: Scorer) -> Scorer:
         assert isinstance(scorer, BlendScorer)

@@ -76,10 +76,11 @@ class Panel(Stored):
 
     def likeness(self, sources: Profiles) -> Floats:
         """People × items: how much each item resembles their `sources`, by taste and content."""
-        evidence, total = Evidence(sources, self.item_count), np.zeros(self.item_count, np.float32)
+        evidence = Evidence(sources, self.item_count)
+        total = np.zeros((1, len(sources), self.item_count), np.float32)
         for signal in self.signals.values():
-            total = total + np.maximum(signal.likeness(evidence), 0)
-        return np.broadcast_to(total, (len(sources), self.item_count))
+            total += np.maximum(signal.likeness(evidence), 0)
+        return total.squeeze(0)
 
     def _context(self, likes: Profiles) -> Floats:
         people, counts = likes.people, likes.lengths
@@ -109,6 +110,11 @@ class Panel(Stored):
         traits[:, -1] = ~self.placed
         return traits
 
+    @cached_property
+    def standing(self) -> Floats:
+        """The traits' part of the rough sum."""
+        return self.traits @ self.layout.trust[len(self.layout.personal) :]
+
 
 @dataclass(frozen=True)
 class Hearing:
@@ -124,13 +130,14 @@ class Hearing:
         """People × items: the sum by fixed trust, but for a constant in each row."""
         trust, count = self.panel.layout.trust, self.values.shape[1]
         rough: Floats = ((trust[:count] * self.scales)[:, np.newaxis] @ self.values)[:, 0]
-        return rough + self.panel.traits @ trust[count:]
+        return rough + self.panel.standing
 
     def features(self, items: Ints, people: Ints | None = None) -> Floats:
         """People × their own `items` × inputs. The arcsinh tames the long tails of votes."""
         rows = (np.arange(len(items)) if people is None else people)[:, np.newaxis]
         standard = (self.values[rows, :, items] - self.means[rows]) * self.scales[rows]
-        return np.arcsinh(np.concatenate([standard, self.panel.traits[items]], axis=2))
+        joined: Floats = np.concatenate([standard, self.panel.traits[items]], axis=2)
+        return np.arcsinh(joined, out=joined)
 
 
 def _ask(signals: Iterable[Signal], profiles: Profiles, item_count: int) -> dict[str, Floats]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats
+from newcomer.core.arrays import Flags, Floats, Ints
 from newcomer.core.ids import MISSING
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import LIKE
@@ -22,7 +22,9 @@ _ANONYMOUS = 0.1
 # Likes that come with times are the start of a history. Those without are often favourites that
 # someone named, from anywhere in it. How often a rehearsal has no times, and each kind is scattered:
 _UNTIMED, _SCATTERED = 0.3, (0.05, 0.7)
-# How often it also chooses among new items, under a filter that passes a tenth, and with repeats.
+# Most people cannot have met an arrival yet, so they want it wherever it lies in their history.
+_MET_ARRIVALS = 0.25
+# How often a rehearsal also chooses among new items, under a filter that passes a tenth, and with repeats.
 _AMONG_NEW, _FILTERED, _PASSING, _REPEATING = 0.6, 0.15, 0.1, 0.3
 
 
@@ -35,17 +37,22 @@ class Rehearsals(NamedTuple):
     allowed: Flags
 
 
-def rehearse(panel: Panel, people: Profiles, rng: np.random.Generator) -> Iterator[Rehearsals]:
-    shown, wanted = _cut(people.where(people.opinions == LIKE), panel.traits[:, 0], rng)
+def rehearse(
+    panel: Panel, people: Profiles, arrivals: Ints, rng: np.random.Generator
+) -> Iterator[Rehearsals]:
+    """Of the items with no likes, only the `arrivals` take part. Nobody wants the others."""
+    shown, wanted = _cut(people.where(people.opinions == LIKE), panel, rng)
     hearing, count = panel.hear(shown), panel.item_count
     rough, wants = hearing.rough(), wanted.likes.matrix(count).toarray()
-    unmet = np.ones(rough.shape, bool)
+    offered = np.tile(panel.placed, (len(people), 1))
+    offered[:, arrivals] = True
+    unmet = offered.copy()
     unmet[shown.people, shown.items] = False
     pools = [
         (1.0, unmet),
         (_AMONG_NEW, unmet & ~panel.placed),
         (_FILTERED, unmet & (rng.random(count) < _PASSING)),
-        (_REPEATING * ("habits" in panel.signals), np.ones_like(unmet)),
+        (_REPEATING * ("habits" in panel.signals), offered),
     ]
     for share, pool in pools:
         totals = np.count_nonzero(wants * pool, axis=1)
@@ -61,7 +68,7 @@ def rehearse(panel: Panel, people: Profiles, rng: np.random.Generator) -> Iterat
         yield Rehearsals(*(part[gains.any(axis=1)] for part in (*parts, pool[cells])))
 
 
-def _cut(likes: Profiles, fame: Floats, rng: np.random.Generator) -> tuple[Profiles, Profiles]:
+def _cut(likes: Profiles, panel: Panel, rng: np.random.Generator) -> tuple[Profiles, Profiles]:
     count, people, lengths = len(likes), likes.people, likes.lengths
     few = np.minimum(lengths, _FEW_CLICKS) ** rng.random(count)
     choices = [np.zeros(count), few, lengths * rng.uniform(*_MOST, count)]
@@ -69,10 +76,12 @@ def _cut(likes: Profiles, fame: Floats, rng: np.random.Generator) -> tuple[Profi
     untimed = rng.random(count) < _UNTIMED
     scattered = rng.random(count) < np.where(untimed, _SCATTERED[1], _SCATTERED[0])
     # Half of those name well-known items first.
-    lots = rng.gumbel(size=len(people)) + (rng.random(count) < 0.5)[people] * fame[likes.items]
+    fame = np.arcsinh(panel.standing[likes.items]) * (rng.random(count) < 0.5)[people]
+    lots = rng.gumbel(size=len(people)) + 1.5 * fame
     places = np.empty_like(people)
     places[np.lexsort((-lots, people))] = likes.places
     shown = np.where(scattered[people], places, likes.places) < cuts[people]
+    shown &= panel.placed[likes.items] | (rng.random(count) < _MET_ARRIVALS)[people]
     likes = replace(likes, times=np.where(untimed[people], np.nan, likes.times))
     described = np.where(rng.random(count) < _ANONYMOUS, MISSING, np.arange(count))
     visitors = replace(likes.where(shown), attributes=likes.attributes.take(described))

@@ -25,11 +25,13 @@ class BlendScorer(Scorer):
     """A score is the log of how many times likelier an item is than a typical good one.
 
     The good ones are the person's own `_YARDSTICK` best by the rough sum, of those known at `fit`.
+    `handicaps` are taken off those items' scores, and the last one off all later items'.
     """
 
     panel: Panel
     ranker: Ranker
     aversion: float
+    handicaps: Floats
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         def everything(people: Ints, rough: Floats) -> Ints:
@@ -52,7 +54,11 @@ class BlendScorer(Scorer):
         return scores
 
     def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
-        return replace(self, panel=self.panel.updated(dataset, changed))
+        """An item that gets its first like is treated as an arrival from then on."""
+        handicaps = self.handicaps.copy()
+        liked = np.flatnonzero(dataset.like_counts()[: len(handicaps) - 1])
+        handicaps[liked] = handicaps[liked].clip(max=handicaps[-1])
+        return replace(self, panel=self.panel.updated(dataset, changed), handicaps=handicaps)
 
     def _scores(
         self, profiles: Profiles, items: Ints, choose: Callable[[Ints, Floats], Ints]
@@ -69,6 +75,7 @@ class BlendScorer(Scorer):
             good = best((rough - met)[:, : len(self.panel.liked)], _YARDSTICK)
             both = np.hstack([good, items[columns]])
             logits = self.ranker(hearing.features(both), hearing.context)
+            logits -= self.handicaps.take(both, mode="clip")
             of_good, logits = logits[:, : good.shape[1]], logits[:, good.shape[1] :]
             logits -= _log_mean_exp(of_good - met[each, good])
             if self.aversion and (people.opinions == DISLIKE).any():
@@ -81,8 +88,8 @@ class BlendScorer(Scorer):
         latest = people.distinct()
         dislikes = latest.where(latest.opinions == DISLIKE)
         sources = replace(dislikes, opinions=np.full_like(dislikes.opinions, LIKE))
-        counts = np.sqrt(dislikes.lengths * (dislikes.lengths + people.likes.lengths)).clip(1)
-        return self.panel.likeness(sources) / counts[:, np.newaxis].astype(np.float32)
+        counts = dislikes.lengths * (dislikes.lengths + people.likes.lengths)
+        return self.panel.likeness(sources) / np.sqrt(counts.clip(1), dtype="f4")[:, np.newaxis]
 
 
 def _log_mean_exp(logits: Floats) -> Floats:

@@ -10,9 +10,9 @@ from newcomer.models.blend.panel import Layout
 from newcomer.models.blend.ranker import Ranker
 from newcomer.models.blend.rehearsals import Rehearsals
 
-_BATCH, _RATE, _WARM_UP, _WEIGHT_DECAY = 64, 0.01, 20, 0.05
+_BATCH, _RATE, _WARM_UP, _WEIGHT_DECAY = 64, 0.01, 20, 0.3
 # Without noise, the network tells the few items of a small catalog apart by their exact traits.
-_PERSONAL_NOISE, _COMMON_NOISE, _NOISE_ROWS = 0.12, 0.3, 256
+_PERSONAL_NOISE, _COMMON_NOISE, _NOISE_ROWS = 0.15, 0.4, 256
 _NEVER = -1e4
 
 

@@ -55,7 +55,7 @@ class Kin(Signal):
         }
 
     def likeness(self, evidence: Evidence) -> Floats:
-        return evidence.recall(self._votes, 1)[0]
+        return evidence.recall(self._votes, 1)
 
     def updated(self, dataset: Dataset, changed: Ints) -> Signal:
         rows = np.arange(len(dataset.catalog))
@@ -91,7 +91,8 @@ class Kin(Signal):
 def _counts(tf_idf: TfIdf, catalog: Catalog, items: Ints) -> Floats:
     """How fully an item is described tells how well known it is."""
     known, unknown = tf_idf.uses(catalog, items)
-    return unknown + np.diff(known.indptr)
+    counts: Floats = unknown + np.diff(known.indptr)
+    return counts
 
 
 def _nearest(terms: sparse.csr_array, items: Ints, old: int | None = None) -> sparse.csr_array:

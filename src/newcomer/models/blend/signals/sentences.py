@@ -1,6 +1,7 @@
 """Items whose text means much the same as that of the liked ones."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -33,14 +34,18 @@ class Sentences(Signal):
         return cls(mean, axes, _projected(text, mean, axes))
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
-        return named("text", products(evidence.recall(self.vectors), self.vectors))
+        return named("text", products(evidence.recall(self.vectors), self._columns))
 
     def likeness(self, evidence: Evidence) -> Floats:
-        return evidence.recall(self.vectors, 1)[0] @ self.vectors.T
+        return products(evidence.recall(self.vectors, 1), self._columns)
 
     def updated(self, dataset: Dataset, changed: Ints) -> Signal:
         rows = _projected(unit_text(dataset.catalog, changed), self.mean, self.axes)
         return replace(self, vectors=with_rows(self.vectors, len(dataset.catalog), changed, rows))
+
+    @cached_property
+    def _columns(self) -> Floats:
+        return self.vectors.T.copy()
 
 
 def _projected(text: Floats, mean: Floats, axes: Floats) -> Floats:

@@ -13,7 +13,6 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.stored import Stored
 from newcomer.models.blend.evidence import Evidence
 
-_FEW_QUERIES = 3
 Made = TypeVar("Made")
 
 
@@ -29,7 +28,7 @@ class Signal(Stored):
         return {}
 
     def likeness(self, evidence: Evidence) -> Floats | float:
-        """People × all items: the sum of cosines with the liked items, if the signal has any."""
+        """1 × people × all items: the sum of cosines with the liked items, if the signal has any."""
         return 0.0
 
     def updated(self, dataset: Dataset, changed: Ints) -> "Signal":
@@ -64,13 +63,10 @@ def unit(vectors: Floats) -> Floats:
     return scaled
 
 
-def products(queries: Floats, vectors: Floats) -> Floats:
-    """Memories × people × width, by items × width."""
-    rows = queries.reshape(-1, vectors.shape[1])
-    # For a few rows, BLAS's matrix product spends its time copying the vectors.
-    few = 0 < len(rows) <= _FEW_QUERIES
-    flat = np.stack([vectors @ row for row in rows]) if few else rows @ vectors.T
-    return flat.reshape(*queries.shape[:2], len(vectors))
+def products(queries: Floats, columns: Floats) -> Floats:
+    """Memories × people × width, by width × items. BLAS is much slower with items × width."""
+    flat = queries.reshape(-1, len(columns)) @ columns
+    return flat.reshape(*queries.shape[:2], columns.shape[1])
 
 
 def compact(matrix: sparse.sparray) -> sparse.csr_array:

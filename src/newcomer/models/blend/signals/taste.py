@@ -19,7 +19,7 @@ from newcomer.models.content import TfIdf
 from newcomer.models.content_ridge import MOST_OLD_ITEMS, ContentRidge
 from newcomer.numeric.ridge import ridge_each
 
-_PENALTY, _FOLD_IN_PENALTY = 1.0, 0.05
+_PENALTY, _FOLD_IN_PENALTY = 0.3, 0.05
 _FEW_FANS = 3
 
 
@@ -62,20 +62,22 @@ class Taste(Signal):
         tastes = evidence.recall(self.vectors)
         # ALS's own way to fold a person in does better than a plain sum over a whole history.
         tastes[0] = ridge_each(self.vectors, likes.starts, likes.items, ones, _FOLD_IN_PENALTY)
-        directions = evidence.recall(self._directions, 3)
+        both = np.concatenate([tastes, evidence.recall(self._directions, 3)])
+        (vectors, predicted, fans), scales = self._columns, self._scales
+        known, guessed = products(both, vectors), products(both[:3], predicted)
         return {
-            **named("taste", products(tastes, self.vectors)),
-            **named("predicted", products(tastes, self.predicted)),
-            **named("angle", products(directions, self._directions)),
-            "predicted angle": directions[0] @ self._predicted_directions.T,
-            "fans": tastes[0] @ self.fans.T,
+            **named("taste", known[:2]),
+            **named("angle", known[2:] * scales[0]),
+            **named("predicted", guessed[:2]),
+            "predicted angle": guessed[2] * scales[1],
+            "fans": tastes[0] @ fans,
         }
 
     def traits(self) -> dict[str, Floats]:
         return {"predicted log likes": self.fame[:, 0], "predicted likes": self.fame[:, 1]}
 
     def likeness(self, evidence: Evidence) -> Floats:
-        return evidence.recall(self._directions, 1)[0] @ self._directions.T
+        return products(evidence.recall(self._directions, 1), self._columns[0]) * self._scales[0]
 
     def updated(self, dataset: Dataset, changed: Ints) -> Signal:
         size, new = len(dataset.catalog), np.setdiff1d(changed, np.flatnonzero(self.placed))
@@ -94,8 +96,12 @@ class Taste(Signal):
         return unit(self.vectors)
 
     @cached_property
-    def _predicted_directions(self) -> Floats:
-        return unit(self.predicted)
+    def _columns(self) -> list[Floats]:
+        return [table.T.copy() for table in (self.vectors, self.predicted, self.fans)]
+
+    @cached_property
+    def _scales(self) -> list[Floats]:
+        return [1 / np.linalg.norm(table, axis=0).clip(1e-9) for table in self._columns[:2]]
 
 
 def _fans(dataset: Dataset, vectors: Floats, items: Ints) -> Floats:

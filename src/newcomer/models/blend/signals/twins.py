@@ -8,11 +8,11 @@ from scipy import sparse
 
 from newcomer.core.arrays import Floats
 from newcomer.models.blend.evidence import Evidence, named
-from newcomer.models.blend.shortlist import best
 from newcomer.models.blend.signals.signal import Material, Signal, compact
 from newcomer.numeric.row_sums import Weights, row_sums
 
 _TWINS, _SHARPNESS, _SHRINKAGE = 100, 3, 5.0
+_FAINT = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +31,12 @@ class Twins(Signal):
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
         overlaps = np.concatenate(evidence.recall(self._fans))
-        twins = best(overlaps, _TWINS)
-        closeness = np.take_along_axis(overlaps, twins, axis=1).ravel() ** _SHARPNESS
-        owners = np.repeat(np.arange(len(twins)), twins.shape[1])
-        sums = row_sums(Weights(len(twins), owners, twins.ravel(), closeness), self.likes)
+        place = max(overlaps.shape[1] - _TWINS, 0)
+        least = np.partition(overlaps, place, axis=1)[:, [place]].clip(_FAINT)
+        cells = np.flatnonzero(overlaps >= least)
+        owners, twins = np.divmod(cells, overlaps.shape[1])
+        closeness = overlaps.ravel()[cells] ** _SHARPNESS
+        sums = row_sums(Weights(len(overlaps), owners, twins, closeness), self.likes)
         return named("twins", sums.reshape(2, len(evidence), self.likes.shape[1]))
 
     @cached_property
