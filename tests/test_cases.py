@@ -128,6 +128,18 @@ def test_a_dislike_is_not_a_like(tmp_path):
     assert set(found) <= set(SOUP)
 
 
+@pytest.mark.parametrize("interactions", [INTERACTIONS, INTERACTIONS[:1]], ids=["all", "none"])
+def test_a_dislike_alone_pushes_its_shelf_down(tmp_path, interactions):
+    shop = fit(write_shop(tmp_path, interactions=interactions))
+    assert sorted(ids(shop.recommend(disliked=["s1"], k=6))) == SOUP
+
+
+def test_fast_is_a_setting_of_the_blend_and_no_harm_to_others(tmp_path):
+    arguments = ["fit", write_shop(tmp_path / "d"), "--out", tmp_path / "m", "--text-model", "none"]
+    assert "blend:fast=true" in run(*arguments, "--fast").out
+    assert "changes nothing" in run(*arguments, "--fast", "--model", "ease").err
+
+
 def test_exclusions_do_not_shorten_a_list(shop):
     found = ids(shop.recommend(user="a1", exclude=["s1", "c1"], k=3))
     assert len(found) == 3
@@ -149,6 +161,17 @@ def test_k_past_the_catalogue_brings_no_filler(shop):
 def test_an_item_bought_again_and_again_is_still_left_out(shop, tmp_path):
     again = write_folder(tmp_path, interactions=[("user", "item"), *[("a1", "s2")] * 10])
     assert sorted(ids(shop.add(again).recommend(user="a1", k=100))) == [*SOUP, "s1"]
+
+
+@pytest.mark.parametrize("at_fit", [True, False])
+def test_with_repeats_it_comes_again(shop, tmp_path, at_fit):
+    again = [("a1", "s2")] * 10
+    if at_fit:
+        shop = fit(write_shop(tmp_path, interactions=[*INTERACTIONS, *again]))
+    else:
+        shop = shop.add(write_folder(tmp_path, interactions=[("user", "item"), *again]))
+    assert "s2" not in ids(shop.recommend(user="a1", k=100))
+    assert "s2" in ids(shop.recommend(user="a1", k=6, repeats=True))
 
 
 def test_ids_that_look_like_numbers_stay_apart(tmp_path):

@@ -1,9 +1,9 @@
-"""Running a kernel over ragged rows on every core.
+"""Running a kernel over ragged rows, or any work in parts, on every core.
 
 Plain threads, not Numba's `parallel`: its default layer aborts when two requests use it at once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -27,3 +27,16 @@ def over_rows(work: Callable[[int, int], Result], starts: Ints, fewest: int = 0)
     cuts = starts[np.searchsorted(starts, np.linspace(0, total, threads + 1))].tolist()
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, cuts[:-1], cuts[1:]))
+
+
+def over_parts(work: Callable[[Ints], None], parts: Sequence[Ints]) -> None:
+    """For work that mixes kernels and NumPy. BLAS keeps to one thread, or they would fight."""
+    threads = min(config.NUMBA_NUM_THREADS, len(parts))  # type: ignore[attr-defined]
+    if threads < 2:
+        for part in parts:
+            work(part)
+        return
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, parts))

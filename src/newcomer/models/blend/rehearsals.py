@@ -20,11 +20,11 @@ _LIST_LENGTH = 20
 _KINDS, _FEW_CLICKS, _MOST = (0.04, 0.58, 0.38), 15, (0.5, 1.0)
 _ANONYMOUS = 0.1
 # Likes that come with times are the start of a history. Those without are often favourites that
-# someone named, from anywhere in it. How often a rehearsal has no times, and each kind is scattered:
+# someone named, from anywhere in it. How often there are no times, and each kind is scattered:
 _UNTIMED, _SCATTERED = 0.3, (0.05, 0.7)
 # Most people cannot have met an arrival yet, so they want it wherever it lies in their history.
 _MET_ARRIVALS = 0.25
-# How often a rehearsal also chooses among new items, under a filter that passes a tenth, and with repeats.
+# How often a list is also made among new items, under a filter passing a tenth, and with repeats.
 _AMONG_NEW, _FILTERED, _PASSING, _REPEATING = 0.6, 0.15, 0.1, 0.3
 
 

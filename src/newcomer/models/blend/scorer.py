@@ -10,13 +10,14 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.core.scorer import Scorer
-from newcomer.models.blend.panel import Panel
+from newcomer.models.blend.panel import Hearing, Panel
 from newcomer.models.blend.ranker import Ranker
 from newcomer.models.blend.shortlist import best, shortlist
+from newcomer.numeric.threads import over_parts
 
 _SHORTLIST, _FOR_EACH_PLACE = 200, 3
-_YARDSTICK = 40
-# An item that a person has met is part of their yardstick only if there are too few others.
+_GOOD_ITEMS = 40
+# An item that a person has met is among their good ones only if there are too few others.
 _MET = 30.0
 
 
@@ -24,7 +25,7 @@ _MET = 30.0
 class BlendScorer(Scorer):
     """A score is the log of how many times likelier an item is than a typical good one.
 
-    The good ones are the person's own `_YARDSTICK` best by the rough sum, of those known at `fit`.
+    The good ones are the person's own `_GOOD_ITEMS` best by the rough sum, of those known at `fit`.
     `handicaps` are taken off those items' scores, and the last one off all later items'.
     """
 
@@ -65,22 +66,31 @@ class BlendScorer(Scorer):
     ) -> Floats:
         """-inf, but in the columns that are chosen from some people's rough scores."""
         scores = np.full((len(profiles), len(items)), -np.inf, np.float32)
-        for rows in self.panel.batches(len(profiles)):
+
+        def fill(rows: Ints) -> None:
             people = profiles if len(rows) == len(profiles) else profiles.take(rows)
             hearing = self.panel.hear(people)
-            rough, each = hearing.rough(), np.arange(len(rows))[:, np.newaxis]
+            rough = hearing.rough()
             columns = choose(rows, rough)
-            met = np.zeros_like(rough)
-            met[people.people, people.items] = _MET
-            good = best((rough - met)[:, : len(self.panel.liked)], _YARDSTICK)
-            both = np.hstack([good, items[columns]])
-            logits = self.ranker(hearing.features(both), hearing.context)
-            logits -= self.handicaps.take(both, mode="clip")
-            of_good, logits = logits[:, : good.shape[1]], logits[:, good.shape[1] :]
-            logits -= _log_mean_exp(of_good - met[each, good])
-            if self.aversion and (people.opinions == DISLIKE).any():
-                logits -= self.aversion * self._resemblance(people)[each, items[columns]]
-            scores[rows[:, np.newaxis], columns] = logits
+            scores[rows[:, np.newaxis], columns] = self._judge(
+                people, hearing, rough, items[columns]
+            )
+
+        over_parts(fill, [*self.panel.batches(len(profiles))])
+        return scores
+
+    def _judge(self, people: Profiles, hearing: Hearing, rough: Floats, items: Ints) -> Floats:
+        """The scores of each person's own row of `items`."""
+        met, each = np.zeros_like(rough), np.arange(len(people))[:, np.newaxis]
+        met[people.people, people.items] = _MET
+        good = best((rough - met)[:, : len(self.panel.liked)], _GOOD_ITEMS)
+        both = np.hstack([good, items])
+        logits = self.ranker(hearing.features(both), hearing.context)
+        logits -= self.handicaps.take(both, mode="clip")
+        scores: Floats = logits[:, good.shape[1] :]
+        scores -= _log_mean_exp(logits[:, : good.shape[1]] - met[each, good])
+        if self.aversion and (people.opinions == DISLIKE).any():
+            scores -= self.aversion * self._resemblance(people)[each, items]
         return scores
 
     def _resemblance(self, people: Profiles) -> Floats:

@@ -28,7 +28,7 @@ class Signal(Stored):
         return {}
 
     def likeness(self, evidence: Evidence) -> Floats | float:
-        """1 × people × all items: the sum of cosines with the liked items, if the signal has any."""
+        """1 × people × all items: the sum of cosines with the liked items, if it knows any."""
         return 0.0
 
     def updated(self, dataset: Dataset, changed: Ints) -> "Signal":
