@@ -76,7 +76,7 @@ def assert_no_better_than_chance(source, model, **choices):
 def brief(name):
     if issubclass(registry.find(name), GradientModel):
         return pytest.param(f"{name}:steps=60", marks=pytest.mark.slow)
-    return name
+    return f"{name}:rounds=15" if registry.find(name).federated else name
 
 
 @pytest.mark.parametrize("protocol", ["cold", "ginrec"])

@@ -4,6 +4,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from command import run_apart
 from newcomer.core.errors import InputError
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import DISLIKE, LIKE
@@ -182,6 +183,7 @@ def test_a_slow_model_is_borrowed_unless_fast(monkeypatch, tmp_path):
 def test_ginrec_is_a_signal_that_saves_and_takes_new_items(tmp_path):
     data = planted(users=500)
     Recommender(Blend(), data, Blend().fit(data)).save(tmp_path / "model")
+    run_apart("recommend", tmp_path / "model", "--liked", "i1")
     scorer = load(tmp_path / "model").scorer
     assert "ginrec" in scorer.panel.layout.names
     grown = scorer.updated(replace(data, catalog=planted_catalog(64)), np.arange(60, 64))

@@ -35,7 +35,7 @@ class Study:
         self.slow: dict[str, Borrowed] = {}
         if self.folds and len(self.folds[0].people) >= _PEOPLE_FOR_SLOW:
             self.slow = {
-                name: Borrowed.learn(slow.model, self.folds[0].others(dataset), seed)
+                name: slow.learn(self.folds[0].others(dataset), seed)
                 for name, slow in SLOW_MODELS.items()
                 if name in names and len(dataset.catalog) <= slow.most_items
             }

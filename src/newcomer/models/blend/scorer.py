@@ -99,7 +99,8 @@ class BlendScorer(Scorer):
         dislikes = latest.where(latest.opinions == DISLIKE)
         sources = replace(dislikes, opinions=np.full_like(dislikes.opinions, LIKE))
         counts = dislikes.lengths * (dislikes.lengths + people.likes.lengths)
-        return self.panel.likeness(sources) / np.sqrt(counts.clip(1), dtype="f4")[:, np.newaxis]
+        scales: Floats = np.sqrt(counts.clip(1), dtype=np.float32)
+        return self.panel.likeness(sources) / scales[:, np.newaxis]
 
 
 def _log_mean_exp(logits: Floats) -> Floats:

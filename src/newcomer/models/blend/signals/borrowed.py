@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from newcomer.core.arrays import Flags, Floats
-from newcomer.core.dataset import Dataset
-from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.models.blend.evidence import Evidence
 from newcomer.models.blend.signals.signal import Signal
@@ -19,11 +17,6 @@ class Borrowed(Signal):
     name: str
     scorer: Scorer
     known: Flags
-
-    @classmethod
-    def learn(cls, model: Model, dataset: Dataset, seed: int) -> "Borrowed":
-        scorer = model.model_copy(update={"seed": seed}).fit(dataset)
-        return cls(model.name, scorer, dataset.like_counts() > 0)
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
         likes, count = evidence.profiles.likes, len(self.known)

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from newcomer.core.dataset import Dataset
 from newcomer.core.model import Model
 from newcomer.models.blend.signals import kin, votes
+from newcomer.models.blend.signals.borrowed import Borrowed
 from newcomer.models.blend.signals.habits import Habits
 from newcomer.models.blend.signals.popularity import Peers, Popularity
 from newcomer.models.blend.signals.sentences import Sentences
@@ -17,6 +19,10 @@ from newcomer.models.ginrec.model import GInRec
 class Slow(NamedTuple):
     model: Model
     most_items: int
+
+    def learn(self, dataset: Dataset, seed: int) -> Borrowed:
+        scorer = self.model.model_copy(update={"seed": seed}).fit(dataset)
+        return Borrowed(self.model.name, scorer, dataset.like_counts() > 0)
 
 
 # Each gives None if the data lacks what it needs.
