@@ -105,7 +105,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     add = parser.add_argument
-    add("--seconds", type=float, default=150, help="processor time for each fit's training (150)")
+    add("--seconds", type=float, default=100, help="processor time for each fit's training (100)")
     add("--workers", type=int, default=1, help="processes, of one thread each (1)")
     add("--only", action="append", choices=SPECS, metavar="SPEC", help="run only this model")
     add("--data", action="append", choices=SOURCES, help="run only on this data set")
