@@ -6,7 +6,6 @@ The signals are fitted once. For each in turn, the ranker is taught again with i
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +22,7 @@ from newcomer.models.blend.panel import Panel
 from newcomer.models.blend.ranker import Ranker
 from newcomer.models.blend.shortlist import shortlist
 from newcomer.models.blend.signals.registry import NAMES, SOURCES
-from newcomer.models.blend.teaching import taught
+from newcomer.models.blend.teaching import seconded, taught
 from newcomer.training.metrics import hits, ndcg
 
 K, SHORTLIST, MOST_PEOPLE, STEPS = 20, 200, 1000, 700
@@ -76,11 +75,11 @@ def main() -> None:
 
     def quality(silenced: set[str], seed: int = 0) -> np.ndarray:
         rng = np.random.default_rng(seed)
-        heard = np.array([name not in silenced for name in layout.names], np.float16)
-        start = Ranker.fixed(replace(layout, trust=layout.trust * heard), rng)
-        ranker = taught(
-            start, layout, lessons._replace(features=lessons.features * heard), STEPS, rng
-        )
+        heard = np.array([name not in silenced for name in layout.names])
+        slow = np.isin(layout.names, [signal.name for signal in study.slow.values()])
+        ranker = taught(Ranker.fixed(layout, rng), layout, lessons, STEPS, rng, slow | ~heard)
+        if (slow & heard).any():
+            ranker = seconded(ranker, lessons, slow & heard)
         return np.array([np.mean([e.ndcg(ranker, heard) for e in kind]) for kind in exams.values()])
 
     whole = quality(set())

@@ -48,16 +48,22 @@ class Study:
         return Rehearsals(*map(np.concatenate, zip(*lessons, strict=True))) if lessons else None
 
     def scorer(self, rehearsals: Rehearsals | None, aversion: float) -> BlendScorer:
-        rng, layout = np.random.default_rng([self.material.seed, 1]), self.panel.layout
-        ranker, handicaps = Ranker.fixed(layout, rng), np.zeros(self.panel.item_count + 1, "f4")
-        if rehearsals is not None:
-            from newcomer.models.blend.teaching import taught
+        handicaps = np.append(~self.panel.liked * _UNLIKED_HANDICAP, _ARRIVAL_HANDICAP)
+        handicaps *= rehearsals is not None
+        return BlendScorer(self.panel, self._ranker(rehearsals), aversion, handicaps.astype("f4"))
 
-            # A few people are soon learned by heart.
-            steps = int(np.clip(sum(len(fold.people) for fold in self.folds), *_STEPS))
-            ranker = taught(ranker, layout, rehearsals, steps, rng)
-            handicaps[:] = np.append(~self.panel.liked * _UNLIKED_HANDICAP, _ARRIVAL_HANDICAP)
-        return BlendScorer(self.panel, ranker, aversion, handicaps)
+    def _ranker(self, rehearsals: Rehearsals | None) -> Ranker:
+        rng, layout = np.random.default_rng([self.material.seed, 1]), self.panel.layout
+        fixed = Ranker.fixed(layout, rng)
+        if rehearsals is None:
+            return fixed
+        from newcomer.models.blend.teaching import seconded, taught
+
+        # A few people are soon learned by heart.
+        steps = int(np.clip(sum(len(fold.people) for fold in self.folds), *_STEPS))
+        slow = np.isin(layout.names, [signal.name for signal in self.slow.values()])
+        ranker = taught(fixed, layout, rehearsals, steps, rng, deaf_to=slow)
+        return seconded(ranker, rehearsals, slow) if self.slow else ranker
 
     def _signals(self, dataset: Dataset) -> dict[str, Signal]:
         material, signals = replace(self.material, dataset=dataset), {}
@@ -75,7 +81,7 @@ class Study:
         signals, liked = self._signals(before), before.like_counts() > 0
         if first:
             signals |= {name: replace(slow, known=liked) for name, slow in self.slow.items()}
-        panel = replace(Panel.of(signals, self.panel.layout, before), whole=first or not self.slow)
+        panel = Panel.of(signals, self.panel.layout, before)
         panel = panel.updated(fold.later(dataset, self.rng), fold.arrivals)
         turns = np.clip(_REHEARSALS // (len(self.folds) * len(fold.people)), *_TURNS)
         people = np.repeat(fold.people, turns)

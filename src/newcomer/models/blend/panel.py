@@ -17,7 +17,7 @@ from newcomer.training.ranking import blocks
 _ENOUGH_ITEMS = 50
 UNPLACED = "unplaced"
 # What the ranker knows of a person.
-CONTEXT = ("one", "log likes", "inverse likes", "inverse placed likes", "untimed", "lacks slow")
+CONTEXT = ("one", "log likes", "inverse likes", "inverse placed likes", "untimed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +44,12 @@ class Panel(Stored):
     """`liked` flags the items known at `fit` that had likes then.
 
     Values are standardised over the items known at `fit`, whichever are asked about or added.
-    A panel is not `whole` in the folds that lack the slow signals.
     """
 
     signals: dict[str, Signal]
     layout: Layout
     liked: Flags
     item_count: int
-    whole: bool = True
 
     @classmethod
     def of(cls, signals: dict[str, Signal], layout: Layout, dataset: Dataset) -> "Panel":
@@ -89,7 +87,6 @@ class Panel(Stored):
         context[:, 2] = 1 / (1 + counts)
         context[:, 3] = 1 / (1 + np.bincount(people, self.placed[likes.items], len(likes)))
         context[:, 4] = np.bincount(people, np.isnan(likes.times), len(likes)) / counts.clip(1)
-        context[:, 5] = not self.whole
         return context
 
     @cached_property
