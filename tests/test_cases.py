@@ -229,3 +229,63 @@ def test_a_hidden_item_is_in_nobody_s_list(shop, tmp_path):
     for ranking in rankings:
         assert len(ranking) == 3
         assert "s1" not in ids(ranking)
+
+
+def shelves(size):
+    """The shop's items, with `size` on each shelf."""
+    kinds = (("s", "Space story", "scifi"), ("c", "Soup book", "cooking"))
+    numbers = range(1, size + 1)
+    return [ITEMS[0], *((f"{c}{n}", f"{t} {n}", genre) for c, t, genre in kinds for n in numbers)]
+
+
+def shelves_of(results):
+    return {item[0] for item in ids(results)}
+
+
+@pytest.mark.parametrize("size", [12, 25])
+def test_an_unseen_item_has_its_place_in_a_larger_shop_too(tmp_path, size):
+    numbers = range(1, size + 1)
+    events = [(f"{c}-{n}", f"{c}{m}") for c in "sc" for n in numbers for m in numbers if m != n]
+    items = [*shelves(size), ("s99", "Space story 99", "scifi")]
+    shop = fit(write_folder(tmp_path, items=items, interactions=[INTERACTIONS[0], *events]))
+    assert ids(shop.recommend(user="s-1", k=2)) == ["s1", "s99"]
+
+
+def test_the_same_number_in_two_titles_does_not_outweigh_their_shelves(tmp_path):
+    shop = fit(write_folder(tmp_path, items=shelves(40), interactions=INTERACTIONS[:1]))
+    assert shelves_of(shop.recommend(liked=["s1"], k=39)) == {"s"}
+
+
+def test_a_shop_s_first_likes_do_not_drown_its_content(tmp_path):
+    events = [INTERACTIONS[0], ("u", "c1"), ("u", "c2"), ("v", "c3")]
+    shop = fit(write_folder(tmp_path, items=shelves(40), interactions=events))
+    assert shelves_of(shop.recommend(liked=["s9"], exclude=["c1", "c2", "c3"])) == {"s"}
+    assert set(ids(shop.recommend(k=3))) == {"c1", "c2", "c3"}
+
+
+def test_a_dislike_leads_away_from_a_shelf_that_would_fill_the_shortlist(tmp_path):
+    genres = [(item, "cooking") for item in SOUP] + [(f"s{n}", "scifi") for n in range(500)]
+    events = [(f"u{n % 50}", f"s{n // 2}") for n in range(1000)] + [("v", item) for item in SOUP]
+    tables = {"items": [("item", "genre"), *genres], "interactions": [INTERACTIONS[0], *events]}
+    shop = fit(write_folder(tmp_path, **tables)).adjusted(aversion=10)
+    for k in (6, 500):
+        assert sorted(ids(shop.recommend(disliked=["s1"], k=k))[:6]) == SOUP
+
+
+def test_an_edited_item_leads_to_its_new_shelf(tmp_path):
+    shop = fit(write_shop(tmp_path / "shop", interactions=INTERACTIONS[:1]))
+    edit = write_folder(tmp_path / "edit", items=[ITEMS[0], ("s1", "Soup book 7", "cooking")])
+    shop.add(edit).add(write_folder(tmp_path / "more", items=ARRIVALS[:2])).save(tmp_path / "m")
+    assert sorted(ids(newcomer.load(tmp_path / "m").recommend(liked=["s1"], k=6))) == SOUP
+
+
+def test_a_list_from_a_large_shelf_is_marked_as_personal(tmp_path):
+    users = [(f"{c}-{n}", c) for c in "sc" for n in range(5)]
+    events = [(user, f"{c}{n}") for user, c in users for n in range(1, 41)]
+    tables = {"users": [("user", "team"), *users], "interactions": [INTERACTIONS[0], *events]}
+    shop = fit(write_folder(tmp_path, **tables))
+    for team in "sc":
+        ranking = shop.recommend(attributes={"team": team}, k=3)
+        assert shelves_of(ranking) == {team}
+        assert ranking.personal
+    assert not shop.recommend(attributes={"team": ""}, k=3).personal

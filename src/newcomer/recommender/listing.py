@@ -44,6 +44,11 @@ def for_people(digest: Digest, people: Profiles, request: Request) -> Lists:
     ranker = partial(arrangement.rank if arrangement else rank, scorer, repeats=request.repeats)
     items, scores = scoring.best_items(ranker, people, request.items, request.k)
     personal = scoring.unlike(digest.usual_scores, items, scores) | bool(request.wants)
+    if not personal.all() and (len(people.items) or people.attributes.columns):
+        doubtful = np.flatnonzero(~personal)
+        personal[doubtful] = scoring.unlike_elsewhere(
+            scorer, digest.usual_scores, people.take(doubtful), request.items
+        )
     lists = Lists(items, scores, personal)
     if not request.explain:
         return lists

@@ -11,10 +11,11 @@ from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
 from newcomer.models.closed import LAST
-from newcomer.training.ranking import blocks
+from newcomer.training.ranking import blocks, rank
 
 # A mean and a spread over this many items are within a few hundredths of a spread of the true ones.
 _REFERENCE_ITEMS = 2000
+_SAMPLED_ITEMS = 50
 STRANGER = Profiles.liking([[]])
 
 # `rank`, once it has its scorer.
@@ -41,6 +42,19 @@ def unlike(usual: Floats, lists: Ints, scores: Floats) -> Flags:
     """Which lists have scores that differ from the items' `usual` ones by more than rounding."""
     differs = np.abs(scores - usual[lists]) > rounding(scores)
     return np.asarray(differs.any(axis=1, where=lists != MISSING))
+
+
+def unlike_elsewhere(scorer: Scorer, usual: Floats, people: Profiles, items: Ints) -> Flags:
+    """As `unlike`, for a few of the `items` that each has not met.
+
+    Where scores are relative to a person's best, evidence may only show in what it left out.
+    """
+    sample = items[_reference_items(len(items), _SAMPLED_ITEMS)]
+    differs = np.zeros(len(people), bool)
+    for rows in blocks(len(people), len(usual)):
+        some = people.take(rows)
+        differs[rows] = unlike(usual, *rank(scorer, some, sample, len(sample)))
+    return differs
 
 
 def baseless(lists: Ints, scores: Floats) -> Flags:
@@ -95,8 +109,8 @@ def pair_scores(
     return scores
 
 
-def _reference_items(item_count: int) -> Ints:
-    size = min(item_count, _REFERENCE_ITEMS)
+def _reference_items(item_count: int, most: int = _REFERENCE_ITEMS) -> Ints:
+    size = min(item_count, most)
     return np.sort(np.random.default_rng(0).choice(item_count, size, replace=False))
 
 

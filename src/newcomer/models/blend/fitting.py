@@ -13,11 +13,13 @@ from newcomer.models.blend.ranker import Ranker
 from newcomer.models.blend.rehearsals import Rehearsals, rehearse
 from newcomer.models.blend.scorer import BlendScorer
 from newcomer.models.blend.signals.borrowed import Borrowed
-from newcomer.models.blend.signals.registry import SLOW_MODELS, SOURCES, TRUST
+from newcomer.models.blend.signals.registry import SLOW_MODELS, SOURCES, TRUST, TRUST_IF_UNPLACED
 from newcomer.models.blend.signals.signal import Material, Signal
 
 _REHEARSALS, _TURNS = 18_000, (3, 12)
 _STEPS = (200, 1500)
+# With this many likes in all, `TRUST_IF_UNPLACED` counts half.
+_FEW_LIKES = 50
 # Fewer people in a fold cannot tell how far to trust a slow model.
 _PEOPLE_FOR_SLOW = 100
 # Rehearsals flatter items with no likes, by counting every like that they will ever get as due now.
@@ -29,9 +31,9 @@ class Study:
     """One fit's parts. The slow models are fitted once, without the first fold's people."""
 
     def __init__(self, names: Collection[str], dataset: Dataset, seed: int) -> None:
-        self.names, self.material = names, Material(dataset, seed)
-        self.rng = np.random.default_rng(seed)
+        self.names, self.rng = names, np.random.default_rng(seed)
         self.folds = folds(dataset, self.rng)
+        self.material = Material(dataset, seed, small=not self.folds)
         self.slow: dict[str, Borrowed] = {}
         if self.folds and len(self.folds[0].people) >= _PEOPLE_FOR_SLOW:
             self.slow = {
@@ -41,7 +43,7 @@ class Study:
             }
         signals = self._signals(dataset) | self.slow
         layout = Layout.of(signals.values(), TRUST, len(dataset.catalog))
-        self.panel = Panel.of(signals, layout, dataset)
+        self.panel = replace(Panel.of(signals, layout, dataset), small=not self.folds)
 
     def rehearsals(self) -> Rehearsals | None:
         lessons = [part for fold in self.folds for part in self._rehearsed(fold) if len(part.gains)]
@@ -56,7 +58,8 @@ class Study:
         rng, layout = np.random.default_rng([self.material.seed, 1]), self.panel.layout
         fixed = Ranker.fixed(layout, rng)
         if rehearsals is None:
-            return fixed
+            share = _FEW_LIKES / (_FEW_LIKES + len(self.material.dataset.profiles.likes.items))
+            return fixed.if_unplaced(layout, {n: share * t for n, t in TRUST_IF_UNPLACED.items()})
         from newcomer.models.blend.teaching import seconded, taught
 
         # A few people are soon learned by heart.

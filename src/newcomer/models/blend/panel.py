@@ -44,12 +44,14 @@ class Panel(Stored):
     """`liked` flags the items known at `fit` that had likes then.
 
     Values are standardised over the items known at `fit`, whichever are asked about or added.
+    A panel is `small` if the data is too little to rehearse on.
     """
 
     signals: dict[str, Signal]
     layout: Layout
     liked: Flags
     item_count: int
+    small: bool = False
 
     @classmethod
     def of(cls, signals: dict[str, Signal], layout: Layout, dataset: Dataset) -> "Panel":
@@ -103,6 +105,9 @@ class Panel(Stored):
         # Over the liked items, the scales are the same in a rehearsal, where many have no likes.
         usual = self.liked | (np.count_nonzero(self.liked) < _ENOUGH_ITEMS)
         means, scales = _moments(table[:, np.flatnonzero(usual)])
+        if self.small:
+            # A like more or less is chance, however alike the other items' counts are.
+            scales = np.minimum(scales, 1 / np.abs(means).clip(1))
         traits: Floats = np.ascontiguousarray((table.T - means) * scales)
         traits[:, -1] = ~self.placed
         return traits

@@ -1,6 +1,6 @@
 """From an item's signals and the length of a history to a log chance of being liked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,14 @@ class Ranker(Stored):
             np.zeros(second),
         )
         return cls(*(np.asarray(part, np.float32) for part in parts))
+
+    def if_unplaced(self, layout: Layout, trust: dict[str, float]) -> "Ranker":
+        """With this much more `trust` for a person with many likes, of which none is placed."""
+        weights = self.weights.copy()
+        more = np.array([trust.get(name, 0) for name in layout.names], np.float32)
+        weights[CONTEXT.index("inverse placed likes")] += more
+        weights[CONTEXT.index("inverse likes")] -= more
+        return replace(self, weights=weights)
 
     def __call__(self, features: Any, context: Any, noise: Any = None) -> Any:
         """People × items, from people × items × inputs. The `noise` reaches the network alone."""

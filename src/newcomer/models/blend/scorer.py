@@ -71,10 +71,16 @@ class BlendScorer(Scorer):
             people = profiles if len(rows) == len(profiles) else profiles.take(rows)
             hearing = self.panel.hear(people)
             rough = hearing.rough()
-            columns = choose(rows, rough)
-            scores[rows[:, np.newaxis], columns] = self._judge(
-                people, hearing, rough, items[columns]
-            )
+            promise, falls = rough, None
+            if self.aversion and (people.opinions == DISLIKE).any():
+                falls = self.aversion * self._resemblance(people)
+                # With no likes, only the dislikes say where to look.
+                promise = rough - falls * (people.likes.lengths == 0)[:, np.newaxis]
+            columns = choose(rows, promise)
+            judged = self._judge(people, hearing, rough, items[columns])
+            if falls is not None:
+                judged -= np.take_along_axis(falls, items[columns], axis=1)
+            scores[rows[:, np.newaxis], columns] = judged
 
         over_parts(fill, [*self.panel.batches(len(profiles))])
         return scores
@@ -89,8 +95,6 @@ class BlendScorer(Scorer):
         logits -= self.handicaps.take(both, mode="clip")
         scores: Floats = logits[:, good.shape[1] :]
         scores -= _log_mean_exp(logits[:, : good.shape[1]] - met[each, good])
-        if self.aversion and (people.opinions == DISLIKE).any():
-            scores -= self.aversion * self._resemblance(people)[each, items]
         return scores
 
     def _resemblance(self, people: Profiles) -> Floats:

@@ -1,6 +1,6 @@
 """Each item's nearest lookalikes by TF-IDF, of its words and attributes or of its graph links."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,13 +19,15 @@ from newcomer.training.ranking import blocks
 _KIN, _CLOSE_KIN = 100, 16
 # Kin whose squared cosines sum to much less than this say little about an item.
 _FAINT = 0.05
+_VOLUME_DIGITS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Kin(Signal):
     """`kin` is items × the items known at `fit`, and holds squared cosines.
 
-    Only those old items can be kin, so adding an item changes nothing for the others.
+    Only those old items can be kin, so adding an item changes nothing for the others. Some of
+    them are `edited` since.
     """
 
     name: str
@@ -33,10 +35,11 @@ class Kin(Signal):
     terms: sparse.csr_array
     counts: Floats
     kin: sparse.csr_array
+    edited: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
-    def of(cls, name: str, catalog: Catalog) -> Signal | None:
-        tf_idf, items = TfIdf.impartial(catalog), np.arange(len(catalog))
+    def of(cls, name: str, catalog: Catalog, tf_idf: TfIdf | None = None) -> Signal | None:
+        tf_idf, items = tf_idf or TfIdf.impartial(catalog), np.arange(len(catalog))
         terms = compact(tf_idf.vectors(catalog, items))
         if not terms.nnz:
             return None
@@ -67,15 +70,19 @@ class Kin(Signal):
         terms = replaced(self.terms, self.tf_idf.vectors(dataset.catalog, changed))
         counts = np.append(self.counts, _counts(self.tf_idf, dataset.catalog, changed))[rows]
         kin = replaced(self.kin, _nearest(terms, changed, self.kin.shape[1]))
-        return replace(self, terms=terms, counts=counts, kin=kin)
+        old = changed[changed < kin.shape[1]]
+        edited = np.union1d(self.edited, old[abs(terms[old] - self.terms[old]).sum(axis=1) > 1e-4])
+        return replace(self, terms=terms, counts=counts, kin=kin, edited=edited)
 
     @cached_property
     def _votes(self) -> sparse.csr_array:
-        """An old item votes for those whose kin it is, and a later one for its own kin."""
+        """An old item votes for those whose kin it is, a later or edited one for its own kin."""
         count, old = self.kin.shape
-        later = self.kin[old:]
-        later.resize(count - old, count)
-        return compact(sparse.vstack([self.kin.T, later]))
+        own = np.concatenate([np.arange(old, count), self.edited])
+        later, rows = self.kin[own], np.arange(count)
+        later.resize(len(own), count)
+        rows[own] = old + np.arange(len(own))
+        return compact(sparse.vstack([self.kin.T, later], "csr")[rows])
 
     @cached_property
     def _proxies(self) -> sparse.csr_array:
@@ -115,12 +122,25 @@ def _by_attributes(catalog: Catalog) -> Signal | None:
     return Kin.of("attributes", replace(catalog, triples=catalog.triples[:0]))
 
 
+def _without_volumes(catalog: Catalog) -> Signal | None:
+    """The "2" of two titles is their rarest word, yet does not make them alike."""
+    catalog = replace(catalog, triples=catalog.triples[:0])
+    tf_idf = TfIdf.impartial(catalog)
+    volumes = [
+        terms.kind == "text" and name.isdigit() and len(name) <= _VOLUME_DIGITS
+        for terms in tf_idf.vocabulary.columns.values()
+        for name in terms.names
+    ]
+    rarity = np.where(volumes, np.float32(1), tf_idf.rarity)
+    return Kin.of("attributes", catalog, replace(tf_idf, rarity=rarity))
+
+
 def _by_graph(catalog: Catalog) -> Signal | None:
     return Kin.of("graph", replace(catalog, attributes=Table(len(catalog))))
 
 
 def attributes(material: Material) -> Signal | None:
-    return material.once(_by_attributes)
+    return material.once(_without_volumes if material.small else _by_attributes)
 
 
 def graph(material: Material) -> Signal | None:

@@ -64,3 +64,13 @@ TRUST = {
     "text whole": 0.1,
     "times liked": 0.3,
 }
+# From a few likes, taste knows little of an item that nobody has liked. As more of a person's
+# likes are such items, up to this much is added to the weights.
+TRUST_IF_UNPLACED = {
+    "taste whole": -0.3,
+    "taste recent": -0.1,
+    "predicted whole": -0.2,
+    "attributes whole": 1.2,
+    "graph whole": 0.8,
+    "text whole": 0.8,
+}

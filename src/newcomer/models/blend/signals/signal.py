@@ -38,10 +38,14 @@ class Signal(Stored):
 
 @dataclass(frozen=True)
 class Material:
-    """`dataset` has the whole catalog, but may lack some people and all the likes of some items."""
+    """`dataset` has the whole catalog, but may lack some people and all the likes of some items.
+
+    If the data is `small`, no ranker will learn how far to trust a signal.
+    """
 
     dataset: Dataset
     seed: int
+    small: bool = False
     _made: dict[object, Any] = field(default_factory=dict)
 
     def once(self, make: Callable[[Catalog], Made]) -> Made:
