@@ -5,6 +5,7 @@ Plain threads, not Numba's `parallel`: its default layer aborts when two request
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
 from typing import TypeVar
 
 import numpy as np
@@ -16,6 +17,8 @@ Result = TypeVar("Result")
 
 # With fewer values than this, starting a thread costs more than it saves.
 _FEWEST = 10_000
+# The limit on BLAS is the whole process's. Two at once would each put back the other's.
+_LIMITING = Lock()
 
 
 def over_rows(work: Callable[[int, int], Result], starts: Ints, fewest: int = 0) -> list[Result]:
@@ -38,5 +41,5 @@ def over_parts(work: Callable[[Ints], None], parts: Sequence[Ints]) -> None:
         return
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+    with _LIMITING, threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         list(pool.map(work, parts))

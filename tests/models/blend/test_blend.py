@@ -159,6 +159,13 @@ def test_useless_attributes_leave_lists_as_good_as_none(kind):
     assert quality(table) > 0.98 * quality(Table)
 
 
+def test_similar_items_are_not_the_bestsellers():
+    likes = DATA.profiles.likes
+    histories = [[59, *row[row != 59]] for row in np.split(likes.items, likes.starts[1:-1])]
+    similar = Blend().fit(with_histories(histories)).similar(np.array([0]), ITEMS[1:])
+    assert (cluster_of(ITEMS[1:][top_k(similar, 5)[0]]) == 0).all()
+
+
 def test_it_learns_what_people_buy_again():
     rng = np.random.default_rng(0)
     # Each buys one staple again and again, and other things once.

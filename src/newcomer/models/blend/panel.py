@@ -134,6 +134,14 @@ class Hearing:
         rough: Floats = ((trust[:count] * self.scales)[:, np.newaxis] @ self.values)[:, 0]
         return rough + self.panel.standing
 
+    def stirred(self) -> Floats:
+        """People × items: the part of that sum that comes of their likes, around zero."""
+        names = np.array(self.panel.layout.personal, str)
+        weights = self.panel.layout.trust[: len(names)] * self.scales * (names != "peers")
+        sums: Floats = (weights[:, np.newaxis] @ self.values)[:, 0]
+        sums -= np.vecdot(weights, self.means)[:, np.newaxis]
+        return sums
+
     def features(self, items: Ints, people: Ints | None = None) -> Floats:
         """People × their own `items` × inputs. The arcsinh tames the long tails of votes."""
         rows = (np.arange(len(items)) if people is None else people)[:, np.newaxis]

@@ -54,6 +54,14 @@ class BlendScorer(Scorer):
         scores[barred] = -np.inf
         return scores
 
+    def similar(self, sources: Ints, items: Ints) -> Floats:
+        """The signals' own sum. The ranker answers one like mostly with bestsellers."""
+        scores = np.empty((len(sources), len(items)), np.float32)
+        for rows in self.panel.batches(len(sources)):
+            hearing = self.panel.hear(Profiles.liking(sources[rows, np.newaxis]))
+            scores[rows] = hearing.stirred()[:, items]
+        return scores
+
     def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
         """An item that gets its first like is treated as an arrival from then on."""
         handicaps = self.handicaps.copy()
@@ -98,11 +106,11 @@ class BlendScorer(Scorer):
         return scores
 
     def _resemblance(self, people: Profiles) -> Floats:
-        """To what they disliked. Each dislike counts less in a long history."""
+        """The mean likeness to what they disliked, over the root of their history's length."""
         latest = people.distinct()
         dislikes = latest.where(latest.opinions == DISLIKE)
         sources = replace(dislikes, opinions=np.full_like(dislikes.opinions, LIKE))
-        counts = dislikes.lengths * (dislikes.lengths + people.likes.lengths)
+        counts = dislikes.lengths**2 * (dislikes.lengths + people.likes.lengths)
         scales: Floats = np.sqrt(counts.clip(1), dtype=np.float32)
         return self.panel.likeness(sources) / scales[:, np.newaxis]
 
