@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from newcomer.core.arrays import Floats
-from newcomer.models.federated.baselines.network import ITEM_BIAS, Arrays, Network, Weights
+from newcomer.models.federated.baselines.network import ITEM_BIAS, Arrays, BaselineNetwork, Weights
 from newcomer.models.federated.examples import Feedback
 from newcomer.models.federated.layers import linear
 
@@ -18,7 +18,7 @@ _ALIGNMENT, _PENALTY = 0.02, 1.0
 
 
 @dataclass(frozen=True)
-class Aligned(Network):
+class Aligned(BaselineNetwork):
     def on_server(self, shared: Arrays, content: Floats) -> Arrays:
         inputs = np.pad(content, ((0, 0), (0, 1)), constant_values=1)
         gram = inputs.T @ inputs + _PENALTY * np.eye(inputs.shape[1])

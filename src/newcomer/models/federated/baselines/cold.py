@@ -15,7 +15,7 @@ from newcomer.models.closed import LAST
 from newcomer.models.federated.alone import descend_alone
 from newcomer.models.federated.attributes import Hashing
 from newcomer.models.federated.baselines.content import ContentAxes
-from newcomer.models.federated.baselines.network import Arrays, Network, Weights
+from newcomer.models.federated.baselines.network import Arrays, BaselineNetwork, Weights
 from newcomer.models.federated.examples import Clicks
 from newcomer.models.federated.scorer import FederatedScorer
 
@@ -27,7 +27,7 @@ _PAIRS_AT_ONCE = 50_000
 class BaselineScorer(FederatedScorer):
     """`tables` has the items' `content` too. Without `axes`, a new item cannot be placed."""
 
-    network: Network
+    network: BaselineNetwork
     hashing: Hashing
     tables: dict[str, Overlay]
     layers: Arrays

@@ -10,7 +10,7 @@ import numpy as np
 
 from newcomer.models.federated.baselines.content import CONTENT_WIDTH
 from newcomer.models.federated.baselines.model import Baseline
-from newcomer.models.federated.baselines.network import Arrays, Network, Weights
+from newcomer.models.federated.baselines.network import Arrays, BaselineNetwork, Weights
 from newcomer.models.federated.layers import linear, new_layer, relu
 
 _CROSSES = ("first cross", "second cross")
@@ -19,7 +19,7 @@ _DEEP_PACE = 0.1
 
 
 @dataclass(frozen=True)
-class DcnNetwork(Network):
+class DcnNetwork(BaselineNetwork):
     def layers(self, rng: np.random.Generator, inputs: int) -> Arrays:
         both = 2 * self.width
         return {

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from newcomer.models.federated.baselines.model import Baseline
-from newcomer.models.federated.baselines.network import Network, Weights
+from newcomer.models.federated.baselines.network import BaselineNetwork, Weights
 from newcomer.models.federated.layers import dot
 
 
 @dataclass(frozen=True)
-class MfNetwork(Network):
+class MfNetwork(BaselineNetwork):
     def interaction(self, xp: Any, w: Weights) -> Any:
         return dot(w["item"], w["user"])
 

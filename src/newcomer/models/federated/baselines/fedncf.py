@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from newcomer.models.federated.baselines.model import Baseline
-from newcomer.models.federated.baselines.network import Arrays, Network, Weights
+from newcomer.models.federated.baselines.network import Arrays, BaselineNetwork, Weights
 from newcomer.models.federated.layers import dot, linear, new_layer, relu
 
 
 @dataclass(frozen=True)
-class NcfNetwork(Network):
+class NcfNetwork(BaselineNetwork):
     tables = ("item", "deep item")
 
     def layers(self, rng: np.random.Generator, inputs: int) -> Arrays:

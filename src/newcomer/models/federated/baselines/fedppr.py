@@ -7,13 +7,13 @@ import numpy as np
 
 from newcomer.models.federated.baselines.content import CONTENT_WIDTH
 from newcomer.models.federated.baselines.model import Baseline
-from newcomer.models.federated.baselines.network import Arrays, Network, Weights
+from newcomer.models.federated.baselines.network import Arrays, BaselineNetwork, Weights
 from newcomer.models.federated.examples import Feedback
 from newcomer.models.federated.layers import dot, linear
 
 
 @dataclass(frozen=True)
-class PairwiseNetwork(Network):
+class PairwiseNetwork(BaselineNetwork):
     tables = ()
 
     def layers(self, rng: np.random.Generator, inputs: int) -> Arrays:

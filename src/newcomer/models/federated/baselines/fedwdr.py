@@ -7,12 +7,12 @@ import numpy as np
 
 from newcomer.models.federated.baselines.content import CONTENT_WIDTH
 from newcomer.models.federated.baselines.model import Baseline
-from newcomer.models.federated.baselines.network import Arrays, Network, Weights
+from newcomer.models.federated.baselines.network import Arrays, BaselineNetwork, Weights
 from newcomer.models.federated.layers import dot, linear, new_layer, relu
 
 
 @dataclass(frozen=True)
-class WideAndDeepNetwork(Network):
+class WideAndDeepNetwork(BaselineNetwork):
     def layers(self, rng: np.random.Generator, inputs: int) -> Arrays:
         width = self.width
         return {

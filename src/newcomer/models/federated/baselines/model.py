@@ -12,7 +12,7 @@ from newcomer.core.overlay import Overlay
 from newcomer.models.federated.alone import FLOOR
 from newcomer.models.federated.baselines.cold import BaselineScorer
 from newcomer.models.federated.baselines.content import ContentAxes
-from newcomer.models.federated.baselines.network import ITEM_BIAS, MEAN, Arrays, Network
+from newcomer.models.federated.baselines.network import ITEM_BIAS, MEAN, Arrays, BaselineNetwork
 from newcomer.models.federated.model import FederatedModel, Rounds, leniency
 from newcomer.models.federated.public import Public
 
@@ -27,7 +27,7 @@ _PRIVATE_RATE = 0.1
 
 
 class Baseline(FederatedModel):
-    network: ClassVar[type[Network]]
+    network: ClassVar[type[BaselineNetwork]]
     # A network with many shared weights needs this many times the L2.
     depth_penalty: ClassVar[float] = 1.0
     search: ClassVar = {
@@ -79,7 +79,7 @@ class Baseline(FederatedModel):
             server.publish(network.on_server(server.shared, content))
             yield standing
 
-    def _network(self) -> Network:
+    def _network(self) -> BaselineNetwork:
         return self.network(self.width, self.caution * _PENALTIES[self.task][1])
 
     def _layers(self, public: Public) -> Arrays:

@@ -24,7 +24,7 @@ ITEM_BIAS, USER_BIAS, MEAN = "item bias", "user bias", "mean"
 
 
 @dataclass(frozen=True)
-class Network(Stored, ABC):
+class BaselineNetwork(Stored, ABC):
     """Every network gets the three biases. `caution` is the L2 penalty on private parameters."""
 
     width: int

@@ -11,7 +11,7 @@ from newcomer.federated.copies import Copies
 from newcomer.federated.descent import Descent, Loss
 from newcomer.federated.dice import Dice
 from newcomer.federated.task import Clients
-from newcomer.models.federated.baselines.network import ITEM_BIAS, Network
+from newcomer.models.federated.baselines.network import ITEM_BIAS, BaselineNetwork
 from newcomer.models.federated.public import Public
 
 # In this share of its rounds a client sets aside what is private. Otherwise that explains all,
@@ -23,7 +23,7 @@ _AS_A_STRANGER = 0.2
 class BaselineClient(Descent):
     """`layers` are those that clients train. They read the server's own without a gradient."""
 
-    network: Network
+    network: BaselineNetwork
     public: Public
     content: Floats
     layers: tuple[str, ...]
