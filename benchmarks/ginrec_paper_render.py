@@ -78,7 +78,7 @@ def _sections(stored: dict[Scenario, Runs]) -> Iterator[str]:
         yield f"**{scenario.name}** (published: {scenario.counterpart})"
         yield _quality(scenario, runs, (*ABLATIONS, PAPER), metrics)
     yield "### Timings"
-    yield "Processor seconds to fit / seconds to fold in and rank all new users, on one thread."
+    yield "Processor seconds to fit / clock seconds to fold in and rank all new users, one thread."
     yield _table(
         ["Model", *(scenario.name for scenario in stored)],
         ([_name(spec), *(_timing(runs.get(spec)) for runs in stored.values())] for spec in SPECS),
