@@ -8,7 +8,6 @@ from scipy import sparse
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
-from newcomer.core.ids import MISSING
 from newcomer.core.model import Model
 from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles
@@ -76,13 +75,9 @@ class TfIdf(Stored):
             (np.ones(known.sum(), bool), cells), (len(catalog), len(self.ends))
         )
         strange = np.unique(np.stack([owners[~known], others[~known]]), axis=1)[0]
-        unknown = np.bincount(strange, minlength=len(catalog))[items].astype(np.float32)
-        table = catalog.attributes.take(items)
-        for _, rows, terms in self.vocabulary.find(table):
-            unknown += np.bincount(rows[terms == MISSING], minlength=len(items))
-        return sparse.hstack(
-            [self.vocabulary.matrix(table), links[items]], "csr", np.float32
-        ), unknown
+        terms, unknown = self.vocabulary.uses(catalog.attributes.take(items))
+        unknown += np.bincount(strange, minlength=len(catalog))[items]
+        return sparse.hstack([terms, links[items]], "csr", np.float32), unknown.astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +121,9 @@ class ContentScorer(Scorer):
 def unit_text(catalog: Catalog, items: Ints) -> Floats:
     if catalog.text is None:
         return np.zeros((len(items), 0), np.float32)
-    vectors = catalog.text.items[items].astype(np.float32)
-    unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-    return unit
+    return unit(catalog.text.items[items].astype(np.float32))
+
+
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return scaled

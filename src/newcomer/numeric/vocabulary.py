@@ -92,11 +92,18 @@ class Vocabulary(Stored):
 
     def matrix(self, table: Table) -> "csr_array":
         """Rows × terms, with a one for each use."""
+        return self.uses(table)[0]
+
+    def uses(self, table: Table) -> tuple["csr_array", Ints]:
+        """`matrix`, and how many terms each row has that were not learned."""
         from scipy.sparse import csr_array
 
-        uses = [np.stack([rows, terms])[:, terms != MISSING] for _, rows, terms in self.find(table)]
-        rows, terms = np.concatenate([np.zeros((2, 0), np.int64), *uses], axis=1)
-        return csr_array((np.ones(len(rows), np.float32), (rows, terms)), (table.size, len(self)))
+        found = [np.stack([rows, terms]) for _, rows, terms in self.find(table)]
+        rows, terms = np.concatenate([np.zeros((2, 0), np.int64), *found], axis=1)
+        known = terms != MISSING
+        ones, cells = np.ones(known.sum(), np.float32), (rows[known], terms[known])
+        unknown = np.bincount(rows[~known], minlength=table.size)
+        return csr_array((ones, cells), (table.size, len(self))), unknown
 
 
 def _cuts(numbers: Floats) -> Floats:

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from newcomer.core.arrays import Floats, Ints
+from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.models.blend.evidence import Evidence, named
-from newcomer.models.blend.signals.signal import Material, Signal, products, unit, with_rows
-from newcomer.models.content import unit_text
+from newcomer.models.blend.signals.signal import Material, Signal, products, with_rows
+from newcomer.models.content import unit, unit_text
 
 _AXES = 128
 
@@ -24,7 +25,10 @@ class Sentences(Signal):
 
     @classmethod
     def learn(cls, material: Material) -> Signal | None:
-        catalog = material.dataset.catalog
+        return material.once(cls.of)
+
+    @classmethod
+    def of(cls, catalog: Catalog) -> Signal | None:
         text = unit_text(catalog, np.arange(len(catalog)))
         if not text.any():
             return None

@@ -62,11 +62,6 @@ def with_rows(table: Floats, size: int, positions: Ints, rows: Floats) -> Floats
     return grown
 
 
-def unit(vectors: Floats) -> Floats:
-    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
-    return scaled
-
-
 def products(queries: Floats, columns: Floats) -> Floats:
     """Memories × people × width, by width × items. BLAS is much slower with items × width."""
     flat = queries.reshape(-1, len(columns)) @ columns

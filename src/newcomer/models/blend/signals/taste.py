@@ -14,8 +14,8 @@ from newcomer.core.dataset import Dataset
 from newcomer.models.als.model import Als
 from newcomer.models.als.ranking import AlsScorer
 from newcomer.models.blend.evidence import Evidence, named
-from newcomer.models.blend.signals.signal import Material, Signal, products, unit, with_rows
-from newcomer.models.content import TfIdf
+from newcomer.models.blend.signals.signal import Material, Signal, products, with_rows
+from newcomer.models.content import TfIdf, unit
 from newcomer.models.content_ridge import MOST_OLD_ITEMS, ContentRidge
 from newcomer.numeric.ridge import ridge_each
 
