@@ -59,7 +59,8 @@ def test_every_library_that_the_source_imports_is_declared():
         return re.match(r"[\w-]+", name)[0].lower().replace("_", "-")
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    declared, homes = set(map(plain, project["dependencies"])), packages_distributions()
+    needs = project["dependencies"] + project["optional-dependencies"]["federated"]
+    declared, homes = set(map(plain, needs)), packages_distributions()
     modules = set()
     for file in (ROOT / "src").rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_bytes())):

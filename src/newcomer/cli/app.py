@@ -10,7 +10,7 @@ import typer
 
 from newcomer.cli.messages import reported
 
-# Each is the function of that name in the module of that name.
+# Each is the function, or the group of commands, of that name in the module of that name.
 COMMANDS = (
     "demo",
     "check",
@@ -23,8 +23,12 @@ COMMANDS = (
     "audience",
     "evaluate",
     "tune",
+    "serve",
+    "export",
+    "federate",
     "audit",
     "convert",
+    "fetch",
 )
 
 app = typer.Typer(
@@ -35,7 +39,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for name in COMMANDS:
-    app.command(name)(getattr(import_module(f"newcomer.cli.{name}"), name))
+    command = getattr(import_module(f"newcomer.cli.{name}"), name)
+    if isinstance(command, typer.Typer):
+        app.add_typer(command, name=name)
+    else:
+        app.command(name)(command)
 
 
 def _show_version(asked: bool) -> None:

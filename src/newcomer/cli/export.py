@@ -1,0 +1,6 @@
+"""`newcomer export`."""
+
+
+def export() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,6 @@
+"""`newcomer federate`."""
+
+
+def federate() -> None:
+    """Not built yet."""
+    raise NotImplementedError

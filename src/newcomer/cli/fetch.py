@@ -1,0 +1,6 @@
+"""`newcomer fetch`."""
+
+
+def fetch() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,6 @@
+"""`newcomer serve`."""
+
+
+def serve() -> None:
+    """Not built yet."""
+    raise NotImplementedError
