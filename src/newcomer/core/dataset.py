@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Dataset(Stored):
 
     def find_users(self, names: Iterable[str]) -> Ints:
         """Each one's position, or `MISSING`. In data with no users, sessions go by their ids."""
-        if all(user.startswith(GUEST) for user in self.users):
+        if self._only_guests:
             names = (GUEST + name.removeprefix(GUEST) for name in names)
         return self.users.find(names)
 
@@ -48,3 +49,7 @@ class Dataset(Stored):
     def take_users(self, users: Ints) -> "Dataset":
         ids = Ids(tuple(self.users.take(users)))
         return replace(self, profiles=self.profiles.take(users), users=ids)
+
+    @cached_property
+    def _only_guests(self) -> bool:
+        return all(user.startswith(GUEST) for user in self.users)

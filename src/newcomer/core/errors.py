@@ -2,12 +2,20 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from os import PathLike
+from typing import Self
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected warnings", default=None)
 
 
 class InputError(ValueError):
     """Something that the caller gave cannot be used. Says where, why, and what to do."""
+
+    # The argument at fault, where it is known.
+    argument: str | None = None
 
     def __init__(
         self,
@@ -19,6 +27,10 @@ class InputError(ValueError):
         super().__init__(cause, cure, file, line)
         self.cause, self.cure, self.file, self.line = cause, cure, file, line
 
+    def concerning(self, argument: str) -> Self:
+        self.argument = argument
+        return self
+
     def __str__(self) -> str:
         place = "" if self.file is None else f"{self.file}: "
         if self.file is not None and self.line is not None:
@@ -26,12 +38,35 @@ class InputError(ValueError):
         return f"{place}{self.cause}. {self.cure}".rstrip()
 
 
+@contextmanager
+def concerning(argument: str) -> Iterator[None]:
+    """Lay an `InputError` of this block or function to one argument."""
+    try:
+        yield
+    except InputError as error:
+        error.concerning(argument)
+        raise
+
+
 class NewcomerWarning(UserWarning):
     """The work went on, but not quite as asked."""
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, NewcomerWarning, stacklevel=3)
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, NewcomerWarning, stacklevel=3)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """What this thread or task warns of meanwhile. `catch_warnings` would take all threads'."""
+    token = _collected.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:

@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from newcomer.core.arrays import Flags, Floats, Ints, rows_of, take_rows
-from newcomer.core.errors import InputError
+from newcomer.core.errors import InputError, concerning
 from newcomer.recommender.facets import Facet, Facets
 
 # A count, not a time, so that the same call always gives the same list.
@@ -20,6 +20,7 @@ class Cap:
     most: int
 
 
+@concerning("at_most")
 def caps_of(facets: Facets, at_most: Mapping[str, int] | None) -> tuple[Cap, ...]:
     if at_most is None:
         return ()

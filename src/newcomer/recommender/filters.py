@@ -10,7 +10,7 @@ import numpy as np
 
 from newcomer.core.arrays import Flags, Ints
 from newcomer.core.catalog import Catalog
-from newcomer.core.errors import InputError, some_of, warn
+from newcomer.core.errors import InputError, concerning, some_of, warn
 from newcomer.core.table import number_in, values_in
 from newcomer.recommender.facets import Facet, Facets
 from newcomer.recommender.lookup import OneOrMany, find_items, near_match
@@ -69,6 +69,7 @@ def values_meant(facet: Facet, given: object) -> Flags:
     return np.asarray(facet.numbers == (number_in(text) if is_number else math.nan))
 
 
+@concerning("where")
 def _passing(facets: Facets, where: Mapping[str, object], shown: Flags) -> Flags:
     if not isinstance(where, Mapping):
         cure = "Give columns and their values, as in where={'genre': 'scifi'}."

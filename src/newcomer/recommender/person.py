@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import InputError, choose_from, some_of, warn
+from newcomer.core.errors import InputError, choose_from, concerning, some_of, warn
 from newcomer.core.ids import MISSING
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import DISLIKE, LIKE
@@ -15,13 +15,16 @@ from newcomer.recommender.lookup import Id, OneOrMany, find_items
 
 def profile_of(
     dataset: Dataset,
-    user: Id | None,
+    user: Id | Profiles | None,
     liked: OneOrMany,
     disliked: OneOrMany,
     attributes: Mapping[str, object],
 ) -> Profiles:
-    given = _given(dataset, liked, disliked, _cells(dataset.profiles.attributes, attributes))
+    """`user` is a profile where the caller keeps people itself, as the service does."""
+    given = _given(dataset, liked, disliked, known_cells(dataset.profiles.attributes, attributes))
     adds_nothing = not (len(given.items) or given.attributes.columns)
+    if isinstance(user, Profiles):
+        return user if adds_nothing else user.followed_by(given)
     position = MISSING if user is None else dataset.find_users([str(user)])[0]
     if position == MISSING:
         if user is not None and adds_nothing:
@@ -37,7 +40,8 @@ def _given(dataset: Dataset, liked: OneOrMany, disliked: OneOrMany, cells: Table
     dislikes = find_items(dataset.catalog, disliked, "disliked items")
     if both := set(likes.tolist()) & set(dislikes.tolist()):
         names = some_of([dataset.catalog.items[item] for item in sorted(both)])
-        raise InputError(f"{names} cannot be both liked and disliked", "Give each item once.")
+        cause = f"{names} cannot be both liked and disliked"
+        raise InputError(cause, "Give each item once.").concerning("disliked")
     items, scale = np.concatenate([dislikes, likes]), dataset.scale
     opinions = np.full(len(items), LIKE, np.int8)
     ratings = np.full(len(items), scale.high if scale else np.nan, np.float32)
@@ -46,7 +50,9 @@ def _given(dataset: Dataset, liked: OneOrMany, disliked: OneOrMany, cells: Table
     return Profiles(np.array([0, len(items)]), items, opinions, ratings, weights, times, cells)
 
 
-def _cells(known: Table, attributes: Mapping[str, object]) -> Table:
+@concerning("attributes")
+def known_cells(known: Table, attributes: Mapping[str, object]) -> Table:
+    """One row, of those attributes that are columns of `known`."""
     cells, spelling = {}, {name.casefold(): name for name in known.columns}
     for given, value in attributes.items():
         name = given if given in known.columns else spelling.get(given.casefold(), given)
@@ -54,7 +60,7 @@ def _cells(known: Table, attributes: Mapping[str, object]) -> Table:
             cure = choose_from(name, known.columns) if known.columns else "It was given none."
             warn(f"Skipped the attribute {name!r}, which the model does not know. {cure}")
             continue
-        column, cell = known.columns[name], _written(value)
+        column, cell = known.columns[name], written(value)
         if column.kind == "number" and cell and np.isnan(number_in(cell)):
             raise InputError(f"the attribute {name} cannot be {cell!r}", "Give a number.")
         # A federated model holds no values to compare with.
@@ -67,8 +73,8 @@ def _cells(known: Table, attributes: Mapping[str, object]) -> Table:
     return Table.of(cells)
 
 
-def _written(value: object) -> str:
+def written(value: object) -> str:
     """As it would stand in users.csv."""
     if isinstance(value, list | tuple):
-        return "|".join(map(_written, value))
+        return "|".join(map(written, value))
     return "" if value is None or value != value else str(value)

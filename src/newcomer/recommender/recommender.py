@@ -14,6 +14,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, some_of, warn
 from newcomer.core.ids import MISSING, Ids
 from newcomer.core.model import Model
+from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.numeric.topk import top_k
 from newcomer.recommender import filters, listing, lookup, model_file, scoring
@@ -53,7 +54,7 @@ class Recommender:
     def recommend(
         self,
         *,
-        user: Id | None = None,
+        user: Id | Profiles | None = None,
         liked: OneOrMany = (),
         disliked: OneOrMany = (),
         attributes: Mapping[str, object] | None = None,

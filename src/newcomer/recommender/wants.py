@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from newcomer.core.arrays import Flags, Floats
-from newcomer.core.errors import InputError, choose_from, warn
+from newcomer.core.errors import InputError, choose_from, concerning, warn
 from newcomer.recommender.digest import Digest
 from newcomer.recommender.filters import alternatives, values_meant
 from newcomer.recommender.lookup import near_match
@@ -61,6 +61,7 @@ def _listed(digest: Digest, interests: Interests) -> Iterator[tuple[str, str | N
             yield text, None, text.strip()
 
 
+@concerning("interests")
 def _look_up(digest: Digest, column: str | None, value: object) -> tuple[str, Flags, Iterable[str]]:
     """An interest's name, the items that have it, and what else might have been meant."""
     catalog, graph = digest.dataset.catalog, digest.neighbours
