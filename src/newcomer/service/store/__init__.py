@@ -1,0 +1,1 @@
+"""All that the service has been told, in SQLite or PostgreSQL."""

@@ -1,0 +1,104 @@
+"""From `--state` to a database with today's tables."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sql
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+
+from newcomer.core.errors import InputError
+from newcomer.service.store.schema import VERSION_TABLE
+
+_PATIENCE_SECONDS = 3
+_POSTGRESQL = "postgresql+psycopg"
+_DRIVERS = {
+    "sqlite": "sqlite",
+    **dict.fromkeys(("postgres", "postgresql", _POSTGRESQL), _POSTGRESQL),
+}
+_CURE = "Give --state a file in a folder that may be written to, or postgresql://USER@HOST/NAME."
+# Any number will do that other programs are unlikely to lock.
+_MIGRATION_LOCK = int.from_bytes(b"newcomer")
+
+
+class UnavailableError(Exception):
+    """The database or the text model is not answering. The same work may succeed later."""
+
+
+def connect(state: str, *, create: bool) -> sql.Engine:
+    url = _url_of(state)
+    is_file = url.drivername == "sqlite"
+    name = url.database if is_file else url.set(query={}).render_as_string(hide_password=True)
+    unused = InputError("holds no service's state", "Give the --state that `serve` had.", name)
+    if is_file and not create and not Path(str(url.database)).exists():
+        raise unused
+    try:
+        engine = _sqlite(url) if is_file else _postgresql(url)
+        with reaching(), engine.begin() as connection:
+            if not (create or sql.inspect(connection).has_table(VERSION_TABLE)):
+                raise unused
+            _migrate(connection)
+    except UnavailableError as error:
+        raise InputError(str(error), _CURE, name) from error
+    except CommandError as error:
+        raise InputError("was written by a newer release", "Upgrade newcomer.", name) from error
+    return engine
+
+
+@contextmanager
+def reaching() -> Iterator[None]:
+    try:
+        yield
+    except (sql.exc.DBAPIError, sql.exc.TimeoutError) as error:
+        reason = str(getattr(error, "orig", error)).partition("\n")[0]
+        raise UnavailableError(f"the database cannot be used ({reason})") from error
+
+
+def _url_of(state: str) -> sql.URL:
+    if "://" not in state:
+        return sql.URL.create("sqlite", database=str(Path(state).absolute()))
+    try:
+        url = sql.make_url(state)
+        url = url.set(drivername=_DRIVERS[url.drivername])
+    except (sql.exc.ArgumentError, ValueError, KeyError):
+        raise InputError("--state is not a URL of PostgreSQL or SQLite", _CURE) from None
+    return _url_of(url.database or "") if url.drivername == "sqlite" else url
+
+
+def _sqlite(url: sql.URL) -> sql.Engine:
+    engine = sql.create_engine(url, connect_args={"timeout": _PATIENCE_SECONDS})
+
+    @sql.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        # Readers do not wait for the writer, a commit is on the disk, and a deleted row is zeroed.
+        for setting in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {setting}")
+
+    return engine
+
+
+def _postgresql(url: sql.URL) -> sql.Engine:
+    """A server that has gone silent is given up on, unless the URL says otherwise."""
+    patience = {
+        "connect_timeout": _PATIENCE_SECONDS,
+        "keepalives_idle": _PATIENCE_SECONDS,
+        "keepalives_interval": 1,
+        "tcp_user_timeout": 2000 * _PATIENCE_SECONDS,
+    }
+    url = url.set(query={name: str(value) for name, value in patience.items()} | dict(url.query))
+    return sql.create_engine(url, pool_pre_ping=True, isolation_level="READ COMMITTED")
+
+
+def _migrate(connection: sql.Connection) -> None:
+    """All or nothing, and one replica at a time."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+    config = Config(attributes={"connection": connection})
+    folder = Path(__file__).with_name("migrations")
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    command.upgrade(config, "head")
