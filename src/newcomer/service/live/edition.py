@@ -1,0 +1,47 @@
+"""One model file, kept up with the store."""
+
+from collections.abc import Callable, Sequence
+from threading import Lock
+
+import sqlalchemy as sql
+
+from newcomer.recommender.recommender import Recommender
+from newcomer.service.live.archive import Archive
+from newcomer.service.live.encoder import Encoder
+from newcomer.service.live.people import People
+from newcomer.service.live.shelf import Shelf, warmed
+from newcomer.service.store import schema
+from newcomer.service.store.store import Entry, Store
+
+
+class Follower:
+    """Applies each entry of a journal once, in order."""
+
+    def __init__(
+        self, store: Store, journal: sql.Table, apply: Callable[[Sequence[Entry]], None]
+    ) -> None:
+        self._store, self._journal, self._apply = store, journal, apply
+        self._step, self._lock = 0, Lock()
+
+    def catch_up(self) -> None:
+        with self._lock:
+            for page in self._store.since(self._journal, self._step):
+                self._apply(page)
+                self._step = page[-1].step
+
+
+class Edition:
+    """People and items are followed apart, so that no event waits for an item to be placed."""
+
+    def __init__(self, fitted: Recommender, store: Store, encoder: Encoder) -> None:
+        self.people = People(Archive(fitted.dataset))
+        self.shelf = Shelf(warmed(fitted), encoder)
+        self.people_follower = Follower(store, schema.people, self.people.apply)
+        self.items_follower = Follower(store, schema.items, self.shelf.apply)
+
+    def now(self) -> tuple[People, Recommender]:
+        return self.people, self.shelf.recommender
+
+    def catch_up(self) -> None:
+        self.items_follower.catch_up()
+        self.people_follower.catch_up()

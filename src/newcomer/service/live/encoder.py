@@ -1,0 +1,68 @@
+"""The text model, in a process apart, where PyTorch holds up no request."""
+
+import multiprocessing
+import os
+import signal
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from threading import Lock, Thread
+
+from newcomer.core.arrays import Floats
+from newcomer.core.catalog import Catalog
+from newcomer.core.dataset import Dataset
+from newcomer.core.errors import InputError
+from newcomer.service.store.database import UnavailableError
+
+_NICENESS = 10
+
+
+class Encoder:
+    """The process starts when there is first some text, and again if it has died."""
+
+    def __init__(self) -> None:
+        self._pool: ProcessPoolExecutor | None = None
+        self._lock = Lock()
+
+    def vectors(self, model: str, catalog: Catalog) -> Floats:
+        """For items that all have text."""
+        with self._lock:
+            try:
+                try:
+                    return self._in_process(model, catalog)
+                except BrokenExecutor:
+                    self._pool = None
+                    return self._in_process(model, catalog)
+            except InputError as error:
+                raise UnavailableError(error.cause) from error
+            except BrokenExecutor as error:
+                raise UnavailableError("the text model's process has died") from error
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def _in_process(self, model: str, catalog: Catalog) -> Floats:
+        spawn = multiprocessing.get_context("spawn")
+        self._pool = self._pool or ProcessPoolExecutor(1, spawn, _settle_in)
+        return self._pool.submit(_encode, model, catalog).result()
+
+
+def _settle_in() -> None:
+    """Give way to the service, leave Ctrl-C to it, keep out of its log, and end when it does."""
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    os.environ["TQDM_DISABLE"] = "1"
+    os.nice(_NICENESS)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=end_with_parent, daemon=True).start()
+
+
+def _encode(model: str, catalog: Catalog) -> Floats:
+    from newcomer.data.text import with_text
+
+    text = with_text(Dataset(catalog), model).catalog.text
+    assert text is not None
+    return text.items
