@@ -1,24 +1,27 @@
 """`newcomer demo`"""
 
+import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, echo
+from typer import Argument, Option, echo
 
 from newcomer.cli import options, tables
-from newcomer.cli.messages import say
+from newcomer.cli.messages import reported, say
+from newcomer.cli.serve import DEFAULT_HOST, DEFAULT_PORT, Port, announce
 from newcomer.core.errors import InputError, warn
 
 if TYPE_CHECKING:
     from newcomer.core.dataset import Dataset
+    from newcomer.core.model import Model
     from newcomer.data.sources import Source
     from newcomer.demo.visit import Visit
     from newcomer.recommender.recommender import Recommender
 
 _K = 5
 _NEXT_STEPS = """
-Next, on your own data:
+To click for yourself, run `newcomer demo --serve`. Next, on your own data:
   newcomer check FOLDER
   newcomer fit FOLDER --out shop.newcomer
   newcomer recommend shop.newcomer --liked ITEM"""
@@ -34,13 +37,14 @@ def demo(
     columns: options.Columns = None,
     scale: options.RatingScale = None,
     liked_from: options.LikedFrom = None,
+    serve: Annotated[bool, Option("--serve", help="Try it yourself, in a browser.")] = False,
+    port: Port = DEFAULT_PORT,
 ) -> None:
     """Watch a new visitor's lists change, and a new product land."""
     from newcomer.data.reading import read
     from newcomer.demo import shop
     from newcomer.demo.visit import Visit
     from newcomer.models.spec import choose
-    from newcomer.recommender.recommender import Recommender
 
     chosen = choose(model)
     dataset = read(
@@ -49,20 +53,61 @@ def demo(
         liked_from=liked_from,
         columns=options.parse_pairs("--column", columns),
     )
+    whose = "Your data" if sources else "A simulated shop"
+    if serve:
+        _serve(whose, chosen, dataset, text_model, port)
+        return
     visit = Visit.likely_in(dataset) if sources else Visit(shop.CLICKS, shop.ARRIVAL)
     before, listing = visit.split(dataset)
-    echo(
-        f"{'Your data' if sources else 'A simulated shop'}: {len(before.catalog):,} products, "
-        f"{len(before.users):,} people, {len(before.profiles.items):,} interactions. "
-        "One more product is kept back for later."
-    )
-    if chosen.reads_text:
-        before = _with_text_if_possible(before, text_model)
-    say(f"Fitting {chosen.name}...")
-    recommender = Recommender(chosen, before, chosen.fit(before))
+    echo(f"{whose}: {_sizes(before)}. One more product is kept back for later.")
+    recommender = _fitted(chosen, before, text_model)
     _show_clicks(recommender, visit)
     _show_arrival(recommender, visit, listing)
     echo(_NEXT_STEPS)
+
+
+def _serve(
+    whose: str, model: "Model", dataset: "Dataset", text_model: str | None, port: int
+) -> None:
+    import multiprocessing
+    import tempfile
+    import webbrowser
+    from concurrent.futures import ProcessPoolExecutor
+    from threading import Thread
+
+    from newcomer.service import running
+
+    def show(url: str) -> None:
+        announce(url)
+        if sys.stdout.isatty():
+            Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    with running.bind(DEFAULT_HOST, port) as bound, tempfile.TemporaryDirectory() as scratch:
+        echo(f"{whose}: {_sizes(dataset)}. Nothing is kept once you stop.")
+        file = Path(scratch, "demo.newcomer")
+        # In a process apart, so that the one which serves has no PyTorch in it.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            pool.submit(_save_fitted, model, dataset, text_model, file).result()
+        running.serve(file, f"{file}.state", bound, show)
+
+
+def _sizes(dataset: "Dataset") -> str:
+    people, events = len(dataset.users), len(dataset.profiles.items)
+    return f"{len(dataset.catalog):,} products, {people:,} people, {events:,} interactions"
+
+
+def _fitted(model: "Model", dataset: "Dataset", text_model: str | None) -> "Recommender":
+    from newcomer.recommender.recommender import Recommender
+
+    if model.reads_text:
+        dataset = _with_text_if_possible(dataset, text_model)
+    say(f"Fitting {model.name}...")
+    return Recommender(model, dataset, model.fit(dataset))
+
+
+def _save_fitted(model: "Model", dataset: "Dataset", text_model: str | None, file: Path) -> None:
+    with reported():
+        _fitted(model, dataset, text_model).save(file)
 
 
 def _with_text_if_possible(dataset: "Dataset", text_model: str | None) -> "Dataset":

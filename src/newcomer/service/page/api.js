@@ -1,0 +1,42 @@
+// Talking to the service.
+
+let key = "";
+
+export function useKey(given) {
+  key = given.trim();
+}
+
+export async function post(route, body = {}) {
+  const headers = { "Content-Type": "application/json" };
+  if (key) headers.Authorization = `Bearer ${key}`;
+  const response = await fetch(route, { method: "POST", headers, body: JSON.stringify(body) }).catch(() => {
+    throw new Error("The service is not answering. Is it still running?");
+  });
+  if (response.ok) return response.json();
+  const { error } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(error ?? response.statusText), { status: response.status });
+}
+
+/** Like `post`, but a call that a later one has overtaken never settles. */
+export function latestOnly() {
+  let calls = 0;
+  return (route, body) => {
+    const call = ++calls;
+    return new Promise((resolve, reject) => {
+      const ifLatest = (settle) => (outcome) => call === calls && settle(outcome);
+      post(route, body).then(ifLatest(resolve), ifLatest(reject));
+    });
+  };
+}
+
+/** The same request for a POSIX shell. The key is left to the environment. */
+export function asCurl(route, body) {
+  const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+  const lines = [
+    `curl ${quoted(new URL(route, location.href).href)}`,
+    "-H 'Content-Type: application/json'",
+    ...(key ? ['-H "Authorization: Bearer $NEWCOMER_API_KEY"'] : []),
+    `-d ${quoted(JSON.stringify(body))}`,
+  ];
+  return lines.join(" \\\n  ");
+}

@@ -1,0 +1,74 @@
+"""From a model file to a process that listens, until it is told to stop."""
+
+import logging
+import os
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import uvicorn
+from threadpoolctl import threadpool_limits
+
+from newcomer.core.errors import InputError
+from newcomer.service.live.service import Service
+from newcomer.service.logs import log_as_json
+from newcomer.service.web.app import app_for
+from newcomer.service.web.guard import is_loopback
+
+log = logging.getLogger(__name__)
+
+_GRACE_SECONDS = 20
+# Longer than a proxy keeps an idle connection, so that the proxy is the one to close it.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def serve(model: Path, state: str, bound: socket.socket, ready: Callable[[str], None]) -> None:
+    """`ready` is given the page's address once requests are taken."""
+    service = Service(model, state)
+    log_as_json()
+    config = uvicorn.Config(
+        app_for(service, _key()),
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    host, port = bound.getsockname()[:2]
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    # A list is too small to share among cores, and the other threads need them.
+    with service.following(), threadpool_limits(1, "blas"), suppress(KeyboardInterrupt):
+        bound.listen(config.backlog)
+        log.info("serving", extra={"url": url})
+        ready(url)
+        uvicorn.Server(config).run([bound])
+    log.info("stopped")
+
+
+def bind(host: str, port: int) -> socket.socket:
+    """Taken before the slow work of starting, and listened on only after it."""
+    if not (is_loopback(host) or _key()):
+        cause = f"at {host!r}, other machines could read and change the data"
+        raise InputError(cause, "Set NEWCOMER_API_KEY to a long secret, or leave out --host.")
+    bound = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    try:
+        bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        bound.bind((host.strip("[]"), port))
+    except (OSError, TypeError) as error:
+        bound.close()
+        cause = f"cannot listen at {host!r} on port {port} ({getattr(error, 'strerror', error)})"
+        raise InputError(cause, "Choose another --port or --host.") from error
+    return bound
+
+
+def _key() -> str | None:
+    key = os.environ.get("NEWCOMER_API_KEY", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        cure = "Use letters, digits and punctuation, as from `openssl rand -hex 32`."
+        raise InputError("NEWCOMER_API_KEY cannot be sent in a header", cure)
+    return key or None

@@ -1,0 +1,70 @@
+"""The routes together, behind the guard."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI, Response
+from fastapi.responses import PlainTextResponse
+from fastapi.routing import APIRoute
+
+from newcomer.service.live.service import Service
+from newcomer.service.web.answers import Health
+from newcomer.service.web.faults import handle_faults
+from newcomer.service.web.guard import App, Guard
+from newcomer.service.web.lanes import Lanes
+from newcomer.service.web.list_routes import add_list_routes
+from newcomer.service.web.metrics import Metrics
+from newcomer.service.web.observer import Observer
+from newcomer.service.web.page_routes import add_page_routes
+from newcomer.service.web.write_routes import add_write_routes
+
+
+def app_for(service: Service, key: str | None) -> App:
+    app = FastAPI(
+        title="newcomer",
+        summary="Recommendations from the first click.",
+        version=version("newcomer"),
+        # These pages would load scripts from elsewhere.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    lanes, metrics = Lanes(), Metrics(service)
+    handle_faults(app)
+    add_list_routes(app, service, lanes, metrics)
+    add_write_routes(app, service, lanes, metrics)
+    _add_status_routes(app, service, metrics)
+    add_page_routes(app, service, lanes)
+    if key:
+        _document_key(app)
+    routes = frozenset(route.path for route in app.routes if isinstance(route, APIRoute))
+    return Observer(Guard(app, key), metrics, routes)
+
+
+def _add_status_routes(app: FastAPI, service: Service, metrics: Metrics) -> None:
+    @app.get("/health")
+    async def health() -> Health:
+        """Whenever it answers, it can make lists."""
+        _, recommender = service.edition.now()
+        problems = [] if service.database_is_up else ["The database is away, so writes fail."]
+        if service.refusal:
+            problems.append("The model file was replaced by an unusable one. The log says why.")
+        return Health(
+            status="degraded" if problems else "ok",
+            model=recommender.model.name,
+            items=len(recommender.dataset.catalog),
+            problems=problems,
+        )
+
+    @app.get("/metrics", name="metrics", response_class=PlainTextResponse)
+    async def counts() -> Response:
+        """This replica's counts and latencies, for Prometheus."""
+        return Response(metrics.text(), media_type="text/plain; version=0.0.4")
+
+
+def _document_key(app: FastAPI) -> None:
+    spec = app.openapi()
+    spec["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for methods in spec["paths"].values():
+        if "post" in methods:
+            methods["post"]["security"] = [{"key": []}]

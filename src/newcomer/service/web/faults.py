@@ -1,0 +1,72 @@
+"""Every refusal in one shape. None quotes the request at length."""
+
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import HTTPException, RequestValidationError
+from fastapi.responses import JSONResponse
+
+from newcomer.core.errors import InputError
+from newcomer.service.store.database import UnavailableError
+from newcomer.service.web.answers import Fault
+
+_LONGEST = 600
+_MEANINGS = {
+    400: "The body is not JSON.",
+    401: "The key is missing or wrong.",
+    403: "The request comes from a page on another site.",
+    413: "The body is too large.",
+    415: "The body is not marked as JSON.",
+    422: "A field cannot be used.",
+    503: "The database or the text model is away. Send the same request again.",
+}
+
+
+def documented(*more: int) -> dict[int | str, dict[str, Any]]:
+    """For the spec: the refusals of any route that takes a body, and `more`."""
+    statuses = [status for status in _MEANINGS if status < 500 or status in more]
+    return {status: {"model": Fault, "description": _MEANINGS[status]} for status in statuses}
+
+
+def fault(status: int, error: str, field: str | None = None, **headers: str) -> JSONResponse:
+    def short(text: str) -> str:
+        return text[:_LONGEST].encode(errors="replace").decode()
+
+    said = Fault(error=short(f"{field}: {error}" if field else error), field=field and short(field))
+    return JSONResponse(said.model_dump(exclude_none=True), status, headers)
+
+
+def handle_faults(app: FastAPI) -> None:
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        first = error.errors()[0]
+        if first["type"] == "json_invalid":
+            cause = f"{first['ctx']['error']}, at character {first['loc'][-1]}"
+            return fault(400, f"Input should be JSON ({cause}).", "body")
+        path, cause = first["loc"][1:], first["msg"].removeprefix("Value error, ")
+        # A rule about several fields names the one to mend.
+        if isinstance(raised := first.get("ctx", {}).get("error"), InputError):
+            path, cause = (*path, raised.argument), raised.cause
+        return fault(422, f"{cause}.", ".".join(str(part)[:50] for part in path) or "body")
+
+    @app.exception_handler(InputError)
+    async def unusable(_: Request, error: InputError) -> JSONResponse:
+        return fault(422, f"{error.cause}. {error.cure}".rstrip(), error.argument)
+
+    @app.exception_handler(UnavailableError)
+    async def unavailable(_: Request, error: UnavailableError) -> JSONResponse:
+        return fault(503, f"Try again, as {error}.", None, **{"Retry-After": "1"})
+
+    @app.exception_handler(400)
+    async def unreadable(_: Request, error: HTTPException) -> JSONResponse:
+        return fault(400, "Input should be JSON in UTF-8, and not deeply nested.", "body")
+
+    @app.exception_handler(404)
+    @app.exception_handler(405)
+    async def astray(_: Request, error: HTTPException) -> JSONResponse:
+        cure = f"{error.detail}. The routes are in /openapi.json."
+        return fault(error.status_code, cure, None, **error.headers or {})
+
+    @app.exception_handler(Exception)
+    async def broken(_: Request, error: Exception) -> JSONResponse:
+        return fault(500, "The service failed. Its log has the cause.")

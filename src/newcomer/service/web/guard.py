@@ -1,0 +1,83 @@
+"""Who may ask, and how much they may send. Every route that touches data is a POST."""
+
+import ipaddress
+import secrets
+from collections.abc import Awaitable, Callable, MutableMapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from fastapi import Request, Response
+
+from newcomer.service.web.faults import fault
+from newcomer.service.web.fields import MOST_BYTES
+
+Message: TypeAlias = MutableMapping[str, Any]
+Receive: TypeAlias = Callable[[], Awaitable[Message]]
+Send: TypeAlias = Callable[[Message], Awaitable[None]]
+App: TypeAlias = Callable[[Message, Receive, Send], Awaitable[None]]
+
+_TOO_LARGE = f"Input should have at most {MOST_BYTES:,} bytes. Send it in parts."
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+@dataclass(frozen=True)
+class Guard:
+    app: App
+    key: str | None
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        if refusal := self._refusal(Request(scope)):
+            return await refusal(scope, receive, send)
+        body, more = bytearray(), True
+        while more:
+            if (message := await receive())["type"] == "http.disconnect":
+                return None
+            body += message["body"]
+            more = message.get("more_body", False)
+            if len(body) > MOST_BYTES:
+                return await fault(413, _TOO_LARGE, "body")(scope, receive, send)
+        unread = [{"type": "http.request", "body": bytes(body)}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self.app(scope, replay, send)
+
+    def _refusal(self, request: Request) -> Response | None:
+        headers = request.headers
+        host = headers.get("host", "localhost")
+        # Another site can point its own name at 127.0.0.1, and is then of the same origin.
+        if not (self.key or is_loopback(host) or is_loopback(host.rpartition(":")[0])):
+            return fault(403, "Without NEWCOMER_API_KEY, only localhost is answered.", "Host")
+        if request.method != "POST":
+            return None
+        if _is_from_elsewhere(request, host):
+            return fault(403, "A page on another site may not use this service.", "Origin")
+        if self.key and not _has_key(request, self.key):
+            challenge = {"WWW-Authenticate": "Bearer"}
+            return fault(401, "Give Bearer and the service's key.", "Authorization", **challenge)
+        if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+            return fault(415, "Input should be application/json.", "Content-Type")
+        if int(headers.get("content-length", 0)) > MOST_BYTES:
+            return fault(413, _TOO_LARGE, "body")
+        return None
+
+
+def _is_from_elsewhere(request: Request, host: str) -> bool:
+    """Browsers set both headers, and no page can change them. Other clients send neither."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != host
+
+
+def _has_key(request: Request, key: str) -> bool:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    is_right = secrets.compare_digest(given.strip().encode("latin-1"), key.encode())
+    return scheme.lower() == "bearer" and is_right
