@@ -1,0 +1,156 @@
+"""Real services, each in a process of its own, on real databases."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import subprocess
+import time
+
+import httpx
+import psycopg
+import pytest
+from sqlalchemy import make_url
+
+import newcomer
+from command import NEWCOMER
+from shop import write_shop
+
+PATIENCE = 120
+
+
+class Served:
+    def __init__(self, arguments, log, key=None, **environment):
+        self.log_file, self.arguments = log, arguments
+        with log.open("w") as errors:
+            self.process = subprocess.Popen(
+                [NEWCOMER, *arguments, "--port", "0"],
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,
+                env=os.environ | {"NEWCOMER_API_KEY": key or ""} | environment,
+            )
+        found = next(filter(None, (re.search(r"http://\S+", s) for s in self.process.stdout)), None)
+        assert found, log.read_text()
+        self.url = found[0]
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self.http = httpx.Client(
+            base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False
+        )
+
+    def post(self, route, status=200, /, **body):
+        answer = self.http.post(f"/v1/{route}", json=body)
+        assert answer.status_code == status, answer.text
+        return answer.json()
+
+    def tell(self, user, *items, **columns):
+        return self.post("events", events=[{"user": user, "item": i, **columns} for i in items])
+
+    def scores(self, route="recommend", /, **body):
+        return [(each["item"], each["score"]) for each in self.post(route, **body)["items"]]
+
+    def ids(self, **body):
+        return [item for item, _ in self.scores(**body)]
+
+    def met(self, user):
+        """The items that the user's list leaves out."""
+        return set(self.ids(k=1000)) - set(self.ids(user=user, k=1000))
+
+    def health(self):
+        return self.http.get("/health").json()
+
+    def log(self):
+        return [json.loads(line) for line in self.log_file.read_text().split("\n")[:-1]]
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < deadline, self.log_file.read_text()[-2000:]
+            time.sleep(0.05)
+
+    def replace_model(self, write):
+        """Call `write`, and wait until the file that it wrote is served."""
+
+        def replacements():
+            return sum(line["message"] == "the model is replaced" for line in self.log())
+
+        before = replacements()
+        write()
+        self.until(lambda: replacements() > before)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def close(self):
+        self.process.terminate()
+        self.process.communicate(timeout=PATIENCE)
+        self.http.close()
+
+
+def launcher(tmp_path_factory):
+    started = []
+
+    def launch(*arguments, **options):
+        started.append(Served(arguments, tmp_path_factory.mktemp("log") / "log", **options))
+        return started[-1]
+
+    yield launch
+    for served in started:
+        served.close()
+
+
+launch = pytest.fixture(launcher, name="launch")
+launch_for_module = pytest.fixture(launcher, name="launch_for_module", scope="module")
+
+
+@pytest.fixture(scope="session")
+def shop_folder(tmp_path_factory):
+    return write_shop(tmp_path_factory.mktemp("shop"))
+
+
+@pytest.fixture(scope="session")
+def shop_model(shop_folder, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "shop.newcomer"
+    newcomer.fit(shop_folder, text_model=None).save(path)
+    return path
+
+
+@pytest.fixture
+def model(shop_model, tmp_path):
+    """A copy, to replace or to keep a state beside."""
+    return shutil.copyfile(shop_model, tmp_path / "shop.newcomer")
+
+
+@pytest.fixture(scope="module")
+def shop(launch_for_module, shop_model, tmp_path_factory):
+    """One service for a module, whose tests keep to users of their own."""
+    return launch_for_module("serve", shop_model, "--state", tmp_path_factory.mktemp("s") / "state")
+
+
+@pytest.fixture
+def postgresql_admin():
+    if not (url := os.environ.get("NEWCOMER_TEST_POSTGRESQL")):
+        pytest.skip(
+            "needs a PostgreSQL to make databases in: set NEWCOMER_TEST_POSTGRESQL to its URL"
+        )
+    with psycopg.connect(url, autocommit=True) as admin:
+        yield admin
+
+
+@pytest.fixture
+def postgresql(postgresql_admin):
+    """The URL of an empty database."""
+    name = f"newcomer_test_{secrets.token_hex(4)}"
+    postgresql_admin.execute(f"CREATE DATABASE {name}")
+    url = make_url(os.environ["NEWCOMER_TEST_POSTGRESQL"]).set(database=name)
+    yield url.render_as_string(hide_password=False)
+    postgresql_admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def state(request, tmp_path):
+    if request.param == "sqlite":
+        return str(tmp_path / "state")
+    return request.getfixturevalue("postgresql")

@@ -1,0 +1,170 @@
+"""The service against the command, for the same evidence."""
+
+import pytest
+
+import newcomer
+from command import rows_in, run
+from newcomer.data.writing import write_folder as write_dataset
+from newcomer.models import registry
+from planted import planted
+from shop import ARRIVALS, SOUP, SPACE, write_folder
+
+
+def by_command(tmp_path, *arguments):
+    run(*arguments, "--out", tmp_path / "list.csv")
+    rows = rows_in(tmp_path / "list.csv")[1:]
+    return [
+        (item, pytest.approx(float(score), rel=1e-4, abs=1e-5)) for _, item, _, score, *_ in rows
+    ]
+
+
+def records(table):
+    header, *rows = table
+    return [{c: cell for c, cell in zip(header, row, strict=True) if cell != ""} for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("body", "flags"),
+    [
+        ({}, ""),
+        ({"user": "a1", "k": 100}, "--user a1 -k 100"),
+        ({"user": "nobody"}, "--user nobody"),
+        ({"liked": ["s1", "s2"], "disliked": ["c1"]}, "--liked s1 --liked s2 --disliked c1"),
+        ({"user": "a1", "liked": ["c1"], "repeats": True}, "--user a1 --liked c1 --repeats"),
+        ({"user": "b2", "attributes": {"Team": "A"}}, "--user b2 --attribute Team=A"),
+        (
+            {"where": {"genre": ["cooking"]}, "exclude": ["c2"]},
+            "--where genre=cooking --exclude c2",
+        ),
+        ({"interests": ["genre=scifi"]}, "--interest genre=scifi"),
+        (
+            {"liked": ["s1"], "diversity": 0.5, "fresh": 0.2, "at_most": {"genre": 3}},
+            "--liked s1 --diversity 0.5 --fresh 0.2 --at-most genre=3",
+        ),
+    ],
+)
+def test_a_request_gives_the_command_s_list(shop, shop_model, tmp_path, body, flags):
+    expected = by_command(tmp_path, "recommend", shop_model, *flags.split())
+    assert expected
+    assert shop.scores(**body) == expected
+
+
+@pytest.mark.parametrize("by", ["taste", "content"])
+def test_similar_items_are_the_command_s(shop, shop_model, tmp_path, by):
+    expected = by_command(tmp_path, "similar", shop_model, "s1", "--by", by, "--exclude", "s2")
+    assert shop.scores("similar", item="s1", by=by, exclude=["s2"]) == expected
+
+
+def test_reasons_and_titles_are_the_library_s(shop, shop_model):
+    expected = newcomer.load(shop_model).recommend(liked=["s1"], explain=True)
+    items = shop.post("recommend", liked=["s1"], explain=True)["items"]
+    assert [(i["title"], i["reason"]) for i in items] == [(r.title, r.reason) for r in expected]
+
+
+def test_stored_likes_are_as_good_as_given_ones(shop, shop_model, tmp_path):
+    shop.tell("clicker", "s1")
+    shop.tell("clicker", "c2")
+    expected = by_command(tmp_path, "recommend", shop_model, "--liked", "s1", "--liked", "c2")
+    assert shop.scores(user="clicker") == expected
+
+
+def test_a_fresh_event_is_in_the_very_next_list(shop):
+    assert shop.ids(user="a3", k=1) == ["s3"]
+    shop.tell("a3", "s3")
+    assert set(shop.ids(user="a3")) == set(SOUP)
+
+
+def test_attributes_count_at_once_and_null_clears_them(shop):
+    for team, shelf in (("A", SPACE), ("B", SOUP)):
+        shop.post("users", users=[{"user": "joiner", "team": team}])
+        shop.post("users", users=[{"user": "joiner", "shoe size": 9}])
+        assert set(shop.ids(user="joiner", k=3)) <= set(shelf)
+    shop.post("users", users=[{"user": "joiner", "TEAM": None}])
+    assert not shop.post("recommend", user="joiner")["personal"]
+
+
+def test_unknown_items_are_named_and_passed_over(shop):
+    answer = shop.post("recommend", liked=["s1", "zz"], exclude=["yy", "zz"])
+    assert answer["ignored"] == ["zz", "yy"]
+    assert answer["items"] == shop.post("recommend", liked=["s1"])["items"]
+    assert "Did you mean 'scifi'?" in shop.post("recommend", where={"genre": "scfi"})["warnings"][0]
+
+
+def test_new_edited_and_hidden_items(launch, model, tmp_path):
+    shop = launch("serve", model)
+    assert "'s7'" in shop.tell("early", "s7")["warnings"][0]
+    assert not shop.post("recommend", user="early")["personal"]
+
+    shop.post("items", items=records(ARRIVALS))
+    assert set(shop.ids(user="early", k=3)) <= set(SPACE)
+    assert shop.met("early") == {"s7"}
+    assert shop.ids(user="a1", among=["s7", "c7"]) == ["s7", "c7"]
+    assert shop.ids(user="b1", among=["s7", "c7"]) == ["c7", "s7"]
+
+    shop.post(
+        "items", items=[{"item": "s1", "hidden": True}, {"item": "c1", "Genre": ["scifi", "x"]}]
+    )
+    for who in ({}, {"user": "a1"}, {"liked": ["s2"]}):
+        assert len(listed := shop.ids(k=3, **who)) == 3
+        assert "s1" not in listed
+    (edited,) = shop.post("recommend", where={"genre": "x"})["items"]
+    assert (edited["item"], edited["title"]) == ("c1", "Soup book 1")
+
+    folders = [
+        write_folder(tmp_path / "1", items=ARRIVALS),
+        write_folder(tmp_path / "2", items=[("item", "hidden"), ("s1", "true")]),
+        write_folder(tmp_path / "3", items=[("item", "genre"), ("c1", "scifi|x")]),
+    ]
+    added = tmp_path / "added"
+    run("add", model, folders[0], "--out", added)
+    run("add", added, *folders[1:], "--out", added)
+    assert shop.scores(user="a2") == by_command(tmp_path, "recommend", added, "--user", "a2")
+
+    shop.kill()
+    again = launch("serve", model)
+    run("add", model, *folders, "--out", added)
+    assert again.scores(user="a2") == by_command(tmp_path, "recommend", added, "--user", "a2")
+    again.post("items", items=[{"item": "s1", "hidden": False}])
+    assert "s1" in again.ids(user="a1", k=3)
+
+
+@pytest.mark.slow
+def test_every_model_serves_what_the_command_gives(launch, tmp_path):
+    data = planted(users=90, items=45, likes=8, rated=True)
+    write_dataset(data, tmp_path / "data")
+    known, items = data.users[0], data.catalog.items
+    arrival = {"item": "arrival", **data.catalog.attributes.row(0)}
+    attributes = data.profiles.attributes.row(1)
+    events = [
+        ("item", "rating", "weight", "timestamp"),
+        (items[1], 5, "", 1_700_000_000_002),
+        (items[2], 4, 2, 1_700_000_000_001),
+        (items[3], 1, "", 1_700_000_000_003),
+        (items[4], "", 0, ""),
+        ("arrival", 5, "", ""),
+        (items[1], 3, "", 1_700_000_000_004),
+    ]
+    new = write_folder(tmp_path / "new", items=[[*arrival], [*arrival.values()]])
+    model, shop = tmp_path / "model", None
+    for name in registry.BUILT_IN:
+        fitted = newcomer.fit(tmp_path / "data", model=name, text_model=None)
+        if shop:
+            shop.replace_model(lambda fitted=fitted: fitted.save(model))
+        else:
+            fitted.save(model)
+            shop = launch("serve", model)
+            shop.post("items", items=[arrival])
+            for user in (known, "visitor"):
+                shop.post("users", users=[{"user": user, **attributes}])
+                shop.post("events", events=[{"user": user, **row} for row in records(events)])
+        assert shop.health()["model"] == name
+        run("add", model, new, "--out", tmp_path / "added")
+        for user in (known, "visitor"):
+            who = write_folder(
+                tmp_path / "who",
+                users=[("user", *attributes), (user, *attributes.values())],
+                interactions=[("user", *events[0]), *((user, *row) for row in events[1:])],
+            )
+            files = ["--users", who / "users.csv", "--histories", who / "interactions.csv"]
+            expected = by_command(tmp_path, "recommend", tmp_path / "added", *files)
+            assert shop.scores(user=user) == expected, name

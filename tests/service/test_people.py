@@ -1,0 +1,92 @@
+"""Retries, guests, merging and forgetting."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from command import rows_in, run
+from shop import SOUP, SPACE
+
+
+def exported(shop, folder):
+    run("export", "--state", shop.arguments[-1], "--out", folder)
+    header, *rows = rows_in(folder / "interactions.csv")
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def test_an_id_counts_once_however_it_is_retried(shop, tmp_path):
+    event = {"user": "retrier", "item": "s1", "id": "once"}
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(lambda _: shop.post("events", events=[event, event]), range(8)))
+    assert sum(answer["counted"] for answer in answers) == 1
+    assert shop.tell("retrier", "s2", "s2")["counted"] == 2
+    theirs = [row["item"] for row in exported(shop, tmp_path) if row["user"] == "retrier"]
+    assert theirs == ["s1", "s2", "s2"]
+
+
+def test_a_batch_with_one_bad_event_stores_none(shop):
+    good = {"user": "batcher", "item": "s1", "id": "first"}
+    shop.post("events", 422, events=[good, {"user": "batcher", "item": "s2", "rating": 11}])
+    assert shop.met("batcher") == set()
+    assert shop.post("events", events=[good])["counted"] == 1
+
+
+def test_a_low_rating_is_a_dislike_though_the_model_had_none(shop):
+    shop.tell("critic", "s1", rating=1)
+    assert shop.scores(user="critic") == shop.scores(disliked=["s1"])
+
+
+def test_a_session_stands_in_for_a_user_but_never_for_a_known_one(shop):
+    shop.post(
+        "events", events=[{"session": "visit", "item": "s1"}, {"session": "b5", "item": "s1"}]
+    )
+    assert shop.met("visit") == {"s1"}
+    assert "s1" not in shop.met("b5")
+    shop.post("users/merge", **{"from": "visit", "into": "member"})
+    assert (shop.met("visit"), shop.met("member")) == (set(), {"s1"})
+
+
+def test_a_merge_moves_events_with_their_ids_and_fills_in_attributes(shop, tmp_path):
+    shop.tell("anon", "c1", id="moved")
+    shop.post("users", users=[{"user": "anon", "team": "B"}])
+    for _ in range(2):
+        shop.post("users/merge", **{"from": "anon", "into": "account"})
+    shop.post("users/merge", **{"from": "account", "into": "account"})
+    assert shop.tell("anon", "c1", id="moved")["counted"] == 0
+    assert shop.scores(user="account") == shop.scores(liked=["c1"], attributes={"team": "B"})
+    assert not shop.post("recommend", user="anon")["personal"]
+    rows = [row for row in exported(shop, tmp_path) if row["user"] in ("anon", "account")]
+    assert [(row["user"], row["item"], row["id"]) for row in rows] == [("account", "c1", "moved")]
+
+
+def test_a_merge_moves_a_history_from_the_model_file_and_keeps_the_account_s_attributes(shop):
+    shop.post("users/merge", **{"from": "b1", "into": "a1"})
+    assert shop.met("b1") == set()
+    assert shop.met("a1") == {*SPACE[1:], *SOUP[1:]}
+    expected = shop.scores(liked=SPACE[1:] + SOUP[1:], attributes={"team": "A"})
+    assert shop.scores(user="a1") == expected
+
+
+def test_forgetting_leaves_nothing_in_lists_exports_logs_or_the_file(shop, tmp_path):
+    shop.tell("private-ann", "s1", "private-item", session="private-visit")
+    shop.tell("private-ann", "s2", id="private-id")
+    shop.post("users", users=[{"user": "private-ann", "street": "private-lane"}])
+    exported(shop, tmp_path)
+    state = Path(shop.arguments[-1])
+
+    def traces():
+        files = [*state.parent.iterdir(), *tmp_path.iterdir(), shop.log_file]
+        return {file.parent for file in files if b"private-" in file.read_bytes()}
+
+    assert traces() == {state.parent, tmp_path}
+    shop.post("users/forget", user="private-ann")
+    assert shop.tell("private-ann", "s2", id="private-id")["counted"] == 0
+    exported(shop, tmp_path)
+    assert traces() == set()
+    assert shop.scores(user="private-ann") == shop.scores()
+
+
+def test_a_forgotten_user_of_the_model_file_is_a_stranger_who_can_start_again(shop):
+    shop.post("users/forget", user="a2")
+    assert shop.scores(user="a2") == shop.scores()
+    shop.tell("a2", "c1")
+    assert shop.scores(user="a2") == shop.scores(liked=["c1"])

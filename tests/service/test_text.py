@@ -1,0 +1,72 @@
+"""New text, with the real sentence encoder."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import newcomer
+from newcomer.core.catalog import TextVectors
+from shop import write_folder
+
+ARRIVAL = {"item": "new", "title": "Rockets to a distant galaxy"}
+
+
+def with_text_model(recommender, name):
+    catalog = recommender.dataset.catalog
+    vectors = np.zeros((len(catalog), 4), np.float16)
+    catalog = replace(catalog, text=TextVectors(name, vectors, vectors[:0]))
+    return replace(recommender, dataset=replace(recommender.dataset, catalog=catalog))
+
+
+def children_of(served):
+    tasks = Path(f"/proc/{served.process.pid}/task")
+    return [pid for file in tasks.glob("*/children") for pid in file.read_text().split()]
+
+
+def has_pytorch(pid):
+    try:
+        return "libtorch" in Path(f"/proc/{pid}/maps").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="reads Linux's /proc")
+def test_text_is_encoded_once_in_a_process_apart(launch, shop_folder, tmp_path):
+    model, fitted = tmp_path / "model", newcomer.fit(shop_folder)
+    fitted.save(model)
+    one, two = (launch("serve", model, NEWCOMER_CACHE=str(tmp_path / name)) for name in "12")
+    with ThreadPoolExecutor(1) as pool:
+        adding = pool.submit(one.post, "items", items=[ARRIVAL])
+        one.until(lambda: children_of(one))
+        one.post("items", items=[{"item": "c1", "hidden": True}])
+        one.tell("ann", "s1")
+        assert one.met("ann") == {"s1"}
+        assert not adding.done()
+    adding.result()
+
+    added = fitted.add(write_folder(tmp_path / "new", items=[[*ARRIVAL], [*ARRIVAL.values()]]))
+    expected = [
+        (r.item, pytest.approx(r.score, abs=1e-3)) for r in added.recommend(liked=["new"], k=3)
+    ]
+    assert {item[0] for item, _ in expected} == {"s"}
+    two.until(lambda: "new" in two.ids(k=20))
+    assert one.scores(liked=["new"], k=3) == two.scores(liked=["new"], k=3) == expected
+    assert not has_pytorch(one.process.pid)
+    assert not children_of(two)
+
+    (encoder,) = filter(has_pytorch, children_of(one))
+    one.kill()
+    two.until(lambda: not has_pytorch(encoder))
+
+
+def test_without_the_text_model_only_new_text_is_refused(launch, model, tmp_path):
+    with_text_model(newcomer.load(model), str(tmp_path / "gone")).save(model)
+    shop = launch("serve", model)
+    assert "text model" in shop.post("items", 503, items=[ARRIVAL])["error"]
+    shop.post("items", items=[{"item": "s1", "title": "Space story 1", "genre": "cooking"}])
+    assert shop.health()["items"] == 12
+    assert "s1" in shop.ids(where={"genre": "cooking"})

@@ -1,0 +1,132 @@
+"""Export, fit again, and replace the model file under a running service."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import newcomer
+from command import rows_in, run
+from contents import events_of, rows_of
+from newcomer.data.reading import read
+from newcomer.service.live.service import Service
+from shop import SOUP, SPACE, write_shop
+
+ODD = ["'; DROP TABLE newcomer_people; --", 'a,"b"\nc', " spaced ", "007", "NA", "=1+1", "%s 🧦"]
+
+
+def histories(model, state, *users):
+    """What a service would score, event by event, which no list shows."""
+    service = Service(model, state)
+    people, recommender = service.edition.now()
+    service.store.close()
+    dataset = recommender.dataset
+    return [dataset.catalog.items.take(people.profile(user, dataset).items) for user in users]
+
+
+def test_an_export_changes_only_what_the_service_was_told(launch, model, tmp_path):
+    shop, out = launch("serve", model), tmp_path / "export"
+    items = [("item", "title", "genre", "hidden"), ("c6", "Soup book 6", "cooking", "true")]
+    shop.post("items", items=[{"item": "v2.0", "title": "=SUM(A1)", "price": -3}])
+    run("export", "--state", f"{model}.state", "--out", out)
+    assert "v2.0" in read([out]).catalog.items
+    assert [cell for cell in rows_in(out / "items.csv")[1] if cell[0] in "'-"] == [
+        "'=SUM(A1)",
+        "-3",
+    ]
+
+    shop.post("items", items=[{"item": "s1", "hidden": True}, {"item": "c6", "hidden": False}])
+    shop.post("users", users=[{"user": "a1", "age": 30}, {"user": "new", "team": "B"}])
+    shop.post("events", events=[{"user": odd, "item": odd, "id": odd} for odd in ODD])
+    shop.tell("timed", "s2", timestamp="2024-01-31T00:00:00.002Z", rating=4.5)
+    shop.tell("timed", "s3", timestamp=1706659200001, weight=2)
+    shop.tell("nul\0", "s1")
+    assert "␀" in run("export", "--state", f"{model}.state", "--out", out).err
+
+    original = write_shop(tmp_path / "shop")
+    (tmp_path / "hiding").mkdir()
+    (tmp_path / "hiding" / "items.csv").write_text("\n".join(map(",".join, items)))
+    data = read([original, tmp_path / "hiding", out])
+    catalog = data.catalog
+    assert catalog.items.take(catalog.hidden.nonzero()[0]) == ["s1"]
+    assert rows_of(catalog.items, catalog.attributes)["s1"] == {
+        "title": "Space story 1",
+        "genre": "scifi",
+    }
+    users = rows_of(data.users, data.profiles.attributes)
+    assert (users["a1"], users["new"]) == ({"team": "A", "age": "30"}, {"team": "B"})
+    assert [events_of(data)[odd] for odd in ODD] == [[odd] for odd in ODD]
+    assert events_of(data, "ratings", "weights", "times")["timed"] == [
+        ("s3", None, 2, 1706659200.001),
+        ("s2", 4.5, 1, 1706659200.002),
+    ]
+
+
+@pytest.mark.parametrize("command", ["fit", "add"])
+def test_no_event_is_lost_or_counted_twice(launch, model, shop_folder, tmp_path, command):
+    shop, state = launch("serve", model), f"{model}.state"
+
+    def retrain(between=lambda: None):
+        run("export", "--state", state, "--out", tmp_path / "export")
+        between()
+        start = ["fit", shop_folder, "--model", "knn"] if command == "fit" else ["add", model]
+        shop.replace_model(lambda: run(*start, tmp_path / "export", "--out", model))
+
+    def while_fitting():
+        shop.tell("ann", "s2")
+        shop.post("users/merge", **{"from": "anon", "into": "a1"})
+
+    shop.tell("ann", "s1", "s1")
+    shop.tell("anon", "c1")
+    shop.tell("b1", "s1")
+    shop.post("users/forget", user="a2")
+    shop.tell("a2", "c2")
+    retrain(while_fitting)
+    shop.post("users/merge", **{"from": "b1", "into": "bea"})
+    users = ("ann", "anon", "a1", "a2", "b1", "bea")
+    expected = [["s1", "s1", "s2"], [], [*SPACE[1:], "c1"], ["c2"], [], [*SOUP[1:], "s1"]]
+    assert histories(model, state, *users) == expected
+    retrain()
+    assert [*map(sorted, histories(model, state, *users))] == [*map(sorted, expected)]
+    assert [shop.met(user) for user in users] == [*map(set, expected)]
+
+
+def test_replacements_fail_no_request_and_a_damaged_one_is_refused(launch, model, shop_folder):
+    shop, done = launch("serve", model), threading.Event()
+    whole = model.read_bytes()
+
+    def click(name):
+        count = 0
+        while not done.wait(0.02):
+            shop.tell(user := f"{name}{(count := count + 1)}", "s1")
+            assert "s1" not in shop.ids(user=user, k=12)
+        return count
+
+    with ThreadPoolExecutor(2) as pool:
+        clickers = [pool.submit(click, name) for name in "xy"]
+        try:
+            shop.replace_model(lambda: newcomer.fit(shop_folder, model="popular").save(model))
+            for damage in (lambda: model.write_bytes(whole[:-9] + b"different"), model.unlink):
+                served = shop.health()["model"]
+                damage()
+                shop.until(lambda: shop.health()["status"] == "degraded")
+                assert shop.health()["model"] == served
+                shop.replace_model(lambda: model.write_bytes(whole))
+                assert shop.health() == {
+                    "status": "ok",
+                    "model": "blend",
+                    "items": 12,
+                    "problems": [],
+                }
+        finally:
+            done.set()
+    assert all(clicker.result() for clicker in clickers)
+    assert any("checksum" in line.get("cause", "") for line in shop.log())
+
+
+def test_an_export_never_replaces_other_data_or_makes_a_state(shop_folder, tmp_path):
+    refusal = run("export", "--state", tmp_path / "none", "--out", tmp_path / "out", status=2)
+    assert "holds no service's state" in refusal.err
+    assert not any(tmp_path.iterdir())
+    refusal = run("export", "--state", tmp_path / "none", "--out", shop_folder, status=2)
+    assert "not an earlier export" in refusal.err
