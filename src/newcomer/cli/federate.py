@@ -1,6 +1,240 @@
-"""`newcomer federate`."""
+"""`newcomer federate`: the keys, the server, a node, and a demo of them all."""
+
+import math
+import sys
+import time
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from newcomer.cli import options
+from newcomer.cli.outputs import check_output, conclude
+from newcomer.core.atomic import descriptor_of
+from newcomer.core.errors import InputError
+
+if TYPE_CHECKING:
+    from newcomer.deployment.server.order import Order
+    from newcomer.recommender.recommender import Recommender
+
+federate = typer.Typer(
+    help="Train across machines that keep their own histories.", no_args_is_help=True
+)
+
+_MOST_KEYS, _MOST_DEMO_NODES = 10_000, 32
+_PROGRAM = (sys.executable, "-P", "-c", "from newcomer.cli.app import main; main()")
+
+Nodes = Annotated[int, Option("--nodes", metavar="N", help="How many nodes there are.")]
+Rounds = Annotated[int | None, Option("--rounds", metavar="T", help="By default 200.")]
+Epsilon = Annotated[
+    float | None,
+    Option("--epsilon", metavar="E", help="Add noise, within this privacy budget for each user."),
+]
+HoldOut = Annotated[
+    float,
+    Option("--hold-out", metavar="SHARE", help="Of the users: they validate, and do not train."),
+]
 
 
-def federate() -> None:
-    """Not built yet."""
-    raise NotImplementedError
+@federate.command()
+def keys(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where the keys go, or already are.")],
+    nodes: Nodes,
+    addresses: Annotated[
+        list[str] | None,
+        Option("--address", metavar="HOST", help="A name or IP by which nodes reach the server."),
+    ] = None,
+) -> None:
+    """Make the certificates, and a key for each node. Run it again to add nodes or addresses."""
+    _need_flower()
+    from newcomer.deployment.keys import ServerKeys, make_keys
+
+    _check_nodes(nodes, _MOST_KEYS)
+    new = [path.name for path in make_keys(folder, nodes, addresses or ())]
+    made = " to ".join(dict.fromkeys(new[:1] + new[-1:])) or "none"
+    conclude(
+        f"New keys in {folder}: {made}. Give each node its own .key file, and nothing else.\n"
+        f"Nodes can reach the server as {', '.join(ServerKeys.read(folder).addresses)}. "
+        "Add other addresses with --address."
+    )
+
+
+@federate.command()
+def server(
+    catalogue: Annotated[Path, Argument(metavar="CATALOGUE", help="A folder with items.csv.")],
+    keys: Annotated[Path, Option("--keys", metavar="FOLDER", help="What `federate keys` made.")],
+    out: options.ModelOut,
+    model: options.ModelSpec = None,
+    task: options.TaskName = None,
+    rounds: Rounds = None,
+    seed: options.Seed = None,
+    host: Annotated[
+        str, Option("--host", metavar="H", help="Where to listen. 0.0.0.0 admits other machines.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option("--port", metavar="P", min=0, max=65535)] = 9092,
+    quorum: Annotated[
+        int | None, Option("--quorum", metavar="N", help="Nodes a round needs. By default half.")
+    ] = None,
+    deadline: Annotated[
+        float, Option("--deadline", metavar="SECONDS", help="How long to wait for the others.")
+    ] = 60,
+    hold_out: HoldOut = 0,
+    text_model: options.TextModel = None,
+    scale: options.RatingScale = None,
+    liked_from: options.LikedFrom = None,
+) -> None:
+    """Train a model from the public catalogue and the nodes' sums. Run it again to resume."""
+    _need_flower()
+    _check_out(out, catalogue, keys=keys)
+    order = _order(model, task, rounds, seed, text_model, scale, liked_from, hold_out)
+    from newcomer.deployment.server.run import Hosting, run_server
+
+    start = time.monotonic()
+    _conclude(
+        run_server(catalogue, order, Hosting(keys, host, port, quorum, deadline), out), start, out
+    )
+
+
+@federate.command()
+def node(
+    sources: options.Sources,
+    server: Annotated[str, Option("--server", metavar="URL", help="As in https://HOST:9092.")],
+    key: Annotated[Path, Option("--key", metavar="FILE", help="This node's .key file.")],
+    out: options.ModelOut,
+    epsilon: Epsilon = None,
+    no_noise: Annotated[
+        bool, Option("--no-noise", help="Trust the server: it can tell what each user met.")
+    ] = False,
+    state: Annotated[
+        Path | None,
+        Option("--state", metavar="FOLDER", help="What the node remembers. By default FILE.state."),
+    ] = None,
+    wait: Annotated[
+        float | None,
+        Option("--wait", metavar="SECONDS", min=0, help="How long the server may be out of reach."),
+    ] = None,
+    columns: options.Columns = None,
+    scale: options.RatingScale = None,
+) -> None:
+    """Take part with the histories on this machine, and get the shared model."""
+    _need_flower()
+    from newcomer.data.reading import read
+    from newcomer.deployment.flower.uplink import Uplink, address_in
+    from newcomer.deployment.keys import NodeKey
+
+    if no_noise == (epsilon is not None):
+        cure = "Give --epsilon E to protect each user, or --no-noise if you trust the server."
+        raise InputError("a node needs either --epsilon or --no-noise", cure)
+    _check_epsilon(epsilon)
+    NodeKey.read(key)
+    check_output(out, *sources, key)
+    uplink = Uplink(address_in(server), key, state or Path(f"{key.resolve()}.state"), wait)
+    roles = options.parse_pairs("--column", columns)
+    local = read(sources, scale=options.parse_scale(scale), columns=roles)
+    from newcomer.deployment.node.run import run_node
+
+    spent = run_node(local, uplink, epsilon, out)
+    noise = "No noise was added." if spent is None else f"Epsilon spent so far: {spent:.2f}."
+    advice = "It holds no user: `newcomer add` makes a private copy that knows yours."
+    conclude(f"{noise}\nWrote {out}. {advice}", out)
+
+
+@federate.command()
+def demo(
+    sources: options.Sources,
+    nodes: Nodes,
+    out: options.ModelOut,
+    model: options.ModelSpec = None,
+    task: options.TaskName = None,
+    rounds: Rounds = None,
+    seed: options.Seed = None,
+    epsilon: Epsilon = None,
+    hold_out: HoldOut = 0,
+    text_model: options.TextModel = None,
+    columns: options.Columns = None,
+    scale: options.RatingScale = None,
+    liked_from: options.LikedFrom = None,
+) -> None:
+    """Split the users over some nodes, and run them and a server as processes on this machine."""
+    _need_flower()
+    _check_nodes(nodes, _MOST_DEMO_NODES)
+    _check_epsilon(epsilon)
+    _check_out(out, *sources)
+    order = _order(model, task, rounds, seed, text_model, scale, liked_from, hold_out)
+    from newcomer.data.reading import read
+    from newcomer.deployment.demo import Demo, DemoFailedError
+    from newcomer.recommender.fitting import check_enough
+
+    start, roles = time.monotonic(), options.parse_pairs("--column", columns)
+    dataset = read(sources, scale=order.scale, liked_from=liked_from, columns=roles)
+    check_enough(dataset, order.model)
+    ends = _flags(scale=dataset.scale and f"{dataset.scale.low}:{dataset.scale.high}")
+    chosen = _flags(model=model, task=task, rounds=rounds, seed=seed, hold_out=hold_out)
+    chosen += _flags(text_model=text_model, liked_from=liked_from)
+    members = Demo(
+        _PROGRAM, nodes, chosen + ends, (_flags(epsilon=epsilon) or ["--no-noise"]) + ends
+    )
+    try:
+        recommender = members.run(dataset, order.model.task, Path(f"{out}.demo"))
+    except DemoFailedError as failure:
+        raise typer.Exit(max(failure.args[0], 1)) from None
+    recommender.save(out)
+    _conclude(recommender, start, out)
+
+
+def _need_flower() -> None:
+    if not find_spec("flwr"):
+        cure = "Install newcomer with its extra, as in: pip install '.[federated]'"
+        raise InputError("`federate` needs Flower, which is not installed", cure)
+
+
+def _order(
+    model: str | None,
+    task: str | None,
+    rounds: int | None,
+    seed: int | None,
+    text_model: str | None,
+    scale: str | None,
+    liked_from: float | None,
+    hold_out: float,
+) -> "Order":
+    from newcomer.data.text import DEFAULT_TEXT_MODEL
+    from newcomer.deployment.letters import deployable
+    from newcomer.deployment.server.order import Order
+    from newcomer.models.spec import choose
+
+    settings = {} if rounds is None else {"rounds": rounds}
+    chosen = deployable(choose(model or "fr-csu", task=task, seed=seed, settings=settings))
+    text_model = text_model or DEFAULT_TEXT_MODEL
+    return Order(chosen, text_model, options.parse_scale(scale), liked_from, hold_out)
+
+
+def _flags(**values: object) -> list[str]:
+    return [f"--{name.replace('_', '-')}={v}" for name, v in values.items() if v is not None]
+
+
+def _check_nodes(nodes: int, most: int) -> None:
+    if not 1 <= nodes <= most:
+        raise InputError(f"--nodes cannot be {nodes}", f"Give a number from 1 to {most:,}.")
+
+
+def _check_epsilon(epsilon: float | None) -> None:
+    if epsilon is not None and not 0 < epsilon < math.inf:
+        raise InputError(f"--epsilon cannot be {epsilon:g}", "Give a number above 0, such as 8.")
+
+
+def _check_out(out: Path, *sources: Path, keys: Path | None = None) -> None:
+    check_output(out, *sources, *(keys.glob("*.pem") if keys else ()))
+    if descriptor_of(out) is not None or (out.exists() and not out.is_file()):
+        raise InputError("is no plain file", "Name one: the checkpoint is kept beside it.", out)
+
+
+def _conclude(recommender: "Recommender", start: float, out: Path) -> None:
+    model, seconds = recommender.model, time.monotonic() - start
+    privacy = "Not every node added noise: the server could tell what their users met."
+    if epsilon := model.model_dump()["epsilon"]:
+        privacy = f"Every node added its own noise, within epsilon {epsilon:g} for each user."
+    items = f"Items: {len(recommender.dataset.catalog):,}. The model holds no user."
+    conclude(f"Trained {model.name} in {seconds:.1f} s. {items}\n{privacy}\nWrote {out}.", out)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from newcomer.federated.copies import Copies
 from newcomer.federated.messages import Request
-from newcomer.federated.task import Clients, LocalTask
+from newcomer.federated.task import Bounds, Clients, LocalTask
 from newcomer.federated.update import Update
 from newcomer.numeric.adam import Adam
 
@@ -38,6 +38,9 @@ class Descent(LocalTask):
     @abstractmethod
     def loss(self, clients: Clients) -> Loss:
         """The clients' dice are fresh in every round."""
+
+    def bounds(self, item_count: int) -> Bounds:
+        return Bounds(500, item_count) if self.steps.averaging else super().bounds(item_count)
 
     def run(self, request: Request, clients: Clients) -> Update:
         steps, count = self.steps, len(clients)

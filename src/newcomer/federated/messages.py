@@ -1,10 +1,13 @@
 """All that passes between the server and its clients."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
+import torch
 from torch import Tensor
+
+from newcomer.core.arrays import Floats
 
 Tensors: TypeAlias = dict[str, Tensor]
 
@@ -41,6 +44,14 @@ class Federation(Protocol):
     def population(self) -> int: ...
 
     def ask(self, request: Request) -> Report: ...
+
+
+def as_tensors(arrays: Mapping[str, Floats]) -> Tensors:
+    return {name: torch.tensor(values, dtype=torch.float32) for name, values in arrays.items()}
+
+
+def as_arrays(tensors: Tensors) -> dict[str, Floats]:
+    return {name: values.detach().numpy() for name, values in tensors.items()}
 
 
 def size_of(tensors: Iterable[Tensor]) -> int:

@@ -7,6 +7,7 @@ from newcomer.core.arrays import Ints
 from newcomer.federated.messages import Report, Request, Tensors
 from newcomer.federated.privacy import Privacy
 from newcomer.federated.task import Clients, LocalTask
+from newcomer.federated.update import finite
 from newcomer.numeric.padding import by_length
 
 # A batch is small enough for the processor's cache: it has this many events at most, and its
@@ -31,7 +32,8 @@ def answer(
         for name, part in update.parts.items():
             if name not in sums:
                 sums[name] = torch.zeros(part.shape)
-            part.add_to(sums[name], scales[name])
+            # Scaling by zero would not remove a NaN.
+            (part if scales[name].all() else finite(part)).add_to(sums[name], scales[name])
         sent += privacy.bytes(update)
         totals += float(update.weights.sum()), float(update.losses.sum())
     weight, loss = totals.tolist()

@@ -38,6 +38,16 @@ class Privacy:
 
 
 @dataclass(frozen=True)
+class Clipped(Privacy):
+    """No noise, but no update is longer than `clip`, so a server can tell what a sum may be."""
+
+    clip: float
+
+    def scales(self, update: Update) -> Tensors:
+        return dict.fromkeys(update.parts, update.weights * _limit(update.lengths(), self.clip))
+
+
+@dataclass(frozen=True)
 class Laplace(Privacy):
     """The paper's table 5: each client clips the parts named `prefix…`, and adds noise to them.
 
@@ -82,8 +92,7 @@ class Gaussian(Privacy):
     deviation: float
 
     def scales(self, update: Update) -> Tensors:
-        norms = torch.stack([part.norms(2) for part in update.parts.values()]).norm(dim=0)
-        return dict.fromkeys(update.parts, _limit(norms, self.clip))
+        return dict.fromkeys(update.parts, _limit(update.lengths(), self.clip))
 
     def _noised(self, report: Report, draws: int, clients: float) -> Report:
         """The true loss, weight and size of the updates would tell of the data, and are dropped."""
@@ -122,7 +131,8 @@ def cohort(population: int, share: float) -> int:
 
 
 def _limit(norms: Tensor, clip: float) -> Tensor:
-    return (clip / norms).clamp(max=1)
+    """An update that is not finite gets 0, or it would show through any noise."""
+    return (clip / norms).clamp(max=1).nan_to_num(0)
 
 
 def _uniform(count: int) -> np.ndarray:

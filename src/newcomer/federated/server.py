@@ -5,11 +5,20 @@ from dataclasses import dataclass, field
 from statistics import median
 
 import numpy as np
-import torch
 
 from newcomer.core.arrays import Floats
 from newcomer.core.errors import InputError
-from newcomer.federated.messages import TRAIN, Federation, Report, Request, Tensors, size_of
+from newcomer.core.stored import Stored
+from newcomer.federated.messages import (
+    TRAIN,
+    Federation,
+    Report,
+    Request,
+    Tensors,
+    as_arrays,
+    as_tensors,
+    size_of,
+)
 from newcomer.federated.traffic import Traffic
 from newcomer.numeric.adam import Adam
 
@@ -31,11 +40,29 @@ class Schedule:
     penalties: Mapping[str, float] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, eq=False)
+class ServerState(Stored):
+    """All that a server has learnt in the rounds that are `done`."""
+
+    done: int
+    shared: dict[str, Floats]
+    polls: dict[str, dict[str, Floats]]
+    means: dict[str, Floats]
+    squares: dict[str, Floats]
+    losses: Floats
+    traffic: Traffic
+
+
 class Server:
-    def __init__(self, federation: Federation) -> None:
-        self._federation = federation
+    """One that has `resumed` repeats no poll and no round, and ends where it would have ended."""
+
+    def __init__(self, federation: Federation, resumed: ServerState | None = None) -> None:
+        self._federation, self._resumed = federation, resumed
         self._shared: Tensors = {}
+        self._polls = dict(resumed.polls) if resumed else {}
         self._adam = Adam()
+        self._losses: list[float] = []
+        self.done = 0
         self.traffic = Traffic()
 
     @property
@@ -44,21 +71,32 @@ class Server:
 
     @property
     def shared(self) -> dict[str, Floats]:
-        return {name: values.numpy() for name, values in self._shared.items()}
+        return as_arrays(self._shared)
+
+    @property
+    def state(self) -> ServerState:
+        moments = as_arrays(self._adam.means), as_arrays(self._adam.squares)
+        losses = np.array(self._losses)
+        return ServerState(self.done, self.shared, {**self._polls}, *moments, losses, self.traffic)
 
     def publish(self, arrays: Mapping[str, Floats]) -> None:
         """Set what clients download. Whatever they send no update for stays as it is."""
-        self._shared = self._shared | _tensors(arrays)
+        self._shared = self._shared | as_tensors(arrays)
 
     def poll(self, task: str, given: Mapping[str, Floats] | None = None) -> dict[str, Floats]:
         """Ask every client once, and get the sums. They download `given`, or else the model."""
-        report = self._ask(Request(task, self._shared if given is None else _tensors(given)))
-        return {name: total.numpy() for name, total in report.sums.items()}
+        if task not in self._polls:
+            request = Request(task, self._shared if given is None else as_tensors(given))
+            self._polls[task] = as_arrays(self._ask(request).sums)
+        return self._polls[task]
 
     def train(self, schedule: Schedule) -> Iterator[int]:
         """Algorithm 1, lines 2 to 10. Pauses after each round, and says how many are done."""
-        losses = []
-        for done in range(schedule.rounds):
+        if self._resumed:
+            self._restore(self._resumed)
+            yield self.done
+        losses = self._losses
+        for done in range(self.done, schedule.rounds):
             progress = done / schedule.rounds
             report = self._ask(Request(TRAIN, self._shared, schedule.share, done, progress))
             if report.weight:
@@ -69,7 +107,14 @@ class Server:
                 raise _diverged(f"in round {done + 1}")
             if done + 1 == schedule.rounds and _has_risen(losses):
                 raise _diverged("and ended with a higher loss than it began with")
-            yield done + 1
+            self.done = done + 1
+            yield self.done
+
+    def _restore(self, state: ServerState) -> None:
+        self.done, self.traffic, self._losses = state.done, state.traffic, state.losses.tolist()
+        self._shared = as_tensors(state.shared)
+        moments = as_tensors(state.means), as_tensors(state.squares)
+        self._adam = Adam(self._adam.floor, len(self._losses), *moments)
 
     def _aggregate(self, report: Report, schedule: Schedule, progress: float) -> None:
         """Equations 1 and 4: the weighted mean of the clients' updates."""
@@ -90,10 +135,6 @@ class Server:
         downloaded = report.clients * size_of(request.shared.values())
         self.traffic += Traffic(report.clients, downloaded, report.bytes)
         return report
-
-
-def _tensors(arrays: Mapping[str, Floats]) -> Tensors:
-    return {name: torch.tensor(values, dtype=torch.float32) for name, values in arrays.items()}
 
 
 def _has_risen(losses: list[float]) -> bool:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -37,6 +38,13 @@ class Clients:
         return replace(self, private=start | self.private)
 
 
+class Bounds(NamedTuple):
+    """What no sound update of one client exceeds. Its weight is 1 at least."""
+
+    length: float
+    weight: int
+
+
 class LocalTask(ABC):
     """A client's update must not depend on who else is in its batch."""
 
@@ -46,6 +54,9 @@ class LocalTask(ABC):
     def private(self, dice: Dice) -> dict[str, np.ndarray]:
         """The private parameters that each client starts with."""
         return {}
+
+    def bounds(self, item_count: int) -> Bounds:
+        return Bounds(length=1e4, weight=1)
 
     def received(self, request: Request) -> Request:
         """With whatever every client would work out alike from the download."""

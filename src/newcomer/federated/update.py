@@ -3,7 +3,7 @@
 In every form, the first axis runs over the clients.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
@@ -96,6 +96,16 @@ class Update:
     def of_counts(cls, count: int, parts: dict[str, Part]) -> "Update":
         """For a task that only wants sums."""
         return cls(parts, torch.ones(count), torch.zeros(count))
+
+    def lengths(self) -> Tensor:
+        """Of each client's whole update."""
+        return _norms(torch.stack([part.norms(2) for part in self.parts.values()], dim=1), 2)
+
+
+def finite(part: Part) -> Part:
+    """With zeros for the numbers that are not."""
+    tensors = {name: values for name, values in vars(part).items() if isinstance(values, Tensor)}
+    return replace(part, **{name: values.nan_to_num(0, 0, 0) for name, values in tensors.items()})  # type: ignore[arg-type]
 
 
 def _norms(values: Tensor, order: int) -> Tensor:

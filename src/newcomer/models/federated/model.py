@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
@@ -25,7 +25,7 @@ Rounds: TypeAlias = Iterator[Callable[[], FederatedScorer]]
 # A round of fewer clients is noisy, and one of more costs more than it teaches.
 _USUAL_SHARE, _FEWEST, _MOST = 0.1, 200, 1000
 # Nearly every gradient is longer, so that none of the budget is wasted.
-_CLIP = 1.0
+CLIP = 1.0
 _ENOUGH_CLIENTS = 500
 
 
@@ -37,6 +37,8 @@ def leniency(population: int) -> float:
 class FederatedModel(Model):
     tasks = ("ranking", "rating")
     federated = True
+    # On real machines each node decides on its own noise, and sends nothing that is private.
+    only_simulated: ClassVar[tuple[str, ...]] = ("epsilon", "delta", "trust", "clip")
 
     rounds: int = Field(200, ge=1, le=1_000_000, description="Rounds of training")
     share: float | None = Field(
@@ -128,7 +130,7 @@ class FederatedModel(Model):
             self.epsilon,
             self.delta,
             trust=self.trust,
-            clip=self.clip or _CLIP,
+            clip=self.clip or CLIP,
             population=population,
             share=self.share_of(population),
             rounds=self.rounds,

@@ -27,6 +27,7 @@ class FrCsu(FederatedModel):
     places_new_items = True
     reads_user_attributes = True
     reads_text = True
+    only_simulated = (*FederatedModel.only_simulated, "laplace", "sends")
     adjustable = ("gamma", "mapping", "prototype")
     search: ClassVar = {
         "learning_rate": Between(0.005, 0.1),

@@ -1,0 +1,123 @@
+"""A process that runs Flower's SuperNode, and passes each message to the node that started it.
+
+Flower would start a SuperExec beside it, to run the code that the server sends. None is started.
+"""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from http import HTTPStatus
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import httpx
+from flwr.app import Message
+from flwr.common.constant import HEARTBEAT_DEFAULT_INTERVAL, ISOLATION_MODE_PROCESS
+from flwr.proto.fleet_pb2 import ActivateNodeRequest, DeactivateNodeRequest
+from flwr.supercore.object_store import ObjectStore, ObjectStoreFactory
+from flwr.supercore.primitives.asymmetric import public_key_to_bytes
+from flwr.supernode.fleet_http_client import FleetHttpClient
+from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
+from flwr.supernode.nodestate import NodeStateFactory
+from flwr.supernode.nodestate.in_memory_nodestate import InMemoryNodeState
+from flwr.supernode.start_client_internal import start_client_internal
+
+from newcomer.deployment.flower import parcels
+from newcomer.deployment.flower.trouble import UNKNOWN_KEY, Trouble
+from newcomer.deployment.keys import NodeKey
+
+
+class _Relay(InMemoryNodeState):
+    """The SuperNode keeps a message here, looks here for the reply, and then deletes both."""
+
+    def __init__(self, store: ObjectStore, node: Connection) -> None:
+        super().__init__(store)
+        self._node = node
+
+    def create_task(self, *args: Any, **options: Any) -> int:
+        """A task is an order to run the server's bundle, so none is kept."""
+        return 1
+
+    def get_messages_legacy(self, **filters: Any) -> Sequence[Message]:
+        (letter,) = super().get_messages_legacy(is_reply=False)
+        store, name = self.object_store, letter.metadata.message_id
+        record = store.get(parcels.objects_in(store.get_object_tree(name))[0])
+        store.delete(name)
+        self._node.send_bytes(parcels.unwrapped(record or b""))
+        reply = Message(parcels.wrapped(self._node.recv_bytes()), reply_to=letter)
+        parcels.stow(reply, store)
+        return [reply]
+
+    def get_message_processing_duration(self, message_id: str) -> float:
+        return 0.0
+
+    def delete_messages(self, *, message_ids: Sequence[str] | None = None) -> None:
+        super().delete_messages(message_ids=message_ids)
+        self._node.send_bytes(b"")
+
+
+def main(address: str, key_file: str, seat_file: str, pipe: str) -> None:
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    key = NodeKey.read(Path(key_file))
+    try:
+        _knock(address, key, Path(seat_file))
+    except (httpx.HTTPError, ValueError) as error:
+        sys.exit(_trouble(error))
+    factory = NodeStateFactory(ObjectStoreFactory())
+    factory.state_instance = _Relay(factory.objectstore_factory.store(), Connection(int(pipe)))
+    start_client_internal(
+        state_factory=factory,
+        server_address=address,
+        node_config={},
+        root_certificates=key.authority,
+        insecure=False,
+        authentication_keys=(key.private, key.private.public_key()),
+        max_retries=2,
+        isolation=ISOLATION_MODE_PROCESS,
+    )
+
+
+def _knock(address: str, key: NodeKey, seat: Path) -> None:
+    """Connect and leave, as the SuperNode would not say why it failed.
+
+    A node that was killed holds its seat for a minute, unless it comes back and gives it up.
+    """
+    public = key.private.public_key()
+    signer = NodeAuthHttpInterceptor(key.private, public)
+    with FleetHttpClient.from_server_address(address, False, key.authority, [signer]) as fleet:
+        with suppress(OSError, ValueError, httpx.HTTPStatusError):
+            fleet.DeactivateNode(DeactivateNodeRequest(node_id=int(seat.read_text())))
+        arrival = ActivateNodeRequest(
+            public_key=public_key_to_bytes(public), heartbeat_interval=HEARTBEAT_DEFAULT_INTERVAL
+        )
+        node = fleet.ActivateNode(arrival).node_id
+        seat.write_text(str(node))
+        fleet.DeactivateNode(DeactivateNodeRequest(node_id=node))
+
+
+def _trouble(error: Exception) -> Trouble:
+    if isinstance(error, httpx.TransportError):
+        if "mismatch" in str(error):
+            return Trouble.WRONG_ADDRESS
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return Trouble.WRONG_CERTIFICATE
+        return Trouble.UNREACHABLE
+    if isinstance(error, httpx.HTTPStatusError):
+        if error.response.status_code == HTTPStatus.UNAUTHORIZED:
+            return Trouble.WRONG_KEY if UNKNOWN_KEY in error.response.text else Trouble.WRONG_CLOCK
+        if error.response.status_code == HTTPStatus.PRECONDITION_FAILED:
+            return Trouble.KEY_IN_USE
+    return Trouble.UNREACHABLE
+
+
+def _stop_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""The side that holds some users' histories."""
