@@ -67,3 +67,14 @@ def test_clients_take_turns_evenly():
         turns[Privacy().sample(turns, 0.3, rng)] += 1
         assert np.ptp(turns) <= 1
     assert turns.sum() == 50 * 11
+
+
+def test_a_resumed_server_ends_where_it_would_have():
+    schedule = Schedule(6, 1, 0.1)
+    simulator = Simulator({TRAIN: Pull(LocalSteps())}, Profiles.liking(HISTORIES), Privacy(), 0)
+    first = Server(simulator)
+    first.publish({"x": np.array([4.0]), "constant": np.array([1e6, 0.0])})
+    next(done for done in first.train(schedule) if done == 3)
+    second, whole = Server(simulator, first.state), trained(LocalSteps(), schedule)
+    assert list(second.train(schedule)) == [3, 4, 5, 6]
+    assert (second.shared["x"], second.traffic) == (whole.shared["x"], whole.traffic)

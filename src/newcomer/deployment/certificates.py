@@ -11,6 +11,7 @@ from typing import NamedTuple
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from newcomer.core.errors import InputError
 
@@ -45,7 +46,7 @@ def new_key() -> ec.EllipticCurvePrivateKey:
 
 def new_authority() -> Identity:
     key, name = new_key(), _name(f"newcomer federation {secrets.token_hex(8)}")
-    signs_certificates = x509.KeyUsage(*[False] * 5, True, *[False] * 3)
+    signs_certificates = x509.KeyUsage(False, False, False, False, False, True, False, False, False)
     draft = (
         _draft(key, name, name)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
@@ -60,7 +61,7 @@ def new_server(authority: Identity, addresses: Iterable[str]) -> Identity:
     draft = (
         _draft(key, _name("newcomer server"), authority.certificate.subject)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
         .add_extension(signer, critical=False)
     )
     return Identity(key, draft.sign(authority.key, hashes.SHA256()))

@@ -14,7 +14,6 @@ from flwr.common.constant import (
 )
 from flwr.proto.fleet_pb2 import PushMessagesRequest
 from flwr.server.superlink.linkstate import InMemoryLinkState
-from google.protobuf.message import DecodeError
 
 from newcomer.deployment.faults import NodeFaultError
 from newcomer.deployment.flower import parcels
@@ -64,7 +63,7 @@ class Mailbox:
             raise NodeFaultError("its reply was too large, or was lost on the way")
         try:
             return parcels.unwrapped(objects[0])
-        except (DecodeError, KeyError, TypeError, ValueError) as error:
+        except Exception as error:  # Nothing that a node sends may stop the server.
             raise NodeFaultError("its reply cannot be read") from error
 
     def is_asked_for_mail(self) -> bool:

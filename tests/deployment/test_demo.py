@@ -1,0 +1,63 @@
+"""`federate demo`, which starts the other commands as a user would."""
+
+import os
+import re
+import signal
+
+import pytest
+
+from deployment.loopback import assert_same_parameters
+
+pytestmark = pytest.mark.slow
+
+# Every Python process loads this as it starts.
+WIRETAP = """
+import os, sys
+
+def listen(event, details):
+    if event in ("socket.connect", "socket.sendto", "socket.bind", "socket.getaddrinfo"):
+        address = details if event == "socket.getaddrinfo" else details[1]
+        with open(os.environ["WIRETAP"], "a") as file:
+            print(event, address[0], file=file)
+
+sys.addaudithook(listen)
+"""
+
+
+def demo(federation, spec, *flags, **options):
+    chosen = "--nodes", 2, "--model", spec, "--text-model", "none", "--out", federation.out
+    return federation.command("demo", federation.data, *chosen, *flags, **options)
+
+
+def test_ctrl_c_leaves_no_process_and_the_demo_resumes(loopback):
+    federation, spec = loopback(), "fr-csu:rounds=50,share=0.5"
+    first = demo(federation, spec, "--task", "rating")
+    first.says("Round 10 of")
+    first.signal(signal.SIGINT)
+    first.ends(130)
+    assert not federation.out.exists()
+
+    second = demo(federation, spec, "--task", "rating")
+    second.ends()
+    reached = max(map(int, re.findall(r"Round (\d+) of", first.said)))
+    assert int(re.search(r"Resuming after round (\d+)", second.said)[1]) >= reached
+    assert_same_parameters(federation.out, federation.simulated(spec, "rating"))
+    assert not list(federation.folder.glob("model.*"))
+
+
+def test_no_process_looks_beyond_loopback_whatever_the_environment_says(loopback, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(WIRETAP)
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")]),
+        "WIRETAP": str(tmp_path / "tap"),
+        # Were it used, this would show in the tap, and is loopback still.
+        "https_proxy": "http://127.0.0.9:9",
+        "HOME": str(tmp_path / "home"),
+    }
+    process = demo(loopback(), "fr-csu:rounds=2", "--epsilon", 8, env=environment)
+    process.ends()
+    assert "within epsilon 8 for each user" in process.said
+    contacts = set((tmp_path / "tap").read_text().splitlines())
+    assert "socket.connect 127.0.0.1" in contacts
+    assert {contact.split()[1] for contact in contacts} <= {"127.0.0.1", "::1"}
+    assert not (tmp_path / "home" / ".flwr").exists()

@@ -1,0 +1,171 @@
+"""A node before a server that asks for whatever it likes. No network is needed."""
+
+from dataclasses import replace
+
+import dp_accounting as dp
+import numpy as np
+import pytest
+
+from deployment.loopback import briefing_for
+from newcomer.core.errors import InputError, NewcomerWarning
+from newcomer.core.ids import Ids
+from newcomer.core.scale import Scale
+from newcomer.deployment.blueprint import Blueprint
+from newcomer.deployment.faults import NodeFaultError
+from newcomer.deployment.letters import Assignment, RollCall
+from newcomer.deployment.node.discretion import Discretion
+from newcomer.deployment.node.memory import NodeMemory, claimed
+from newcomer.deployment.node.participant import Participant
+from newcomer.deployment.records import RELEASE
+from newcomer.deployment.replies import Enrolment, Reply, Sums
+from newcomer.deployment.status import Status
+from planted import planted
+
+DATA = planted(30, 40, rated=True)
+
+
+def started(folder, epsilon=None, data=DATA):
+    return Participant(data, "node", Discretion(folder, epsilon), Status(), folder / "model")
+
+
+def joined(folder, briefing, epsilon=None, data=DATA):
+    node = started(folder, epsilon, data)
+    node.reply_to(briefing.sealed())
+    return node
+
+
+def asked(node, briefing, round=0, task="train", share=1.0, fill=0.1, **changes):
+    shapes = Blueprint(briefing).shared
+    shared = {name: np.full(shape, fill, "f4") for name, shape in shapes.items()} | changes
+    everyone = np.arange(len(DATA.users))
+    letter = Assignment(task, shared, share, round, 0.0, 0, everyone, "")
+    return Sums.opened(node.reply_to(letter.sealed()))
+
+
+def length(sums):
+    return np.sqrt(sum(np.square(values, dtype="f8").sum() for values in sums.values()))
+
+
+def test_the_budget_holds_over_restarts_more_rounds_and_new_runs(tmp_path):
+    briefing, noises = briefing_for(DATA, "fedmf:rounds=3"), []
+    for round in range(3):
+        claims, sums = asked(joined(tmp_path, briefing, 2), briefing, round)
+        assert np.std(sums["item"]) == pytest.approx(claims.noise, rel=0.15)
+        noises.append(claims.noise)
+    event = dp.ComposedDpEvent([dp.GaussianDpEvent(noise) for noise in noises])
+    assert 1.7 < dp.pld.PLDAccountant().compose(event).get_epsilon(1e-6) <= 2
+
+    with pytest.warns(NewcomerWarning, match="round 4 gets no update"):
+        assert asked(joined(tmp_path, briefing, 2), briefing, 3) == (Sums(), {})
+    with pytest.raises(InputError, match=r"used up: epsilon 2\.00"):
+        joined(tmp_path, replace(briefing, run="another"), 2)
+
+
+def test_a_round_that_is_asked_again_gets_the_same_noise_and_costs_nothing(tmp_path):
+    briefing = briefing_for(DATA, "fedmf:rounds=3")
+    first, again = (asked(joined(tmp_path, briefing, 2), briefing)[1] for _ in range(2))
+    assert np.array_equal(first["item"], again["item"])
+    assert NodeMemory.load(tmp_path).ledger.left == 2
+
+
+def test_the_server_cannot_raise_the_share_that_was_paid_for(tmp_path):
+    briefing = briefing_for(DATA, "fedmf:rounds=3")
+    node = joined(tmp_path, briefing, 1e4)
+    claims = [asked(node, briefing, n, share=share)[0] for n, share in enumerate([0.2, 1.0])]
+    assert [each.weight for each in claims] == [6, 6]
+
+
+def test_a_noisy_node_gives_no_census_and_no_count_that_depends_on_the_catalogue(tmp_path):
+    one_item = replace(DATA, catalog=DATA.catalog.take(np.arange(1)))
+    briefing, node = briefing_for(one_item), started(tmp_path, 2)
+    with pytest.warns(NewcomerWarning, match="Skipped"):
+        assert Enrolment.opened(node.reply_to(briefing.sealed()))[0].clients == len(DATA.users)
+    assert asked(node, briefing, task="census") == (Sums(), {})
+
+
+@pytest.mark.parametrize("poison", [np.nan, np.inf, 1e30])
+def test_a_poisoned_row_does_not_show_through_the_noise_who_met_it(tmp_path, poison):
+    briefing = briefing_for(DATA, "fedmf:rounds=1", "rating")
+    table = np.full((40, 16), 0.1, "f4")
+    table[DATA.profiles.items[0]] = poison
+    claims, sums = asked(joined(tmp_path, briefing, 1e4), briefing, item=table)
+    assert length(sums) <= len(DATA.users) + 40 * claims.noise
+
+
+def test_a_table_that_is_cut_short_is_refused_before_any_history_is_read(tmp_path):
+    briefing = briefing_for(DATA, "fedmf")
+    with pytest.raises(InputError, match="not this model's"):
+        asked(joined(tmp_path, briefing, 2), briefing, item=np.zeros((39, 16), "f4"))
+
+
+def test_without_noise_each_user_is_still_clipped(tmp_path):
+    briefing = briefing_for(DATA, "fedmf:epochs=1", "rating")
+    alone = joined(tmp_path, briefing, data=DATA.take_users(np.arange(1)))
+    assert length(asked(alone, briefing, fill=1e5)[1]) == pytest.approx(1e4)
+
+
+def test_private_parameters_follow_their_user_when_the_data_changes(tmp_path):
+    briefing = briefing_for(DATA, "fedmf")
+    _, sums = asked(joined(tmp_path, briefing), briefing)
+    before = NodeMemory.load(tmp_path)
+    assert before.private["user"].any()
+    assert not sums.keys() & before.private.keys()
+    node = joined(tmp_path, briefing, data=DATA.take_users(np.array([7, 2])))
+    shared = {name: np.ones(shape, "f4") for name, shape in Blueprint(briefing).shared.items()}
+    node.reply_to(Assignment("train", shared, 1.0, 1, 0.0, 0, np.arange(0), "").sealed())
+    after = NodeMemory.load(tmp_path)
+    assert np.array_equal(after.private["user"], before.private["user"][[7, 2]])
+
+
+def test_a_server_cannot_ask_for_user_vectors(tmp_path):
+    with pytest.raises(InputError, match="only the simulator takes 'sends'"):
+        joined(tmp_path, briefing_for(DATA, "fr-csu:recipe=paper,sends=user"))
+
+
+def test_items_outside_the_catalogue_are_skipped_with_a_count(tmp_path):
+    fewer = replace(DATA, catalog=DATA.catalog.take(np.arange(2, 40)))
+    count = np.count_nonzero(DATA.profiles.items < 2)
+    with pytest.warns(NewcomerWarning, match=f"Skipped {count} of 480 .* 2 items .*'i0', 'i1'"):
+        joined(tmp_path, briefing_for(fewer))
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (map("x{}".format, range(40)), "none of the items"),
+        (DATA.catalog.items.names[::-1], "titles"),
+    ],
+)
+def test_another_catalogue_is_refused(tmp_path, names, cause):
+    other = replace(DATA, catalog=replace(DATA.catalog, items=Ids(tuple(names))))
+    with pytest.raises(InputError, match=f"another catalogue.*{cause}"):
+        joined(tmp_path, briefing_for(other))
+
+
+def test_ratings_are_read_on_the_server_s_scale(tmp_path):
+    with pytest.warns(NewcomerWarning, match="Nobody here likes"):
+        joined(tmp_path, briefing_for(replace(DATA, scale=Scale(1, 10))))
+    with pytest.raises(InputError, match="the rating 5 is outside the server's 0 to 1"):
+        joined(tmp_path, briefing_for(replace(DATA, scale=Scale(0, 1))))
+    with pytest.raises(InputError, match="this data has none"):
+        joined(tmp_path, briefing_for(DATA, task="rating"), data=planted(5, 40))
+
+
+def test_both_sides_name_a_difference_of_releases(tmp_path):
+    def older(message):
+        return message.replace(RELEASE.encode(), b"newcomer 0.0.1\x1b", 1)
+
+    node = started(tmp_path)
+    reply = node.reply_to(older(RollCall().sealed()))
+    assert f"the server runs newcomer 0.0.1?, and this node {RELEASE}" in str(node.outcome)
+    with pytest.raises(NodeFaultError, match=r"it runs newcomer 0\.0\.1\?, and the server"):
+        Reply.opened(older(reply))
+
+
+def test_a_damaged_or_shared_ledger_is_never_taken_for_a_fresh_one(tmp_path):
+    with claimed(tmp_path), pytest.raises(InputError, match="in use"), claimed(tmp_path):
+        pass
+    NodeMemory().save(tmp_path)
+    (tmp_path / "memory").write_bytes((tmp_path / "memory").read_bytes()[:-1])
+    with pytest.raises(InputError, match="forgets the budget"):
+        started(tmp_path, 2)
