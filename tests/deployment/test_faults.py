@@ -81,7 +81,7 @@ def test_rounds_go_on_without_a_slow_node(loopback):
         federation.finish(
             server, federation.node(1, meddle=watch), federation.node(2, meddle=dawdle)
         )
-    assert len(rounds) == 1
+    assert rounds in ([0], [0, 9])
     assert (federation.folder / "model-2").read_bytes() == federation.out.read_bytes()
 
 

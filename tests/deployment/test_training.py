@@ -2,6 +2,7 @@
 
 import re
 import threading
+from itertools import cycle, product
 
 import pytest
 
@@ -18,11 +19,12 @@ from newcomer.models import registry
 from shop import SOUP, write_folder, write_shop
 
 FEDERATED = [name for name in registry.BUILT_IN if registry.find(name).federated]
-QUICK = [("fr-csu:", "rating"), ("fr-csu:recipe=paper,", "ranking")]
+TASKS = ("rating", "ranking")
+QUICK = [("fr-csu:", "rating")]
+# The baselines share their code for the two tasks, and so take them in turn.
 ALL = [
-    (spec, task)
-    for spec in (*(f"{name}:" for name in FEDERATED), "fr-csu:recipe=paper,")
-    for task in ("ranking", "rating")
+    *product(["fr-csu:", "fr-csu:recipe=paper,"], TASKS),
+    *zip((f"{name}:" for name in FEDERATED if name != "fr-csu"), cycle(TASKS)),
 ]
 
 

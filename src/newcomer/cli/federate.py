@@ -24,7 +24,11 @@ federate = typer.Typer(
 )
 
 _MOST_KEYS, _MOST_DEMO_NODES = 10_000, 32
-_PROGRAM = (sys.executable, "-P", "-c", "from newcomer.cli.app import main; main()")
+_DEMO_MEMBER = (
+    "from newcomer.deployment.processes import stop_with_parent; stop_with_parent();"
+    "from newcomer.cli.app import main; main()"
+)
+_PROGRAM = (sys.executable, "-P", "-c", _DEMO_MEMBER)
 
 Nodes = Annotated[int, Option("--nodes", metavar="N", help="How many nodes there are.")]
 Rounds = Annotated[int | None, Option("--rounds", metavar="T", help="By default 200.")]
@@ -36,6 +40,13 @@ HoldOut = Annotated[
     float,
     Option("--hold-out", metavar="SHARE", help="Of the users: they validate, and do not train."),
 ]
+
+
+@federate.callback()
+def _before(context: typer.Context) -> None:
+    from newcomer.deployment.processes import interruptible_once
+
+    context.with_resource(interruptible_once())
 
 
 @federate.command()

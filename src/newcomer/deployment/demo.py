@@ -49,7 +49,7 @@ class _Member:
             self.process = subprocess.Popen(
                 self.command,
                 env=environment,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log if self.log else None,
             )

@@ -3,10 +3,7 @@
 Flower would start a SuperExec beside it, to run the code that the server sends. None is started.
 """
 
-import os
-import signal
 import sys
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from http import HTTPStatus
@@ -29,6 +26,7 @@ from flwr.supernode.start_client_internal import start_client_internal
 from newcomer.deployment.flower import parcels
 from newcomer.deployment.flower.trouble import UNKNOWN_KEY, Trouble
 from newcomer.deployment.keys import NodeKey
+from newcomer.deployment.processes import stop_with_parent
 
 
 class _Relay(InMemoryNodeState):
@@ -61,7 +59,7 @@ class _Relay(InMemoryNodeState):
 
 
 def main(address: str, key_file: str, seat_file: str, pipe: str) -> None:
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    stop_with_parent()
     key = NodeKey.read(Path(key_file))
     try:
         _knock(address, key, Path(seat_file))
@@ -112,11 +110,6 @@ def _trouble(error: Exception) -> Trouble:
         if error.response.status_code == HTTPStatus.PRECONDITION_FAILED:
             return Trouble.KEY_IN_USE
     return Trouble.UNREACHABLE
-
-
-def _stop_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
 if __name__ == "__main__":

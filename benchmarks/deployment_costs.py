@@ -1,6 +1,6 @@
 """What `federate demo` costs, and how near it comes to `fit`.
 
-    python benchmarks/deployment.py SOURCE --nodes 3 --task rating [--users 100000] [DEMO'S FLAGS]
+    python benchmarks/deployment_costs.py SOURCE [--users 100000] [THE DEMO'S FLAGS]
 
 Every fifth user is kept out of training, to mark both models. With `--users`, the others are
 copied until there are that many, which measures the cost alone.
