@@ -31,7 +31,10 @@ def test_with_a_key_all_that_touches_data_needs_it(launch, model):
     shop = launch("serve", model, key="s3cret")
     with httpx.Client(base_url=shop.url, trust_env=False) as stranger:
         for given in (b"", b"Bearer", b"Bearer s3cre", b"Basic s3cret", b"Bearer \xe9"):
-            answers = [stranger.post(r, json={}, headers={"Authorization": given}) for r in ROUTES]
+            answers = [
+                stranger.post(route, json={}, headers={"Authorization": given})
+                for route in (*ROUTES, "/v1/recommend%0A")
+            ]
             assert {answer.status_code for answer in answers} == {401}
         for route in ("/", "/health", "/metrics", "/openapi.json"):
             assert stranger.get(route, headers={"Host": "shop.example"}).status_code == 200

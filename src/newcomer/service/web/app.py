@@ -37,8 +37,9 @@ def app_for(service: Service, key: str | None) -> App:
     add_page_routes(app, service, lanes)
     if key:
         _document_key(app)
-    routes = frozenset(route.path for route in app.routes if isinstance(route, APIRoute))
-    return Observer(Guard(app, key), metrics, routes)
+    routes = [route for route in app.routes if isinstance(route, APIRoute)]
+    public = frozenset(route.path for route in routes if route.methods == {"GET"})
+    return Observer(Guard(app, key, public), metrics, frozenset(route.path for route in routes))
 
 
 def _add_status_routes(app: FastAPI, service: Service, metrics: Metrics) -> None:

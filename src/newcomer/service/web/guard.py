@@ -28,8 +28,11 @@ def is_loopback(host: str) -> bool:
 
 @dataclass(frozen=True)
 class Guard:
+    """The `public` paths take no POST, and are left to say so themselves."""
+
     app: App
     key: str | None
+    public: frozenset[str]
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if refusal := self._refusal(Request(scope)):
@@ -55,7 +58,7 @@ class Guard:
         # Another site can point its own name at 127.0.0.1, and is then of the same origin.
         if not (self.key or is_loopback(host) or is_loopback(host.rpartition(":")[0])):
             return fault(403, "Without NEWCOMER_API_KEY, only localhost is answered.", "Host")
-        if request.method != "POST":
+        if request.method != "POST" or request.scope["path"] in self.public:
             return None
         if _is_from_elsewhere(request, host):
             return fault(403, "A page on another site may not use this service.", "Origin")
