@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import httpx
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -100,6 +101,17 @@ def test_with_postgresql_away_writes_fail_and_lists_go_on(
     shop.until(lambda: shop.health()["status"] == "ok")
     shop.tell("ann", "s3")
     assert shop.met("ann") == {"s1", "s3"}
+
+
+@pytest.mark.slow
+def test_with_postgresql_silent_writes_fail_and_lists_go_on(postgresql, launch, model):
+    shop = launch("serve", model, "--state", postgresql)
+    shop.tell("ann", "s1")
+    with psycopg.connect(postgresql) as other:
+        other.execute("LOCK TABLE newcomer_clock, newcomer_people")
+        assert_writes_fail_and_lists_go_on(shop)
+        shop.until(lambda: shop.health()["status"] == "degraded")
+    shop.until(lambda: shop.health()["status"] == "ok")
 
 
 @pytest.mark.slow

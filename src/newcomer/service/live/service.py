@@ -3,6 +3,7 @@
 import gc
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,8 @@ from newcomer.service.store.store import Store
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
+# A database that takes this long to say what is new is as good as away.
+_SILENT_SECONDS = 5
 
 
 class Service:
@@ -29,13 +32,18 @@ class Service:
         # The model comes first, so that a wrong path leaves no database behind.
         fitted = load(model)
         self.store, self.encoder = Store(state), Encoder()
-        self.database_is_up = True
+        self._is_failing = False
         # Why the file that is now at the model's path is not served.
         self.refusal: str | None = None
         try:
             self._serve(fitted)
         except UnavailableError as error:
             raise InputError(str(error), "Start again once it is back.") from error
+        self._heard = time.monotonic()
+
+    @property
+    def database_is_up(self) -> bool:
+        return not self._is_failing and time.monotonic() - self._heard < _SILENT_SECONDS
 
     def latest(self) -> Edition:
         """Whatever was committed before this call is in this edition or in any that follows."""
@@ -64,17 +72,16 @@ class Service:
             self.store.close()
 
     def _follow_people(self) -> None:
-        was_up = self.database_is_up
         try:
             self.edition.people_follower.catch_up()
         except UnavailableError as error:
-            self.database_is_up = False
-            if was_up:
+            if not self._is_failing:
                 log.error("the database is away", extra={"cause": str(error)})
+            self._is_failing = True
         else:
-            self.database_is_up = True
-            if not was_up:
+            if self._is_failing:
                 log.info("the database is back")
+            self._is_failing, self._heard = False, time.monotonic()
 
     def _follow_items(self) -> None:
         self.edition.items_follower.catch_up()
