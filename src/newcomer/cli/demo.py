@@ -88,7 +88,7 @@ def _serve(
         # In a process apart, so that the one which serves has no PyTorch in it.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             pool.submit(_save_fitted, model, dataset, text_model, file).result()
-        running.serve(file, f"{file}.state", bound, show)
+        running.serve(file, f"{file}.state", bound, show, quiet=True)
 
 
 def _sizes(dataset: "Dataset") -> str:

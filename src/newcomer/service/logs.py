@@ -21,9 +21,9 @@ class _JsonLines(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-def log_as_json() -> None:
+def log_as_json(level: int) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("newcomer").setLevel(logging.INFO)
+    logging.getLogger("newcomer").setLevel(level)
     warnings.showwarning = lambda message, *_, **__: logging.warning("%s", message)

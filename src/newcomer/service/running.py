@@ -23,10 +23,12 @@ _GRACE_SECONDS = 20
 _KEEP_ALIVE_SECONDS = 75
 
 
-def serve(model: Path, state: str, bound: socket.socket, ready: Callable[[str], None]) -> None:
-    """`ready` is given the page's address once requests are taken."""
+def serve(
+    model: Path, state: str, bound: socket.socket, ready: Callable[[str], None], *, quiet: bool
+) -> None:
+    """`ready` is given the page's address once requests are taken. `quiet` logs only trouble."""
     service = Service(model, state)
-    log_as_json()
+    log_as_json(logging.WARNING if quiet else logging.INFO)
     config = uvicorn.Config(
         app_for(service, _key()),
         interface="asgi3",
