@@ -23,9 +23,11 @@ export function filterField(column) {
 
 /** By column, what is filled in. Two fields for one column are a range. */
 export function filledIn(form) {
-  const columns = Map.groupBy(form.querySelectorAll("[data-column]"), ({ dataset }) => dataset.column);
-  const values = [...columns].map(([name, fields]) => [name, fields.map(({ value }) => value.trim()).join("..")]);
-  return Object.fromEntries(values.filter(([, value]) => value !== "" && value !== ".."));
+  const cells = new Map();
+  for (const { dataset: { column }, value } of form.querySelectorAll("[data-column]")) {
+    cells.set(column, cells.has(column) ? `${cells.get(column)}..${value}` : value.trim());
+  }
+  return Object.fromEntries([...cells].filter(([, cell]) => cell !== "" && cell !== ".."));
 }
 
 const labelled = (name, ...controls) => element("label", {}, element("span", { class: "name" }, name), ...controls);

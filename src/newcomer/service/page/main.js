@@ -15,7 +15,7 @@ const [attributes, filters, shaping, unlock] = ["attributes", "filters", "shapin
 
 async function start() {
   const about = await post("page/about");
-  byId("about").textContent = `The model ${about.model}, choosing from ${about.items.toLocaleString("en")} items`;
+  byId("about").textContent = `${about.items.toLocaleString("en")} items, ranked by the model “${about.model}”`;
   attributes.replaceChildren(...about.attributes.map((column) => valueField(column, "Not said")));
   byId("about-you").hidden = !about.attributes.length;
   filters.replaceChildren(...about.columns.map(filterField));
