@@ -7,14 +7,17 @@ import secrets
 import shutil
 import subprocess
 import time
+from dataclasses import replace
 
 import httpx
+import numpy as np
 import psycopg
 import pytest
 from sqlalchemy import make_url
 
 import newcomer
 from command import NEWCOMER
+from newcomer.core.catalog import TextVectors
 from shop import write_shop
 
 PATIENCE = 120
@@ -121,6 +124,19 @@ def shop_model(shop_folder, tmp_path_factory):
 def model(shop_model, tmp_path):
     """A copy, to replace or to keep a state beside."""
     return shutil.copyfile(shop_model, tmp_path / "shop.newcomer")
+
+
+@pytest.fixture
+def name_text_model(model, shop_folder):
+    """Makes the `model` one that reads text, with no need of the text model itself."""
+
+    def rename(name):
+        fitted = newcomer.fit(shop_folder, model="knn")
+        vectors = np.zeros((len(fitted.dataset.catalog), 384), np.float16)
+        catalog = replace(fitted.dataset.catalog, text=TextVectors(name, vectors, vectors[:0]))
+        replace(fitted, dataset=replace(fitted.dataset, catalog=catalog)).save(model)
+
+    return rename
 
 
 @pytest.fixture(scope="module")

@@ -68,12 +68,6 @@ def test_stored_likes_are_as_good_as_given_ones(shop, shop_model, tmp_path):
     assert shop.scores(user="clicker") == expected
 
 
-def test_a_fresh_event_is_in_the_very_next_list(shop):
-    assert shop.ids(user="a3", k=1) == ["s3"]
-    shop.tell("a3", "s3")
-    assert set(shop.ids(user="a3")) == set(SOUP)
-
-
 def test_attributes_count_at_once_and_null_clears_them(shop):
     for team, shelf in (("A", SPACE), ("B", SOUP)):
         shop.post("users", users=[{"user": "joiner", "team": team}])

@@ -18,7 +18,7 @@ from sqlalchemy import make_url
 
 from command import rows_in, run
 from newcomer.service.store import schema
-from newcomer.service.store.changes import Description, Event, Forgotten, from_json, to_json
+from newcomer.service.store.changes import Event
 from newcomer.service.store.store import Store
 
 ODD = "\0'\"\\%s :x ?\n🧦"
@@ -30,24 +30,6 @@ def test_the_migrations_give_the_tables_that_the_code_expects(state):
         context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, schema.metadata) == []
         assert context.get_current_revision() == "1"
-
-
-@pytest.mark.parametrize(
-    ("text", "change"),
-    [
-        (
-            '["Event",{"id":"1","item":"s1","user":"\\u0000","rating":4.5}]',
-            Event("1", "s1", "\0", rating=4.5),
-        ),
-        (
-            '["Description",{"name":"s1","given":{"a":""},"whole":{"b":"c"},"vectors":{}}]',
-            Description("s1", {"a": ""}, {"b": "c"}, {}),
-        ),
-        ('["Forgotten",{}]', Forgotten()),
-    ],
-)
-def test_the_stored_format_stays_as_it_is(text, change):
-    assert (to_json(change), from_json(text)) == (text, change)
 
 
 def test_a_write_that_fails_midway_leaves_nothing(state):

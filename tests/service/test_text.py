@@ -1,24 +1,14 @@
 """New text, with the real sentence encoder."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import newcomer
-from newcomer.core.catalog import TextVectors
 from shop import write_folder
 
 ARRIVAL = {"item": "new", "title": "Rockets to a distant galaxy"}
-
-
-def with_text_model(recommender, name):
-    catalog = recommender.dataset.catalog
-    vectors = np.zeros((len(catalog), 4), np.float16)
-    catalog = replace(catalog, text=TextVectors(name, vectors, vectors[:0]))
-    return replace(recommender, dataset=replace(recommender.dataset, catalog=catalog))
 
 
 def children_of(served):
@@ -63,8 +53,8 @@ def test_text_is_encoded_once_in_a_process_apart(launch, shop_folder, tmp_path):
     two.until(lambda: not has_pytorch(encoder))
 
 
-def test_without_the_text_model_only_new_text_is_refused(launch, model, tmp_path):
-    with_text_model(newcomer.load(model), str(tmp_path / "gone")).save(model)
+def test_without_the_text_model_only_new_text_is_refused(launch, model, name_text_model, tmp_path):
+    name_text_model(str(tmp_path / "gone"))
     shop = launch("serve", model)
     assert "text model" in shop.post("items", 503, items=[ARRIVAL])["error"]
     shop.post("items", items=[{"item": "s1", "title": "Space story 1", "genre": "cooking"}])

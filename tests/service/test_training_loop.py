@@ -10,7 +10,7 @@ from command import rows_in, run
 from contents import events_of, rows_of
 from newcomer.data.reading import read
 from newcomer.service.live.service import Service
-from shop import SOUP, SPACE, write_shop
+from shop import SOUP, SPACE, write_folder, write_shop
 
 ODD = ["'; DROP TABLE newcomer_people; --", 'a,"b"\nc', " spaced ", "007", "NA", "=1+1", "%s 🧦"]
 
@@ -26,7 +26,7 @@ def histories(model, state, *users):
 
 def test_an_export_changes_only_what_the_service_was_told(launch, model, tmp_path):
     shop, out = launch("serve", model), tmp_path / "export"
-    items = [("item", "title", "genre", "hidden"), ("c6", "Soup book 6", "cooking", "true")]
+    edits = [("item", "genre", "hidden"), *((name, "sale", "true") for name in ("c6", "v2.0"))]
     shop.post("items", items=[{"item": "v2.0", "title": "=SUM(A1)", "price": -3}])
     run("export", "--state", f"{model}.state", "--out", out)
     assert "v2.0" in read([out]).catalog.items
@@ -44,11 +44,10 @@ def test_an_export_changes_only_what_the_service_was_told(launch, model, tmp_pat
     assert "␀" in run("export", "--state", f"{model}.state", "--out", out).err
 
     original = write_shop(tmp_path / "shop")
-    (tmp_path / "hiding").mkdir()
-    (tmp_path / "hiding" / "items.csv").write_text("\n".join(map(",".join, items)))
-    data = read([original, tmp_path / "hiding", out])
+    data = read([original, write_folder(tmp_path / "edits", items=edits), out])
     catalog = data.catalog
-    assert catalog.items.take(catalog.hidden.nonzero()[0]) == ["s1"]
+    assert catalog.items.take(catalog.hidden.nonzero()[0]) == ["s1", "v2.0"]
+    assert rows_of(catalog.items, catalog.attributes)["c6"]["genre"] == "sale"
     assert rows_of(catalog.items, catalog.attributes)["s1"] == {
         "title": "Space story 1",
         "genre": "scifi",

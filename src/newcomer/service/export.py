@@ -77,11 +77,9 @@ def _events(events: Sequence[Event]) -> pl.DataFrame:
 
 
 def _described(key: str, descriptions: Sequence[Description]) -> pl.DataFrame:
-    rows = [overlaid(each.whole, each.given) for each in descriptions]
-    blank: dict[str, str] = {}
-    for row in rows:
-        blank = overlaid(blank, dict.fromkeys(row, ""))
-    rows = [overlaid(blank, row) for row in rows]
+    """Only columns that some row was given, so that the original data still decides the others."""
+    blank = overlaid({}, {column: "" for each in descriptions for column in each.given})
+    rows = [overlaid(overlaid(blank, each.whole), each.given) for each in descriptions]
     ids = _ids(pl.Series(key, [each.name for each in descriptions], pl.String))
     cells = (pl.Series(inert(c), [inert(row[c]) or None for row in rows], pl.String) for c in blank)
     return pl.DataFrame([ids, *cells])

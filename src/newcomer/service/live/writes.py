@@ -91,9 +91,8 @@ def try_items(service: Service, rows: Rows) -> Edit:
 def describe_items(service: Service, rows: Rows, edit: Edit, vectors: Mapping[str, str]) -> None:
     after, described = edit.after, []
     for (name, cells), item in zip(rows.items(), after.items.find(rows).tolist(), strict=True):
-        whole = after.attributes.row(item) | {"hidden": str(after.hidden[item]).lower()}
         own = {key: vectors[key]} if (key := edit.keys.get(item)) else {}
-        described.append(Description(name, {**cells}, whole, own))
+        described.append(Description(name, {**cells}, after.attributes.row(item), own))
     with service.store.writing() as writer:
         writer.describe(schema.items, described)
     service.latest().items_follower.catch_up()

@@ -56,9 +56,8 @@ def overlaid(cells: Mapping[str, str], later: Mapping[str, str]) -> dict[str, st
     """A column is the same in any letter case, and keeps its first spelling."""
     merged, spelling = dict(cells), {column.casefold(): column for column in cells}
     for column, cell in later.items():
-        merged[column if column in merged else spelling.setdefault(column.casefold(), column)] = (
-            cell
-        )
+        name = column if column in merged else spelling.setdefault(column.casefold(), column)
+        merged[name] = cell
     return merged
 
 

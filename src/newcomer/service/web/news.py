@@ -77,9 +77,8 @@ class Item(Row):
     hidden: bool | None = Field(None, description="Keeps the item out of every list.")
 
     def cells(self) -> dict[str, str]:
-        return super().cells() | (
-            {} if self.hidden is None else {"hidden": str(self.hidden).lower()}
-        )
+        hiding = {} if self.hidden is None else {"hidden": str(self.hidden).lower()}
+        return super().cells() | hiding
 
 
 class User(Row):
