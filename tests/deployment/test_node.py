@@ -18,14 +18,13 @@ from newcomer.deployment.node.memory import NodeMemory, claimed
 from newcomer.deployment.node.participant import Participant
 from newcomer.deployment.records import RELEASE
 from newcomer.deployment.replies import Enrolment, Reply, Sums
-from newcomer.deployment.status import Status
 from planted import planted
 
 DATA = planted(30, 40, rated=True)
 
 
 def started(folder, epsilon=None, data=DATA):
-    return Participant(data, "node", Discretion(folder, epsilon), Status(), folder / "model")
+    return Participant(data, "node", Discretion(folder, epsilon), folder / "model")
 
 
 def joined(folder, briefing, epsilon=None, data=DATA):
@@ -34,11 +33,10 @@ def joined(folder, briefing, epsilon=None, data=DATA):
     return node
 
 
-def asked(node, briefing, round=0, task="train", share=1.0, fill=0.1, **changes):
+def asked(node, briefing, round=0, task="train", share=1.0, fill=0.1, clients=30, **changes):
     shapes = Blueprint(briefing).shared
     shared = {name: np.full(shape, fill, "f4") for name, shape in shapes.items()} | changes
-    everyone = np.arange(len(DATA.users))
-    letter = Assignment(task, shared, share, round, 0.0, 0, everyone, "")
+    letter = Assignment(task, shared, share, round, 0.0, 0, np.arange(clients), "")
     return Sums.opened(node.reply_to(letter.sealed()))
 
 
@@ -66,6 +64,12 @@ def test_a_round_that_is_asked_again_gets_the_same_noise_and_costs_nothing(tmp_p
     first, again = (asked(joined(tmp_path, briefing, 2), briefing)[1] for _ in range(2))
     assert np.array_equal(first["item"], again["item"])
     assert NodeMemory.load(tmp_path).ledger.left == 2
+
+
+def test_without_noise_a_round_that_is_asked_again_of_others_is_done_again(tmp_path):
+    briefing = briefing_for(DATA, "fedmf")
+    node = joined(tmp_path, briefing)
+    assert [asked(node, briefing, clients=count)[0].clients for count in (9, 4)] == [9, 4]
 
 
 def test_the_server_cannot_raise_the_share_that_was_paid_for(tmp_path):
@@ -160,6 +164,12 @@ def test_both_sides_name_a_difference_of_releases(tmp_path):
     assert f"the server runs newcomer 0.0.1?, and this node {RELEASE}" in str(node.outcome)
     with pytest.raises(NodeFaultError, match=r"it runs newcomer 0\.0\.1\?, and the server"):
         Reply.opened(older(reply))
+
+
+def test_a_letter_that_names_an_unknown_class_is_refused(tmp_path):
+    letter = RollCall().sealed().replace(b"RollCall", b"Anything")
+    with pytest.raises(InputError, match="cannot be read"):
+        started(tmp_path).reply_to(letter)
 
 
 def test_a_damaged_or_shared_ledger_is_never_taken_for_a_fresh_one(tmp_path):

@@ -188,10 +188,9 @@ def demo(
         _PROGRAM, nodes, chosen + ends, (_flags(epsilon=epsilon) or ["--no-noise"]) + ends
     )
     try:
-        recommender = members.run(dataset, order.model.task, Path(f"{out}.demo"))
+        recommender = members.run(dataset, order.model.task, out)
     except DemoFailedError as failure:
         raise typer.Exit(max(failure.args[0], 1)) from None
-    recommender.save(out)
     _conclude(recommender, start, out)
 
 
@@ -244,7 +243,7 @@ def _check_out(out: Path, *sources: Path, keys: Path | None = None) -> None:
 
 def _conclude(recommender: "Recommender", start: float, out: Path) -> None:
     model, seconds = recommender.model, time.monotonic() - start
-    privacy = "Not every node added noise: the server could tell what their users met."
+    privacy = "No privacy budget holds: the server could tell what a node without noise has met."
     if epsilon := model.model_dump()["epsilon"]:
         privacy = f"Every node added its own noise, within epsilon {epsilon:g} for each user."
     items = f"Items: {len(recommender.dataset.catalog):,}. The model holds no user."

@@ -73,16 +73,18 @@ class Demo:
     server_flags: Sequence[str]
     node_flags: Sequence[str]
 
-    def run(self, dataset: Dataset, task: Task, folder: Path) -> Recommender:
-        """The `folder` is removed, unless the run is interrupted: then it is resumed from there."""
+    def run(self, dataset: Dataset, task: Task, out: Path) -> Recommender:
+        """Its folder is removed, unless the run is interrupted: then it is resumed from there."""
+        folder = out.with_name(f"{out.name}.demo")
         self._prepare(dataset, task, folder)
-        note(f"All {self.nodes + 1} processes are on this machine, with their files in {folder}.")
+        note(f"The server and every node run on this machine's loopback, with files in {folder}.")
         try:
             self._watch(*self._members(folder))
-            recommender = load(folder / "model")
         except (InputError, DemoFailedError):
             shutil.rmtree(folder)
             raise
+        recommender = load(folder / "model")
+        recommender.save(out)
         shutil.rmtree(folder)
         return recommender
 

@@ -10,7 +10,7 @@ from newcomer.core.errors import InputError, some_of
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
-from newcomer.deployment.records import opened, packed, sealed
+from newcomer.deployment.records import UNREADABLE, opened, packed, sealed
 from newcomer.federated.messages import Request, as_tensors
 from newcomer.models import registry
 from newcomer.models.federated.model import FederatedModel
@@ -25,7 +25,11 @@ class Letter(Stored):
 
     @staticmethod
     def opened(message: bytes) -> object:
-        return unpack(*opened(message))
+        try:
+            return unpack(*opened(message))
+        except UNREADABLE as error:
+            cure = "Install the same build of newcomer on both."
+            raise InputError("the server sent a letter that cannot be read", cure) from error
 
 
 @dataclass(frozen=True)

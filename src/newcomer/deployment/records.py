@@ -19,6 +19,8 @@ Record = TypeVar("Record", bound=Stored)
 MESSAGE_FORMAT = FILE_FORMAT = 1
 # Every message opens with this line, in every release. Two releases may differ in a formula.
 RELEASE = f"newcomer {version('newcomer')} (message format {MESSAGE_FORMAT})"
+# What opening a message that is not one may raise.
+UNREADABLE = (KeyError, TypeError, ValueError, RecursionError, safetensors.SafetensorError)
 _CONTENTS = "contents.json"
 
 

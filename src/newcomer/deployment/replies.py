@@ -3,11 +3,10 @@
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field
-from safetensors import SafetensorError
 
 from newcomer.core.table import Kind
 from newcomer.deployment.faults import NodeFaultError
-from newcomer.deployment.records import RELEASE, OtherReleaseError, opened, sealed
+from newcomer.deployment.records import RELEASE, UNREADABLE, OtherReleaseError, opened, sealed
 from newcomer.federated.accountant import MOST_NOISE
 from newcomer.recommender.packing import Arrays
 
@@ -32,7 +31,7 @@ class Reply(BaseModel):
             return cls.model_validate(contents), arrays
         except OtherReleaseError as error:
             raise NodeFaultError(f"it runs {error}, and the server {RELEASE}") from error
-        except (KeyError, TypeError, ValueError, RecursionError, SafetensorError) as error:
+        except UNREADABLE as error:
             raise NodeFaultError("its reply is malformed, or not finite") from error
 
 

@@ -1,49 +1,32 @@
-"""A run's progress, as either side shows it on standard error."""
+"""A run's progress, as either side shows it on standard error: in lines, which suit a log too."""
 
 import math
 import sys
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NoReturn
+import time
+from dataclasses import dataclass, field
 
-from tqdm import tqdm
-
-from newcomer.core.progress import progress
 from newcomer.deployment.letters import Briefing
 from newcomer.deployment.replies import Marks
 
-if TYPE_CHECKING:
-    from types import TracebackType
+_QUIET_SECONDS = 10
 
 
 def note(text: str) -> None:
-    tqdm.write(text, sys.stderr)
+    sys.stderr.write(f"{text}\n")
 
 
 @dataclass
 class Status:
-    """A bar that moves with each round, and a line for the log whenever the model is validated."""
+    """There is a line whenever the model is validated, and between those if rounds are slow."""
 
     sent: int = 0
     received: int = 0
     heard: str = ""
-    _bar: "tqdm[NoReturn] | None" = None
-
-    def __enter__(self) -> "Status":
-        return self
-
-    def __exit__(self, kind: object, error: object, trace: "TracebackType | None") -> None:
-        if self._bar is not None:
-            self._bar.close()
-
-    def __str__(self) -> str:
-        traffic = f"{self.sent / 1e6:,.1f} MB sent, {self.received / 1e6:,.1f} MB received"
-        return f"{self.heard}, {traffic}".removeprefix(", ")
+    _shown_at: float = field(default_factory=time.monotonic)
 
     def advance(self, briefing: Briefing, done: int) -> None:
-        if self._bar is None:
-            self._bar = progress(f"Training {briefing.name}", briefing.model.rounds, "round")
-        self._bar.set_postfix_str(str(self), refresh=False)
-        self._bar.update(done - self._bar.n)
+        if done and time.monotonic() > self._shown_at + _QUIET_SECONDS:
+            self._show(briefing, done)
 
     def validated(self, briefing: Briefing, done: int, marks: Marks) -> None:
         quality = "no validation"
@@ -53,4 +36,10 @@ class Status:
             users = "held-out" if briefing.hold_out else "training"
             quality = f"validation {figure} on {users} users"
         spent = "no noise" if marks.spent is None else f"epsilon spent {marks.spent:.2f}"
-        note(f"Round {done} of {briefing.model.rounds}: {self}, {quality}, {spent}.")
+        self._show(briefing, done, quality, spent)
+
+    def _show(self, briefing: Briefing, done: int, *more: str) -> None:
+        traffic = f"{self.sent / 1e6:,.1f} MB sent, {self.received / 1e6:,.1f} MB received"
+        facts = ", ".join(filter(None, (self.heard, traffic, *more)))
+        note(f"Round {done} of {briefing.model.rounds}: {facts}.")
+        self._shown_at = time.monotonic()

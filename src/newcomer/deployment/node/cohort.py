@@ -1,10 +1,10 @@
 """A node's users as the clients of one run."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
 import torch
-from xxhash import xxh3_64_intdigest
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, warn
@@ -33,8 +33,8 @@ class Cohort:
             raise InputError("the server trains on ratings, and this data has none", cure)
         if not len(events.items):
             warn("Nobody here likes or rates an item, so this node only fetches the model.")
-        names = (f"{name}\0{user}".encode(errors="surrogatepass") for user in local.users)
-        lots = np.fromiter(map(xxh3_64_intdigest, names), np.float64) / 2**64
+        # By place: were it by id, the number of clients would tell the server of the ids.
+        lots = np.random.default_rng([*os.fsencode(name)]).random(len(local.users))
         is_held_out, has_events = lots < briefing.hold_out, events.lengths > 0
         clients = np.flatnonzero(~is_held_out & (has_events | noisy))
         validators = has_events & is_held_out if briefing.hold_out else has_events

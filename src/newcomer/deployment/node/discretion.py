@@ -10,6 +10,7 @@ from newcomer.deployment.blueprint import shapes_of
 from newcomer.deployment.letters import Assignment
 from newcomer.deployment.node.cohort import Cohort
 from newcomer.deployment.node.memory import NodeMemory
+from newcomer.deployment.records import digest
 from newcomer.deployment.replies import Sums
 from newcomer.federated.messages import TRAIN, Report, as_arrays
 from newcomer.federated.privacy import Clipped, NoiseOnClients, NoiseOnServer, Privacy
@@ -34,7 +35,9 @@ class Discretion:
     def reply(self, cohort: Cohort, letter: Assignment) -> bytes:
         if self.epsilon and letter.task != TRAIN:
             return Sums().sealed()
-        occasion = f"{cohort.briefing.run} {letter.round} {len(cohort.users)} {self.epsilon}"
+        # A restarted server may draw other clients for a round. A noisy node draws its own.
+        terms = self.epsilon or letter.asked
+        occasion = digest([cohort.briefing.run, letter.round, len(cohort.users), terms])
         if letter.task == TRAIN and occasion == self.memory.occasion:
             return self.memory.reply.tobytes()
         if self.epsilon:

@@ -26,11 +26,9 @@ from newcomer.recommender.recommender import Recommender
 class Participant:
     """Its `outcome` is the model, or a failure that is to be raised once the server is told."""
 
-    def __init__(
-        self, local: Dataset, name: str, discretion: Discretion, status: Status, out: Path
-    ) -> None:
+    def __init__(self, local: Dataset, name: str, discretion: Discretion, out: Path) -> None:
         self._local, self._name, self._out = local, name, out
-        self._discretion, self._status = discretion, status
+        self._discretion, self._status = discretion, Status()
         self._cohort: Cohort | None = None
         self.outcome: Recommender | InputError | None = None
 

@@ -9,16 +9,15 @@ from newcomer.deployment.node.discretion import Discretion
 from newcomer.deployment.node.memory import claimed
 from newcomer.deployment.node.participant import Participant
 from newcomer.deployment.replies import MOST_USERS
-from newcomer.deployment.status import Status
 
 
 def run_node(local: Dataset, uplink: Uplink, epsilon: float | None, out: Path) -> float | None:
     """Gives the ε that is spent, if there is a budget."""
     if len(local.users) > MOST_USERS:
         raise InputError(f"a node holds {MOST_USERS:,} users at most", "Share them among several.")
-    with claimed(uplink.folder), Status() as status:
+    with claimed(uplink.folder):
         discretion = Discretion(uplink.folder, epsilon)
-        participant = Participant(local, uplink.key.name, discretion, status, out)
+        participant = Participant(local, uplink.key.name, discretion, out)
         uplink.serve(participant.reply_to, lambda: participant.outcome is not None)
     if isinstance(participant.outcome, InputError):
         raise participant.outcome

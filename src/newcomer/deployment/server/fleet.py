@@ -14,7 +14,8 @@ from newcomer.deployment.status import Status, note
 
 Heard = TypeVar("Heard")
 
-_LONGEST_REST, _REMINDER_SECONDS, _GLANCE_SECONDS = 300, 60, 0.25
+_LONGEST_REST, _GLANCE_SECONDS = 300, 0.25
+_FIRST_REMINDER_SECONDS, _REMINDER_SECONDS = 15, 30
 _HOPELESS_FAULTS = 3
 
 
@@ -63,7 +64,8 @@ class Fleet:
         The `awaited` are waited for even if they are away, for a deadline from the quorum on.
         """
         quorum = self._quorum if quorum is None else quorum
-        start = reminded = time.monotonic()
+        start = time.monotonic()
+        reminder = start + _FIRST_REMINDER_SECONDS
         for name in awaited:
             self._lines[name].rests_until = 0
         while True:
@@ -71,14 +73,15 @@ class Fleet:
                 self._attend(name, line, errand)
             now = time.monotonic()
             working = {name for name, line in self._lines.items() if line.owed is errand}
+            missing = (working | set(awaited)) - errand.done
             if len(errand.done) < quorum:
                 self._check_hope()
                 start = now if awaited else start
-                if now > reminded + min(self._deadline, _REMINDER_SECONDS):
-                    reminded = now + _REMINDER_SECONDS
-                    self._remind(errand, quorum)
-            elif now > start + self._deadline or not (working | set(awaited)) - errand.done:
+            elif now > start + self._deadline or not missing:
                 break
+            if now > reminder:
+                reminder = now + _REMINDER_SECONDS
+                self._remind(errand, quorum, missing, start + self._deadline - now)
             self.link.wait(_GLANCE_SECONDS)
         for name in sorted(working):
             self._rest(name, f"it missed the deadline of {self._deadline:g} s")
@@ -134,6 +137,9 @@ class Fleet:
             cure = "See the warnings. If sums are not finite, lower the setting learning_rate."
             raise InputError("no node gives a sound reply", cure)
 
-    def _remind(self, errand: Errand[Any], quorum: int) -> None:
-        missing = some_of([name for name in self._lines if name not in errand.done])
-        note(f"Waiting for a quorum: {len(errand.done)} of {quorum} heard. Missing: {missing}.")
+    def _remind(self, errand: Errand[Any], quorum: int, missing: set[str], left: float) -> None:
+        if len(errand.done) >= quorum:
+            note(f"Waiting {left:.0f} s more for {some_of(sorted(missing))}.")
+            return
+        silent = some_of([name for name in self._lines if name not in errand.done])
+        note(f"Waiting for a quorum: {len(errand.done)} of {quorum} heard. Missing: {silent}.")

@@ -41,8 +41,8 @@ def run_server(source: Path, order: Order, hosting: Hosting, out: Path) -> Recom
     catalogue = read_catalogue(source)
     checkpoint = Checkpoint(out, order, catalogue)
     briefing, so_far = checkpoint.load()
-    link = SuperLink(keys)
-    with link.listening(hosting.host, hosting.port) as port, Status() as status:
+    link, status = SuperLink(keys), Status()
+    with link.listening(hosting.host, hosting.port) as port:
         note(_greeting(hosting.host, port, keys, quorum))
         fleet = Fleet(link, status, quorum, hosting.deadline)
         try:
@@ -52,6 +52,9 @@ def run_server(source: Path, order: Order, hosting: Hosting, out: Path) -> Recom
         except InputError as error:
             present = [name for name, mailbox in link.mailboxes.items() if mailbox.connection]
             fleet.gather(Errand.telling(Notice(error.cause, is_final=True)), present, quorum=0)
+            raise
+        except KeyboardInterrupt:
+            note("Stopped. The same command resumes after the last round that was done.")
             raise
 
 
@@ -81,9 +84,9 @@ def _train(
         fleet.gather(Errand.telling(None), awaited=expected)
     for standing in model.train(briefing.public, server):
         checkpoint.save(server.state, roster)
-        status.advance(briefing, server.done)
         if server.done % math.ceil(model.rounds / _VALIDATIONS) == 0 or server.done == model.rounds:
             status.validated(briefing, server.done, federation.validate(server.done, standing()))
+        status.advance(briefing, server.done)
 
     farewell = Farewell(standing(), roster.weakest if roster.weakest < math.inf else None)
     recommender = farewell.recommender(briefing)
