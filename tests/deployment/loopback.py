@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+import psutil
 
 import newcomer
 from command import NEWCOMER
@@ -99,14 +100,20 @@ class Process:
     def ends(self, status=0):
         assert self.process.wait(PATIENCE) == status, self.said
         assert "Traceback" not in self.said
-        assert not self.signal(0), "It left a process behind."
+        assert not self.survivors()
+
+    def survivors(self):
+        found = []
+        for process in psutil.process_iter(["status", "name"]):
+            with suppress(ProcessLookupError):
+                is_ours = os.getpgid(process.pid) == self.process.pid
+                if is_ours and process.info["status"] != psutil.STATUS_ZOMBIE:
+                    found.append(process.info["name"])
+        return found
 
     def signal(self, number):
-        """Says whether the group has any process."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, number)
-            return True
-        return False
 
     def kill(self):
         self.signal(signal.SIGKILL)

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from deployment.loopback import assert_same_parameters
+from deployment.loopback import assert_same_parameters, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -43,6 +43,14 @@ def test_ctrl_c_leaves_no_process_and_the_demo_resumes(loopback):
     assert int(re.search(r"Resuming after round (\d+)", second.said)[1]) >= reached
     assert_same_parameters(federation.out, federation.simulated(spec, "rating"))
     assert not list(federation.folder.glob("model.*"))
+
+
+def test_a_demo_that_is_killed_takes_its_processes_with_it(loopback):
+    process = demo(loopback(), "fedmf:rounds=100000")
+    process.says("node-2 has joined")
+    assert len(process.survivors()) == 6
+    process.process.kill()
+    wait_for(lambda: not process.survivors())
 
 
 def test_no_process_looks_beyond_loopback_whatever_the_environment_says(loopback, tmp_path):

@@ -82,6 +82,13 @@ def test_a_public_key_is_no_use_without_its_private_one(link, keys):
         fleet.ActivateNode(ActivateNodeRequest(public_key=public, heartbeat_interval=30))
 
 
+def test_a_node_cannot_fetch_another_s_mail(link, keys):
+    other = Node(node_id=link.mailboxes["node-3"].node)
+    key = NodeKey.read(keys / "node-1.key")
+    with fleet_client(link, key) as fleet, pytest.raises(httpx.HTTPError, match="401"):
+        fleet.PullMessages(PullMessagesRequest(node=other))
+
+
 def test_a_node_can_only_reply_and_holds_its_key_alone(link, keys, tmp_path):
     public = ServerKeys.read(keys).nodes["node-3"]
     with fleet_client(link, NodeKey.read(keys / "node-3.key")) as fleet:

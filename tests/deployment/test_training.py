@@ -66,6 +66,7 @@ def test_an_owner_and_an_outsider_each_make_a_private_copy(loopback, tmp_path, m
         assert sorted(row[1] for row in rows_in(listed)[1:]) == wanted
 
 
+@pytest.mark.slow
 def test_noisy_nodes_spend_their_budget_once_and_send_nothing_exact(loopback):
     federation, replies = loopback(), []
 
