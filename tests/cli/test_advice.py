@@ -20,7 +20,14 @@ def test_the_version():
     assert run("--version").out == f"newcomer {version('newcomer')}\n"
 
 
-@pytest.mark.parametrize(("rows", "name"), [(ARRIVALS, "items.csv"), (USERS, "users.csv")])
+def test_a_table_of_titled_items_is_taken_for_one(model, tmp_path):
+    table = write_folder(tmp_path, new=ARRIVALS) / "new.csv"
+    assert "New items: 2, users: 0" in run("add", model, table, "--out", model).out
+
+
+@pytest.mark.parametrize(
+    ("rows", "name"), [([("who", "item"), ("a1", "s1")], "items.csv"), (USERS, "users.csv")]
+)
 def test_a_table_that_is_taken_for_interactions_is_told_its_name(model, tmp_path, rows, name):
     table = write_folder(tmp_path, new=rows) / "new.csv"
     assert f"give it as {name}" in run("add", model, table, "--out", model, status=2).err
@@ -33,10 +40,10 @@ def test_a_known_user_with_a_stray_space_is_pointed_out(model, tmp_path, flag):
 
 
 def test_a_later_cell_that_is_no_number_is_pointed_out(model, tmp_path):
-    rows = [("user", "age"), ("x", "30,5"), ("y", "n/a"), ("z", "30")]
+    rows = [("user", "age"), ("x", "thirty"), ("y", "n/a"), ("z", "30")]
     table = write_folder(tmp_path, users=rows) / "users.csv"
-    assert "missing: '30,5'." in run("recommend", model, "--users", table).err
-    assert "missing: '30,5'." in run("add", model, table, "--out", model).err
+    assert "missing: 'thirty'." in run("recommend", model, "--users", table).err
+    assert "missing: 'thirty'." in run("add", model, table, "--out", model).err
 
 
 def test_hiding_a_mistyped_item_is_pointed_out(model, tmp_path):

@@ -14,7 +14,7 @@ def test_check_says_what_was_read_and_what_to_run(tmp_path):
     assert "who user" in said
     assert "genre category scifi, cooking" in said
     assert "1 to 5; above 3 is a like" in said
-    assert "items have no attributes: 'typo'" in said
+    assert "so have no attributes: 'typo'" in said
     assert f"newcomer fit {shop} --column user=who --out" in said
 
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from contents import events_of
 from newcomer.core.errors import InputError
-from newcomer.data.delimited import read_table
+from newcomer.data.files import File
+from newcomer.data.formats.delimited import read_delimited
 from newcomer.data.reading import read
 
 CLEAN = "user,item\n007,NA\n7,1e5\n"
@@ -48,7 +49,7 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separat
     csv.writer(text, delimiter=separator, quoting=quoting).writerows([("x", "y", "z"), *rows])
     path.write_bytes(text.getvalue().encode())
     filled = [tuple(cell or None for cell in row) for row in rows if "".join(row).strip()]
-    assert read_table(path, "items").rows["x", "y", "z"].rows() == filled
+    assert read_delimited(File(path), "items", {}).rows["x", "y", "z"].rows() == filled
 
 
 def test_a_quotation_mark_inside_a_cell_is_text(folder):
@@ -68,14 +69,14 @@ def test_a_quotation_mark_inside_a_cell_is_text(folder):
         ('user,item\na,b\nc,"d\ne,f\n', 3, "quotation mark"),
         ("user,item\na,b\nc, \n", 3, "'item' is empty"),
         ('user,item,rating\n"a\nb",c,1\n\nd,e,good\n', 5, "'good'"),
-        ("user,item,rating\na,b,NaN\n", 2, "'NaN'"),
+        ("user,item,rating\na,b,inf\n", 2, "'inf'"),
         ("user,item,rating\na,b,5\nc,d,101\n", 3, "every usual scale"),
         ("user,item,weight\na,b,1e99\n", 2, "'1e99'"),
         ("user,item,timestamp\na,b,1\na,c,soon\n", 3, "'soon'"),
         ("user,item,timestamp\na,b,2024-01-01\na,c,2024-02-30\n", 3, "not a date"),
         ("user,item,timestamp\na,b,01/02/2024\n", 2, "day or its month"),
-        ("user,item\na,café\n".encode("cp1252"), 2, "not UTF-8"),
-        (CLEAN.encode("utf-16"), 1, "UTF-16"),
+        ("user,item\na,thé\nb,thé\n".encode() + "c,café\n".encode("cp1252"), 4, "not UTF-8"),
+        ("user,item\na,b\0\n", 2, "NUL"),
     ],
 )
 def test_a_fault_names_file_line_cause_and_cure(folder, text, line, cause):
@@ -91,7 +92,7 @@ def test_a_fault_names_file_line_cause_and_cure(folder, text, line, cause):
     [
         ({}, "not a data folder"),
         ({"items.csv": "item\n"}, "no table of interactions"),
-        ({"interactions.xlsx": "PK"}, "xlsx files cannot be read"),
+        ({"interactions.xlsx": "PK"}, r"not a whole \.xlsx"),
         ({"interactions.csv": CLEAN, "interactions.tsv": CLEAN}, "both"),
         ({"interactions.csv.gz": gzip.compress(CLEAN.encode())[:-9]}, "not a whole"),
     ],

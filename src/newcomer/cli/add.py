@@ -2,13 +2,17 @@
 
 from newcomer.cli import options
 from newcomer.cli.outputs import check_output, conclude
+from newcomer.cli.reading import FITTED, reads
+from newcomer.data.options import ReadAs, Reading
 
 
+@reads(without=FITTED)
 def add(
     model: options.ModelFile,
     sources: options.Sources,
     out: options.ModelOut,
-    columns: options.Columns = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Bring in new items, users, events or triples, with no training.
 
@@ -18,7 +22,7 @@ def add(
 
     check_output(out, *sources)
     before = load(model)
-    after = before.add(*sources, columns=options.parse_pairs("--column", columns))
+    after = before.add(*(ReadAs(source, reading) for source in sources))
     after.save(out)
     old, new = before.dataset, after.dataset
     growth = {

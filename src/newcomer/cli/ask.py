@@ -11,8 +11,10 @@ from typer import Option
 from newcomer.cli import options, tables
 from newcomer.cli.messages import say
 from newcomer.cli.outputs import check_output
+from newcomer.cli.reading import OF_EVENTS, reads
 from newcomer.cli.recommend import show_one
 from newcomer.core.errors import InputError, NewcomerWarning
+from newcomer.data.options import ReadAs, Reading
 
 if TYPE_CHECKING:
     from newcomer.recommender.results import Question
@@ -27,6 +29,7 @@ _SPELLINGS = {
 _MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words}
 
 
+@reads(without=OF_EVENTS)
 def ask(
     model: options.ModelFile,
     questions: Annotated[
@@ -41,6 +44,8 @@ def ask(
     explain: options.Explain = False,
     k: options.Length = 10,
     out: options.CsvOut = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Ask a newcomer about a few items, and then make their list.
 
@@ -53,7 +58,7 @@ def ask(
         raise InputError(f"--questions cannot be {questions}", "Give a whole number from 1.")
     check_output(out, model, among)
     filters: dict[str, Any] = {
-        "among": among and read_items(among),
+        "among": among and read_items(ReadAs(among, reading)),
         "exclude": exclude or (),
         "where": options.parse_groups("--where", where),
     }

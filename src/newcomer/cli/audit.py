@@ -5,6 +5,8 @@ from typing import Annotated
 from typer import Option, echo
 
 from newcomer.cli import options, tables
+from newcomer.cli.reading import reads
+from newcomer.data.options import Reading
 
 _MEANING = (
     "recovered: of a client's n items, the share among the server's n best guesses.\n"
@@ -14,6 +16,7 @@ _MEANING = (
 )
 
 
+@reads()
 def audit(
     sources: options.Sources,
     model: options.ModelSpec = None,
@@ -23,9 +26,8 @@ def audit(
         Option("--epsilon", metavar="E", help="A budget to try. Repeat it for more. By default 8."),
     ] = None,
     seed: options.Seed = None,
-    columns: options.Columns = None,
-    scale: options.RatingScale = None,
-    liked_from: options.LikedFrom = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Measure how well a federated server can tell which items a client touched.
 
@@ -36,12 +38,7 @@ def audit(
     from newcomer.models.spec import choose, describe
 
     models = auditing.variants(choose(model or "fr-csu", task=task, seed=seed), epsilons or ())
-    dataset = read(
-        sources,
-        scale=options.parse_scale(scale),
-        liked_from=liked_from,
-        columns=options.parse_pairs("--column", columns),
-    )
+    dataset = read(sources, **reading)
     rows = []
     for each in models:
         found, blind = auditing.audit(each, dataset)

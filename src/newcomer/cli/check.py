@@ -5,24 +5,28 @@ import shlex
 from typer import echo
 
 from newcomer.cli import options
-from newcomer.cli.tables import print_heading, print_table
+from newcomer.cli.reading import as_flags, reads
+from newcomer.cli.tables import print_heading, print_table, printable
+from newcomer.data.options import Reading
 
 
+@reads()
 def check(
     sources: options.Sources,
-    columns: options.Columns = None,
-    scale: options.RatingScale = None,
-    liked_from: options.LikedFrom = None,
+    *,
+    reading: Reading,
 ) -> None:
-    """Say what is read from the data, and how each column is used."""
+    """Say what is read from the data, how each column is used, and what looks wrong."""
     from newcomer.data import summary
+    from newcomer.data.doubts import doubts, likely_fees
     from newcomer.data.reading import assemble
     from newcomer.data.sources import open_sources
 
-    ends = options.parse_scale(scale)
-    sheets = open_sources(sources, options.parse_pairs("--column", columns))
+    sheets = open_sources(sources, **reading)
     outlines = [summary.Outline.of(sheet) for sheet in sheets]
-    dataset, _ = assemble(sheets, scale=ends, liked_from=liked_from)
+    dataset, events = assemble(
+        sheets, scale=reading.get("scale"), liked_from=reading.get("liked_from")
+    )
 
     for outline in outlines:
         rows = "1 row" if outline.rows == 1 else f"{outline.rows:,} rows"
@@ -31,12 +35,13 @@ def check(
     print_heading("In all", gap=True)
     for label, fact in summary.totals(dataset):
         echo(f"{label:<14}{fact}")
-    if doubts := list(summary.doubts(dataset)):
+    if remarks := list(doubts(dataset, outlines, events)):
         print_heading("Worth a look", gap=True)
-        echo("\n".join(doubts))
+        echo("\n".join(map(printable, remarks)))
 
-    flags = [word for pair in columns or [] for word in ("--column", pair)]
-    flags += [f"--scale={scale}"] if scale else []
-    flags += [] if liked_from is None else [f"--liked-from={liked_from:g}"]
+    command = ["newcomer", "fit", *map(str, sources), *as_flags(reading), "--out", "model.newcomer"]
     print_heading("Next", gap=True)
-    echo(shlex.join(["newcomer", "fit", *map(str, sources), *flags, "--out", "model.newcomer"]))
+    echo(printable(shlex.join(command)))
+    if fees := likely_fees(dataset):
+        echo("or, without the likely fees:")
+        echo(printable(shlex.join([*command, *as_flags({"drop_items": fees})])))

@@ -7,18 +7,21 @@ from typing import Annotated
 from typer import Option, echo
 
 from newcomer.cli import options
+from newcomer.cli.reading import as_flags, reads
 from newcomer.core.errors import InputError
+from newcomer.data.options import Reading
 
 
+@reads(without=("liked_from",))
 def convert(
     sources: options.Sources,
     out: Annotated[Path, Option("--out", metavar="FOLDER", help="The data folder to write.")],
-    columns: options.Columns = None,
-    scale: options.RatingScale = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Write any sources as one plain data folder.
 
-    Besides data folders and tables, it reads MovieLens, RecBole, KGAT and KGCN as published.
+    It reads whatever `fit` does: a shop's export, a workbook, an archive or a research set.
     """
     from newcomer.data.reading import assemble
     from newcomer.data.roles import ROLES
@@ -29,9 +32,8 @@ def convert(
     for source in sources:
         if os.path.realpath(source) in written:
             raise InputError("is a source, and would be replaced", "Choose another --out.", source)
-    ends = options.parse_scale(scale)
-    sheets = open_sources(sources, options.parse_pairs("--column", columns))
-    dataset, events = assemble(sheets, scale=ends)
+    scale = reading.get("scale")
+    dataset, events = assemble(open_sources(sources, **reading), scale=scale)
     paths = write_folder(dataset, out, events)
     echo(
         f"Users: {len(dataset.users):,}, items: {len(dataset.catalog):,}, "
@@ -39,4 +41,5 @@ def convert(
     )
     echo(f"Wrote {', '.join(path.name for path in paths)} in {out}.")
     if scale:
-        echo(f"A folder does not hold its scale, so give --scale={scale} again when you read it.")
+        (flag,) = as_flags({"scale": scale})
+        echo(f"A folder does not hold its scale, so give {flag} again when you read it.")

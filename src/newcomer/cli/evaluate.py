@@ -7,9 +7,12 @@ from typer import Exit, Option
 
 from newcomer.cli import options
 from newcomer.cli.outputs import check_output, conclude
+from newcomer.cli.reading import reads
 from newcomer.core.errors import InputError, warn
+from newcomer.data.options import Reading
 
 
+@reads()
 def evaluate(
     sources: options.Sources,
     models: Annotated[
@@ -56,9 +59,8 @@ def evaluate(
         Path | None, Option(metavar="FOLDER", help="Write the training data and the questions.")
     ] = None,
     text_model: options.TextModel = None,
-    columns: options.Columns = None,
-    scale: options.RatingScale = None,
-    liked_from: options.LikedFrom = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Find which model serves your newcomers best, and whether the difference is real."""
     from newcomer.data.text import DEFAULT_TEXT_MODEL
@@ -91,9 +93,7 @@ def evaluate(
         seed=seed or 0,
         k=k or None,
         text_model=text_model or DEFAULT_TEXT_MODEL,
-        columns=options.parse_pairs("--column", columns),
-        scale=options.parse_scale(scale),
-        liked_from=liked_from,
+        **reading,
     )
     try:
         evaluation.save(json=json, report=report, per_user=per_user, split=save_split)

@@ -8,11 +8,14 @@ from typer import Option
 
 from newcomer.cli import options
 from newcomer.cli.outputs import check_output, conclude
+from newcomer.cli.reading import reads
+from newcomer.data.options import Reading
 
 if TYPE_CHECKING:
     from newcomer.recommender.recommender import Recommender
 
 
+@reads()
 def fit(
     sources: options.Sources,
     out: options.ModelOut,
@@ -24,10 +27,9 @@ def fit(
         Path | None, Option("--settings", metavar="FILE", help="Settings that `tune` wrote.")
     ] = None,
     text_model: options.TextModel = None,
-    columns: options.Columns = None,
-    scale: options.RatingScale = None,
-    liked_from: options.LikedFrom = None,
     fast: Annotated[bool, Option("--fast", help="Leave out the blend's slow signals.")] = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Learn from your data, and write one model file."""
     from newcomer.data.text import DEFAULT_TEXT_MODEL
@@ -44,9 +46,7 @@ def fit(
         settings=options.parse_pairs("--set", settings),
         settings_file=settings_file,
         text_model=text_model or DEFAULT_TEXT_MODEL,
-        columns=options.parse_pairs("--column", columns),
-        scale=options.parse_scale(scale),
-        liked_from=liked_from,
+        **reading,
         fast=fast,
     )
     recommender.save(out)

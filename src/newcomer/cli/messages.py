@@ -1,22 +1,31 @@
-"""Errors and warnings as one line each on standard error."""
+"""Errors, warnings and notes as one line each on standard error."""
 
+import logging
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from newcomer.cli.tables import printable
 from newcomer.core.errors import InputError, NewcomerWarning
+from newcomer.data.notes import NOTES
 
 BAD_INPUT = 2
 
 
 def say(message: object) -> None:
-    print(message, file=sys.stderr)
+    """The data's own words are in many a message, and must not steer the terminal."""
+    print("\n".join(map(printable, str(message).split("\n"))), file=sys.stderr)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"Note: {record.getMessage()}")
 
 
 @contextmanager
 def reported() -> Iterator[None]:
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _notes_shown():
         warnings.simplefilter("always", NewcomerWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
@@ -28,3 +37,17 @@ def reported() -> Iterator[None]:
             sys.exit("Error: there is not enough memory. Use less data, or a smaller model.")
         except OSError as error:
             sys.exit(f"Error: {error}")
+
+
+@contextmanager
+def _notes_shown() -> Iterator[None]:
+    NOTES.addHandler(handler := _Notes())
+    NOTES.setLevel(logging.INFO)
+    # A library that sets up logging for the whole process would show each note again.
+    NOTES.propagate = False
+    try:
+        yield
+    finally:
+        NOTES.removeHandler(handler)
+        NOTES.setLevel(logging.NOTSET)
+        NOTES.propagate = True

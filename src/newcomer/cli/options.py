@@ -10,7 +10,7 @@ from newcomer.core.errors import InputError
 
 Sources = Annotated[
     list[Path],
-    Argument(metavar="SOURCE", help="Data folders, or tables of interactions."),
+    Argument(metavar="SOURCE", help="Data folders, exports, workbooks or archives."),
 ]
 Columns = Annotated[
     list[str] | None,

@@ -7,8 +7,11 @@ from typer import Option
 
 from newcomer.cli import options, tables
 from newcomer.cli.outputs import check_output
+from newcomer.cli.reading import FITTED, read_as, reads
+from newcomer.data.options import ReadAs, Reading
 
 
+@reads(without=FITTED)
 def predict(
     model: options.ModelFile,
     pairs: Annotated[
@@ -18,6 +21,8 @@ def predict(
     histories: options.HistoriesFile = None,
     settings: options.Adjustments = None,
     out: options.CsvOut = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Predict the ratings that people would give.
 
@@ -28,7 +33,9 @@ def predict(
 
     check_output(out, model, pairs, users, histories)
     recommender = load(model).adjusted(**options.parse_pairs("--set", settings))
-    table = recommender.predict(pairs, users=users, histories=histories)
+    table = recommender.predict(
+        ReadAs(pairs, reading), users=read_as(users, reading), histories=read_as(histories, reading)
+    )
     if out:
         tables.write_csv(out, table)
         return

@@ -8,7 +8,9 @@ from typer import Option
 from newcomer.cli import options, tables
 from newcomer.cli.messages import say
 from newcomer.cli.outputs import check_output
+from newcomer.cli.reading import FITTED, read_as, reads
 from newcomer.core.errors import InputError, some_of
+from newcomer.data.options import Reading
 
 if TYPE_CHECKING:
     from newcomer.recommender.results import Ranking, Rankings
@@ -18,6 +20,7 @@ Repeated = list[str] | None
 _NOT_PERSONAL = "not personal: the scores are the same for anyone"
 
 
+@reads(without=FITTED)
 def recommend(
     model: options.ModelFile,
     user: Annotated[
@@ -59,6 +62,8 @@ def recommend(
     k: options.Length = 10,
     settings: options.Adjustments = None,
     out: options.CsvOut = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Make a list for one person, a file of people, or everyone.
 
@@ -77,7 +82,7 @@ def recommend(
         "interests": interests or (),
         "wish": wish,
         "k": k,
-        "among": among,
+        "among": read_as(among, reading),
         "exclude": exclude or (),
         "where": options.parse_groups("--where", where),
         "repeats": repeats,
@@ -89,7 +94,8 @@ def recommend(
     check_output(out, model, users, histories, among)
     recommender = load(model).adjusted(**options.parse_pairs("--set", settings))
     if users or histories or everyone:
-        _show_many(recommender.recommend_many(users=users, histories=histories, **request), out)
+        request |= {"users": read_as(users, reading), "histories": read_as(histories, reading)}
+        _show_many(recommender.recommend_many(**request), out)
         return
     ranking = recommender.recommend(
         user=user,

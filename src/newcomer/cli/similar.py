@@ -7,7 +7,9 @@ from typer import Argument, Option
 
 from newcomer.cli import options, tables
 from newcomer.cli.outputs import check_output
+from newcomer.cli.reading import OF_EVENTS, read_as, reads
 from newcomer.core.errors import InputError
+from newcomer.data.options import Reading
 
 if TYPE_CHECKING:
     from newcomer.core.catalog import Catalog
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from newcomer.recommender.results import Ranking
 
 
+@reads(without=OF_EVENTS)
 def similar(
     model: options.ModelFile,
     item: Annotated[str | None, Argument(metavar="ITEM", help="An item's id.")] = None,
@@ -32,6 +35,8 @@ def similar(
     where: options.Where = None,
     k: options.Length = 10,
     out: options.CsvOut = None,
+    *,
+    reading: Reading,
 ) -> None:
     """List the items that are most like an item."""
     from newcomer.recommender.recommender import load
@@ -40,10 +45,11 @@ def similar(
         raise InputError("similar needs either an item or --all", "Give one of the two.")
     wanted = options.parse_groups("--where", where)
     check_output(out, model, among)
+    listed = read_as(among, reading)
     recommender, kind = load(model), cast("Similarity", by)
     if item is None:
         rankings = recommender.similar_all(
-            by=kind, k=k, among=among, exclude=exclude or (), where=wanted
+            by=kind, k=k, among=listed, exclude=exclude or (), where=wanted
         )
         if out:
             tables.write_csv(out, rankings.table.drop("personal"))
@@ -51,7 +57,7 @@ def similar(
             _print(rankings, recommender.dataset.catalog, by)
     else:
         ranking = recommender.similar(
-            item, by=kind, k=k, among=among, exclude=exclude or (), where=wanted
+            item, by=kind, k=k, among=listed, exclude=exclude or (), where=wanted
         )
         if out:
             tables.write_ranking(out, "source", item, ranking)

@@ -22,6 +22,9 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 
 
 def write_csv(out: Path, table: "pl.DataFrame") -> None:
+    from newcomer.data.formulas import with_quoted_texts
+
+    table = with_quoted_texts(table, "user", "item", "source")
     with replacing(out) as file:
         file.write(table.clear().write_csv().encode())
         for rows in table.iter_slices(_ROWS_AT_ONCE):

@@ -7,9 +7,12 @@ from typer import Option, echo
 
 from newcomer.cli import options
 from newcomer.cli.outputs import check_output
+from newcomer.cli.reading import reads
 from newcomer.core.errors import InputError
+from newcomer.data.options import Reading
 
 
+@reads()
 def tune(
     sources: options.Sources,
     model: Annotated[
@@ -29,9 +32,8 @@ def tune(
     cold_share: Annotated[float | None, Option(metavar="X", help="As for `evaluate`.")] = None,
     repeats: Annotated[bool, Option("--repeats", help="As for `evaluate`.")] = False,
     text_model: options.TextModel = None,
-    columns: options.Columns = None,
-    scale: options.RatingScale = None,
-    liked_from: options.LikedFrom = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Search for a model's best settings, without seeing what `evaluate` tests on."""
     from newcomer.data.reading import read
@@ -53,12 +55,7 @@ def tune(
     search = Search.of(model, plan)
     check_output(out, *sources)
     check_output(journal := journal_of(out), *sources)
-    dataset = read(
-        sources,
-        scale=options.parse_scale(scale),
-        liked_from=liked_from,
-        columns=options.parse_pairs("--column", columns),
-    )
+    dataset = read(sources, **reading)
     check_enough(dataset, chosen)
     if chosen.reads_text:
         dataset = with_text(dataset, text_model or DEFAULT_TEXT_MODEL)

@@ -12,7 +12,9 @@ from newcomer.core.errors import some_of, warn
 from newcomer.core.ids import MISSING, Ids
 from newcomer.core.table import Column, Table
 from newcomer.data.cells import Coded, ids_in, trimmed
-from newcomer.data.kinds import kind_of, non_numbers
+from newcomer.data.formulas import unquoted
+from newcomer.data.kinds import NAME_OF_CODES, kind_of, non_numbers
+from newcomer.data.numbers import with_plain_numbers
 from newcomer.data.sheet import Sheet
 
 
@@ -39,11 +41,18 @@ class Records(NamedTuple):
         return cls(names, replace(sheet, rows=sheet.rows[last]))
 
     def table(self, columns: Sequence[str]) -> Table:
-        coded = {name: Coded.of(trimmed(self.sheet, name).str.normalize("NFC")) for name in columns}
+        coded = {name: Coded.of(_cells(self.sheet, name)) for name in columns}
         return Table(
             len(self.names),
             {name: Column("category", Ids(tuple(c.names)), c.codes) for name, c in coded.items()},
         )
+
+
+def _cells(sheet: Sheet, column: str) -> pl.Series:
+    cells = trimmed(sheet, column).str.normalize("NFC")
+    cells = unquoted(cells) if sheet.separator else cells
+    is_words = column in ("title", "description", "name") or NAME_OF_CODES.search(column)
+    return cells if is_words else with_plain_numbers(sheet, column, cells)
 
 
 def described(

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from newcomer.core.arrays import Floats, Ints
+from newcomer.core.arrays import Ints
 from newcomer.core.errors import warn
 from newcomer.core.ids import MISSING, Ids
+from newcomer.data.names import NO_VALUE
 from newcomer.data.sheet import Sheet
 
-# Leaves room to add up weights in single precision.
-_LARGEST = 1e30
 _FLAGS = {
     **dict.fromkeys(("true", "yes", "1", "1.0"), True),
     **dict.fromkeys(("false", "no", "0", "0.0"), False),
@@ -81,22 +80,15 @@ def trimmed(sheet: Sheet, column: str) -> pl.Series:
     return sheet.text(column).str.strip_chars().replace("", None)
 
 
-def as_numbers(sheet: Sheet, column: str) -> tuple[pl.Series, pl.Series]:
-    """The cells as numbers where they are such, and which filled cells are not."""
-    cells = sheet.rows[column]
-    numbers = cells.cast(pl.Float64, strict=False)
-    if numbers.null_count() > cells.null_count():
-        cells = trimmed(sheet, column)
-        numbers = cells.cast(pl.Float64, strict=False)
-    return numbers, cells.is_not_null() & ~(numbers.abs() <= _LARGEST).fill_null(False)
-
-
-def numbers_in(sheet: Sheet, column: str) -> Floats:
-    """In single precision, with NaN for an empty cell."""
-    numbers, unreadable = as_numbers(sheet, column)
-    cure = "Write it like 4 or 4.5, with a decimal point, or leave the cell empty."
-    sheet.refuse(column, unreadable, "is not a usable number", cure)
-    return numbers.cast(pl.Float32).to_numpy()
+def filled(sheet: Sheet, column: str) -> pl.Series:
+    """The trimmed cells of a column of numbers or times, and null for the likes of NA."""
+    cells = trimmed(sheet, column)
+    is_empty = cells.str.to_lowercase().is_in(NO_VALUE).fill_null(False)
+    if not is_empty.any():
+        return cells
+    which = f"{cells.filter(is_empty)[0]!r} in the column {sheet.heading(column)!r}"
+    warn(f"{sheet.places(is_empty)}: {which} is read as an empty cell.")
+    return cells.set(is_empty, None)
 
 
 def flags_in(sheet: Sheet, column: str) -> pl.Series:

@@ -13,9 +13,11 @@ from newcomer.core.ids import MISSING, Ids
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import LIKE, SEEN, Scale
 from newcomer.core.table import Table
-from newcomer.data.cells import Coded, ids_in, numbers_in
+from newcomer.data.cells import Coded, ids_in
+from newcomer.data.numbers import numbers_in
 from newcomer.data.sheet import Sheet
 from newcomer.data.times import times_in
+from newcomer.data.weights import weights_in
 
 # The columns that a data set does not keep row by row.
 LABELS = ("session", "id")
@@ -93,11 +95,16 @@ def _events_in(sheet: Sheet) -> Events:
     return Events(
         users,
         items,
-        ratings=numbers_in(sheet, "rating") if "rating" in sheet else None,
-        weights=numbers_in(sheet, "weight") if "weight" in sheet else None,
+        ratings=_ratings_in(sheet) if "rating" in sheet else None,
+        weights=weights_in(sheet),
         times=times_in(sheet, "timestamp") if "timestamp" in sheet else None,
         lines=sheet.select(*(label for label in LABELS if label in sheet)),
     )
+
+
+def _ratings_in(sheet: Sheet) -> Floats:
+    ratings, unrated = numbers_in(sheet, "rating"), sheet.reading.get("unrated")
+    return ratings if unrated is None else np.where(ratings == np.float32(unrated), np.nan, ratings)
 
 
 def _people_in(sheet: Sheet) -> Coded:

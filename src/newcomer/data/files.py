@@ -1,31 +1,66 @@
-"""From a path to UTF-8 text with plain line ends: the one place for packings and encodings."""
+"""Files in folders and archives, and their bytes. Nothing is ever unpacked onto the disk."""
 
-import bz2
-import codecs
-import gzip
-import lzma
-import zlib
-from collections.abc import Callable
-from pathlib import Path
-from typing import TypeAlias
+import io
+import tarfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import IO, TypeAlias
+
+from xopen import xopen
 
 from newcomer.core.errors import InputError
+from newcomer.data.limits import MOST_MEMBERS, room_for, too_large
 
-# A folder's files by plain name.
-Files: TypeAlias = dict[str, Path]
-
-_UNPACKERS: dict[str, Callable[[bytes], bytes]] = {
-    ".xz": lzma.decompress,
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-}
-OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".zip", ".tar", ".tgz")
-_SAVE_AS_CSV = 'Save it as CSV in UTF-8 (in a spreadsheet, "CSV UTF-8").'
+_PACKINGS = (".gz", ".bz2", ".xz", ".zst")
+_CHUNK = 1 << 24
 
 
-def plain_name(path: Path) -> str:
-    """The file's name in lower case, without the ending that says how it is packed."""
-    return (path.stem if path.suffix.lower() in _UNPACKERS else path.name).lower()
+@dataclass(frozen=True)
+class File:
+    """A file on the disk, or a member of an archive, whose `content` is then at hand."""
+
+    path: Path
+    content: bytes | None = field(default=None, repr=False)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @property
+    def name(self) -> str:
+        """In lower case, and without the ending that says how it is packed."""
+        is_packed = self.path.suffix.lower() in _PACKINGS
+        return (self.path.stem if is_packed else self.path.name).lower()
+
+    @property
+    def stem(self) -> str:
+        return Path(self.name).stem
+
+    @property
+    def ending(self) -> str:
+        return Path(self.name).suffix
+
+    @property
+    def is_archive(self) -> bool:
+        return self.ending in (".zip", ".tar", ".tgz")
+
+    def read(self) -> bytes:
+        if self.content is not None:
+            return self.content
+        try:
+            data = self.path.read_bytes()
+        except OSError as error:
+            raise _unreadable(self.path, error) from error
+        return _unpacked(self.path, data, room_for(len(data)))
+
+
+# A folder's or an archive's files by `name`.
+Files: TypeAlias = dict[str, File]
 
 
 def files_in(folder: Path) -> Files:
@@ -34,49 +69,96 @@ def files_in(folder: Path) -> Files:
         paths = sorted(folder.iterdir(), reverse=True)
     except OSError as error:
         raise _unreadable(folder, error) from error
-    return {plain_name(p): p for p in paths if not p.name.startswith(".") and not p.is_dir()}
+    files = (File(path) for path in paths if not _is_hidden(path.name) and not path.is_dir())
+    return dict(sorted({file.name: file for file in files}.items()))
 
 
-def companion(files: Files, name: str, layout: str) -> Path:
+def members_of(archive: File) -> Files:
+    """The files at any depth, as if they lay in one folder."""
+    data, files = archive.read(), Files()
+    left = room = room_for(len(data) if archive.content else archive.path.stat().st_size)
+    with damage_reported(archive.path):
+        for name, size, stream in _entries(archive, data):
+            # This kind of path knows both kinds of slash, and drives.
+            inner = PureWindowsPath(name)
+            if inner.anchor or ".." in inner.parts:
+                cause = f"the member {name!r} lies outside the archive's folder"
+                raise InputError(cause, "Pack the files again, from inside their folder.", archive)
+            if any(map(_is_hidden, inner.parts)):
+                continue
+            if size > left:
+                raise too_large(archive, room)
+            path = archive.path.joinpath(*inner.parts)
+            content = _unpacked(path, stream.read(size), left)
+            file, left = File(path, content), left - len(content)
+            if files.setdefault(file.name, file) is not file:
+                cause = f"two files in this archive are named {inner.name!r}"
+                raise InputError(cause, "Unpack it, and give the folders that you mean.", archive)
+    return dict(sorted(files.items()))
+
+
+def companion(files: Files, name: str, layout: str) -> File:
     """A file without which the others cannot be read."""
     if name not in files:
-        folder = next(iter(files.values())).parent
         cause = f"this looks like {layout}, but {name} is missing"
-        raise InputError(cause, "Copy or download the whole data set again.", folder)
+        raise InputError(cause, "Copy or download the whole data set again.", folder_of(files))
     return files[name]
 
 
-def read_text(path: Path, *, published_in: str | None = None) -> bytes:
-    """`published_in` is the encoding in which a public data set's makers wrote this file."""
-    if (ending := Path(plain_name(path)).suffix) in OTHER_FORMATS:
-        raise InputError(f"{ending} files cannot be read", _SAVE_AS_CSV, path)
-    text = _unpacked(path).removeprefix(codecs.BOM_UTF8)
-    if b"\0" in text:
-        line = text.count(b"\n", 0, text.index(b"\0")) + 1
-        raise InputError("this is UTF-16 or binary data, not UTF-8 text", _SAVE_AS_CSV, path, line)
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    try:
-        text.isascii() or text.decode()
-    except UnicodeDecodeError as error:
-        if published_in:
-            return text.decode(published_in).encode()
-        line = text.count(b"\n", 0, error.start) + 1
-        raise InputError("the text's encoding is not UTF-8", _SAVE_AS_CSV, path, line) from None
-    return text
+def folder_of(files: Files) -> Path:
+    return next(iter(files.values())).path.parent
 
 
-def _unpacked(path: Path) -> bytes:
+@contextmanager
+def damage_reported(path: Path) -> Iterator[None]:
     try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise _unreadable(path, error) from error
-    unpack = _UNPACKERS.get(path.suffix.lower())
-    try:
-        return unpack(data) if unpack else data
-    except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error) as error:
-        cause = f"this is not a whole {path.suffix} file ({error})"
-        raise InputError(cause, "Copy or download it again.", path) from error
+        yield
+    except (InputError, MemoryError):
+        raise
+    # Each packing has errors of its own, and a locked or exotic member raises built-in ones.
+    except Exception as error:
+        cause = f"this is not a whole {path.suffix} file that can be opened ({error})"
+        raise InputError(cause, "Copy, download or save it again.", path) from error
+
+
+def _entries(archive: File, data: bytes) -> Iterator[tuple[str, int, IO[bytes]]]:
+    """Each plain file's name, size and content. Links are not followed."""
+    crowded = InputError(
+        f"this holds more than {MOST_MEMBERS:,} files, which is the limit",
+        "Pack the tables alone.",
+        archive,
+    )
+    if archive.ending == ".zip":
+        with zipfile.ZipFile(io.BytesIO(data)) as zipped:
+            if len(zipped.filelist) > MOST_MEMBERS:
+                raise crowded
+            for entry in zipped.filelist:
+                if not entry.is_dir():
+                    yield entry.filename, entry.file_size, zipped.open(entry)
+        return
+    with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as tarred:
+        for number, member in enumerate(tarred, 1):
+            if number > MOST_MEMBERS:
+                raise crowded
+            if member.isfile() and (stream := tarred.extractfile(member)):
+                yield member.name, member.size, stream
+
+
+def _unpacked(path: Path, data: bytes, room: int) -> bytes:
+    if path.suffix.lower() not in (*_PACKINGS, ".tgz"):
+        return data
+    whole = io.BytesIO()
+    with damage_reported(path), xopen(io.BytesIO(data), "rb", threads=0) as stream:
+        while chunk := stream.read(_CHUNK):
+            if whole.tell() + len(chunk) > room:
+                raise too_large(path, room)
+            whole.write(chunk)
+    return whole.getvalue()
+
+
+def _is_hidden(name: str) -> bool:
+    """What macOS, an editor or an open spreadsheet leaves beside the real files."""
+    return name.startswith((".", "~$")) or name == "__MACOSX"
 
 
 def _unreadable(path: Path, error: OSError) -> InputError:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from newcomer.core.errors import InputError
-from newcomer.data.delimited import check_header
+from newcomer.data.formats.grid import check_header
 from newcomer.data.sheet import LINE, Part, Sheet
 
 
@@ -43,8 +43,8 @@ def from_frames(
     return Frames(tuple(read_frame(f, part) for part, f in given.items() if f is not None))
 
 
-def read_frame(native: Any, part: Part) -> Sheet:
-    origin = f"the frame of {part}"
+def read_frame(native: Any, part: Part, origin: str = "") -> Sheet:
+    origin = origin or f"the frame of {part}"
     if nw.dependencies.is_pandas_like_dataframe(native):
         # A named index is a column, as after `set_index("item")` or `groupby`.
         levels = [name for name in native.index.names if name and name not in native.columns]

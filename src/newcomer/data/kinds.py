@@ -9,10 +9,11 @@ import numpy as np
 from newcomer.core.errors import some_of, warn
 from newcomer.core.ids import MISSING
 from newcomer.core.table import Column, Kind, number_in, values_in
+from newcomer.data.names import NO_VALUE
 
-_NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}
+_NO_VALUE = {*NO_VALUE, "unknown"}
 # Digits in such a column, or after a leading zero, name something and measure nothing.
-_NAME_OF_CODES = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode|category))$|[a-z]I[dD]$")
+NAME_OF_CODES = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode|category))$|[a-z]I[dD]$")
 _LEADING_ZERO = re.compile(r"0\d+$")
 # As in 4,5 or $12 or (3.25).
 _DRESSED_NUMBER = re.compile(r"[$€£¥(−\- ]*\d[\d\s.,]{0,20}[$€£¥%)\-]?$")
@@ -31,7 +32,7 @@ def kind_of(name: str, column: Column, texts: Collection[str] = ()) -> Kind:
         for cell, count in zip(column.cells, uses.tolist(), strict=True)
         if count and cell.strip().casefold() not in _NO_VALUE
     }
-    if not cells or _NAME_OF_CODES.search(name):
+    if not cells or NAME_OF_CODES.search(name):
         return "category"
     if _measures(name, cells):
         return "number"

@@ -1,6 +1,7 @@
 """The files that say whom to recommend to, among which items, and which ratings to predict."""
 
 import os
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,11 +15,14 @@ from newcomer.core.profiles import Profiles
 from newcomer.core.table import Table
 from newcomer.data.attributes import Records, warn_of_non_numbers
 from newcomer.data.cells import ids_in, warn_of_lookalikes
-from newcomer.data.delimited import read_table
 from newcomer.data.events import profiles_of, read_events
+from newcomer.data.files import File
+from newcomer.data.formats.registry import read_table
 from newcomer.data.frames import read_frame
+from newcomer.data.options import ReadAs, Reading, checked
+from newcomer.data.orders import tidied
 from newcomer.data.ratings import kept_scale
-from newcomer.data.roles import named_by_role, required_roles, unused_columns
+from newcomer.data.roles import unused_columns, with_roles
 from newcomer.data.sheet import Part, Sheet
 
 # A path, or a pandas, Polars or Arrow frame.
@@ -29,8 +33,9 @@ def read_people(
     dataset: Dataset, users: Given | None, histories: Given | None
 ) -> tuple[list[str], Profiles]:
     """Everyone named in either file. What the files say adds to what the data set knows."""
-    records = [] if users is None else [Records.of(_open(users, "users"), "user")]
-    sheets = [] if histories is None else [_open(histories, "interactions")]
+    known = dataset.profiles.attributes.columns
+    records = [] if users is None else [Records.of(_open(users, "users", known), "user")]
+    sheets = [] if histories is None else [tidied(_open(histories, "interactions"))]
     events, _ = read_events(sheets, dataset.event_ids)
     named = [*(given.names for given in records), *(table.users.names for table in events)]
     people = Ids().extended(name for names in named for name in names)
@@ -64,10 +69,11 @@ def read_pairs(table: Given) -> tuple[list[str], list[str]]:
     return ids_in(sheet, "user").rows(), ids_in(sheet, "item").rows()
 
 
-def _open(table: Given, part: Part) -> Sheet:
+def _open(table: Given, part: Part, attributes: Collection[str] = ()) -> Sheet:
+    reading = checked(table.reading) if isinstance(table, ReadAs) else Reading()
     is_path = isinstance(table, str | os.PathLike)
-    sheet = named_by_role(read_table(Path(table), part) if is_path else read_frame(table, part), {})
-    return sheet.needing(*required_roles(sheet))
+    sheet = read_table(File(Path(table)), part, reading) if is_path else read_frame(table, part)
+    return with_roles(sheet, attributes=attributes)
 
 
 def _attributes(records: Records, known: Table) -> Table:

@@ -40,7 +40,7 @@ def chosen_scale(
         _refuse_outside(tables, low, high, "every usual scale", cure)
     else:
         low, high = ends
-        cure = "Correct the rating, or widen --scale."
+        cure = "Correct the rating or widen --scale. If it stands for none, give it as --unrated."
         _refuse_outside(tables, low, high, f"the scale of {low:g} to {high:g}", cure)
     if liked_from is not None and not low <= liked_from <= high:
         cause = f"--liked-from {liked_from:g} is outside the scale of {low:g} to {high:g}"

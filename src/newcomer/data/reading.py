@@ -1,7 +1,8 @@
 """Sources as a `Dataset`, or as more of one. Reading is extending the empty one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, some_of, warn
 from newcomer.core.ids import Ids
+from newcomer.data.addresses import with_item_ids
 from newcomer.data.attributes import Records, described, edited_rows
 from newcomer.data.cells import flags_in, warn_of_lookalikes
 from newcomer.data.events import Events, profiles_of, read_events
+from newcomer.data.options import Reading
 from newcomer.data.ratings import chosen_scale, kept_scale
 from newcomer.data.sheet import Part, Sheet
 from newcomer.data.sources import Sources, open_sources
@@ -20,15 +23,10 @@ from newcomer.data.text import with_new_text
 from newcomer.data.triples import with_graph
 
 
-def read(
-    sources: Sources,
-    *,
-    scale: tuple[float, float] | None = None,
-    liked_from: float | None = None,
-    columns: Mapping[str, str] | None = None,
-) -> Dataset:
-    """Later sources add to earlier ones. `columns` maps roles to the names that they go by."""
-    return assemble(open_sources(sources, columns), scale=scale, liked_from=liked_from)[0]
+def read(sources: Sources, **reading: Unpack[Reading]) -> Dataset:
+    """Later sources add to earlier ones."""
+    sheets = open_sources(sources, **reading)
+    return assemble(sheets, scale=reading.get("scale"), liked_from=reading.get("liked_from"))[0]
 
 
 def assemble(
@@ -50,15 +48,13 @@ def assemble(
     return _grown(empty, sheets, events)[0], events
 
 
-def extend(
-    dataset: Dataset, sources: Sources, *, columns: Mapping[str, str] | None = None
-) -> tuple[Dataset, Ints]:
+def extend(dataset: Dataset, sources: Sources, **reading: Unpack[Reading]) -> tuple[Dataset, Ints]:
     """The data set with the sources added, and the positions of the items that changed.
 
     Those are the new and the edited, and any with new events or new triples, except triples that
     lead to a new item. To hide is not to edit.
     """
-    sheets = open_sources(sources, columns)
+    sheets = open_sources(sources, dataset, **reading)
     events, counted = read_events(_taken(sheets, "interactions"), dataset.event_ids)
     scale = kept_scale(events, dataset.scale)
     grown, changed = _grown(replace(dataset, scale=scale, event_ids=counted), sheets, events)
@@ -69,6 +65,9 @@ def _grown(
     dataset: Dataset, sheets: Sequence[Sheet], events: Sequence[Events]
 ) -> tuple[Dataset, Ints]:
     catalog = _with_items(dataset.catalog, _of(sheets, "items"), events)
+    if any(sheet.is_rdf for sheet in sheets):
+        sheets = with_item_ids(sheets, catalog.items, "title" in catalog.attributes.columns)
+        catalog = _with_items(catalog, [s for s in _of(sheets, "items") if s.is_rdf], [])
     catalog, ends = with_graph(catalog, _of(sheets, "graph"), _of(sheets, "entities"))
 
     records = [Records.of(sheet, "user") for sheet in _of(sheets, "users")]

@@ -5,7 +5,8 @@ from typing import Literal
 
 import polars as pl
 
-from newcomer.core.errors import InputError, some_of
+from newcomer.core.errors import InputError, some_of, warn
+from newcomer.data.options import Reading
 
 # Which of a data folder's five files a table stands for.
 Part = Literal["interactions", "items", "users", "graph", "entities"]
@@ -18,7 +19,8 @@ LINE = "\0line"
 class Sheet:
     """`rows` has the table's columns and `LINE`. `headings` are the names before any renaming.
 
-    A frame has no lines, so there `LINE` counts rows and `header_line` is None.
+    A frame has no lines, so there `LINE` counts rows and `header_line` is None. `name` is the
+    file's or the worksheet's, and only delimited text has a `separator`.
     """
 
     part: Part
@@ -26,6 +28,10 @@ class Sheet:
     rows: pl.DataFrame
     header_line: int | None = 1
     headings: dict[str, str] = field(default_factory=dict)
+    reading: Reading = field(default_factory=Reading)
+    name: str = ""
+    separator: str = ""
+    is_rdf: bool = False
 
     def __len__(self) -> int:
         return self.rows.height
@@ -49,6 +55,14 @@ class Sheet:
     def where(self, kept: pl.Series | pl.Expr) -> "Sheet":
         return replace(self, rows=self.rows.filter(kept))
 
+    def skipping(self, flagged: pl.Series, why: str) -> "Sheet":
+        """Without the flagged rows, which a warning counts and names."""
+        flagged = flagged.fill_null(False)
+        if not flagged.any():
+            return self
+        warn(f"{self.places(flagged)}: skipped {why}.")
+        return self.where(~flagged)
+
     def without_blank_rows(self) -> "Sheet":
         blank = None
         for column in self.columns:
@@ -67,7 +81,7 @@ class Sheet:
             if column not in self:
                 found = some_of([self.heading(name)[:40] for name in self.columns], most=12)
                 cause = f"there is no column {column!r}, only {found or 'unnamed ones'}"
-                cure = cure or "Put that name in the header, which must be the first line."
+                cure = cure or "Put that name in the header."
                 raise InputError(cause, cure, self.origin, self.header_line)
         return self
 
@@ -91,5 +105,5 @@ class Sheet:
         """The first few flagged rows, for a warning."""
         lines = self.rows[LINE].filter(flagged)
         unit = ("row" if self.header_line is None else "line") + "s" * (len(lines) > 1)
-        more = f" and {len(lines) - 3:,} more" if len(lines) > 3 else ""
+        more = f" and {len(lines) - 3:,} more ({len(lines):,} in all)" if len(lines) > 3 else ""
         return f"{self.origin}, {unit} {', '.join(map(str, lines.head(3)))}{more}"

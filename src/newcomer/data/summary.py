@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from newcomer.core.dataset import GUEST, Dataset
-from newcomer.core.errors import some_of
 from newcomer.core.ids import MISSING
+from newcomer.core.profiles import Profiles
 from newcomer.core.scale import DISLIKE, LIKE, SEEN, Scale
 from newcomer.core.table import Column, Table, values_in
+from newcomer.data.cells import without_point
 from newcomer.data.sheet import Part, Sheet
 from newcomer.data.times import span_in_words
 
@@ -22,6 +24,8 @@ _USES: dict[Part, dict[str, str]] = {
         "timestamp": "when",
         "session": "the basket or visit, which stands in for a missing user",
         "id": "rows with one id count once",
+        "event": "the kind of event, which --event-weight can weigh",
+        "status": "a cancelled, refunded or returned row is no like",
     },
     "items": {"item": "the item's id", "hidden": "keeps the item out of every list"},
     "users": {"user": "the user's id"},
@@ -32,27 +36,35 @@ _USES: dict[Part, dict[str, str]] = {
     },
     "entities": {"entity": "the entity's id"},
 }
+_WARM_FROM = 5
+_BANDS = {"no like": 0, "one": 1, "2 to 4": 2, "5 to 19": 5, "20 to 99": 20, "100 or more": 100}
 
 
 class Outline(NamedTuple):
-    """A sheet without its rows. `headings` maps each column to its name in the file."""
+    """A sheet without its rows. `headings` maps each column to its name in the file.
+
+    `ids` are those that a table of items or users lists.
+    """
 
     part: Part
     origin: str
     rows: int
     headings: dict[str, str]
+    ids: list[str]
 
     @classmethod
     def of(cls, sheet: Sheet) -> "Outline":
         headings = {column: sheet.heading(column) for column in sheet.columns}
-        return cls(sheet.part, sheet.origin, len(sheet), headings)
+        key = {"items": "item", "users": "user"}.get(sheet.part)
+        ids = without_point(sheet.rows[key]).drop_nulls().to_list() if key else []
+        return cls(sheet.part, sheet.origin, len(sheet), headings, ids)
 
 
 def column_uses(outline: Outline, dataset: Dataset) -> Iterator[tuple[str, str, str]]:
     """Each column's name, its role or kind, and a remark."""
     tables = {
         "items": dataset.catalog.attributes,
-        "users": dataset.profiles.attributes,
+        "users": dataset.profiles.attributes.take(dataset.named_users()),
         "entities": dataset.catalog.entity_texts,
     }
     attributes = tables.get(outline.part, Table()).columns
@@ -61,7 +73,11 @@ def column_uses(outline: Outline, dataset: Dataset) -> Iterator[tuple[str, str, 
         if name in _USES[outline.part]:
             yield heading, name, _USES[outline.part][name]
         elif column := attributes.get(name, alike.get(name.casefold())):
-            yield heading, column.kind, _contents(column)
+            yield (
+                heading,
+                name if name in ("title", "description") else column.kind,
+                _contents(column),
+            )
         else:
             yield heading, "nothing", "not used"
 
@@ -79,41 +95,40 @@ def totals(dataset: Dataset) -> Iterator[tuple[str, str]]:
     counts = [(np.count_nonzero(events.opinions == value), name) for value, name in opinions]
     yield "Interactions", _count(len(events.items), *counts)
     if likers:
-        typical = np.quantile(events.likes.lengths[events.likes.lengths > 0], 0.5, method="lower")
-        yield (
-            "Liked items",
-            f"{typical:,} for the median user, {events.likes.lengths.max():,} at most",
-        )
+        yield from _histories(dataset)
+    yield "Repeats", _repeats(events)
     yield "Ratings", _scale_in_words(dataset.scale)
     yield "Time", span_in_words(events.times)
     if len(catalog.triples):
         ends = catalog.triples[:, ::2]
         yield (
             "Graph",
-            f"{len(ends):,} triples of {len(catalog.relations):,} relations, among "
+            f"{len(ends):,} triples of {len(catalog.relations):,} kinds, among "
             f"{len(np.unique(ends[ends >= 0])):,} items and {len(catalog.entities):,} entities",
         )
 
 
-def doubts(dataset: Dataset) -> Iterator[str]:
-    """What may not be as the owner meant it."""
-    catalog, events = dataset.catalog, dataset.profiles
-    if not len(events.items):
-        yield "There is no history yet, so lists will rest on the items' attributes alone."
-    elif not len(events.likes.items):
-        yield "Nothing counts as a like. --scale and --liked-from say how ratings are meant."
-    for noun, ids, table in (
-        ("items", catalog.items, catalog.attributes),
-        ("users", dataset.users, events.attributes),
-    ):
-        if table.columns:
-            is_bare = np.all([column.codes == MISSING for column in table.columns.values()], axis=0)
-            if bare := [n for n in ids.take(np.flatnonzero(is_bare)) if not n.startswith(GUEST)]:
-                yield f"These {noun} have no attributes: {some_of(bare)}."
-    if len(catalog.triples) and catalog.triples[:, ::2].max() < 0:
-        yield "No triple names an item. An end of a triple is an item only if it equals its id."
-    if not catalog.attributes.columns and not len(catalog.triples):
-        yield "Only likes describe the items. With items.csv, new ones need not wait for any."
+def _histories(dataset: Dataset) -> Iterator[tuple[str, str]]:
+    lengths, fans = dataset.profiles.likes.lengths, dataset.like_counts()
+    typical = np.quantile(lengths[lengths > 0], 0.5, method="lower")
+    yield "Liked items", f"{typical:,} for the median user, {lengths.max():,} at most"
+    counts = np.histogram(lengths, [*_BANDS.values(), np.inf])[0]
+    bands = (f"{count:,} with {band}" for band, count in zip(_BANDS, counts, strict=True) if count)
+    yield "Histories", ", ".join(bands)
+    for label, likes in (("Cold users", lengths), ("Cold items", fans)):
+        cold = np.count_nonzero(likes < _WARM_FROM)
+        yield label, f"{cold:,} ({cold / len(likes):.0%}) have fewer than {_WARM_FROM} likes"
+
+
+def _repeats(events: Profiles) -> str:
+    pairs = pl.DataFrame({"user": events.people, "item": events.items})
+    if not (again := len(pairs) - pairs.n_unique()):
+        return "none"
+    words = f"{again:,} rows ({again / len(pairs):.0%}) repeat a user and an item"
+    rows = pairs.with_columns(time=events.times, weight=events.weights, rating=events.ratings)
+    timed = rows.filter(pl.col("time").is_not_nan())
+    twins = len(timed) - timed.n_unique()
+    return f"{words}; {twins:,} of them at the same time, so may be copies" if twins else words
 
 
 def _count(total: int, *parts: tuple[int | np.integer, str]) -> str:

@@ -1,40 +1,63 @@
 """Timestamps as seconds since 1970, or as plain numbers where their unit is unclear."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from newcomer.core.arrays import Floats
-from newcomer.data.cells import as_numbers, trimmed
+from newcomer.data.cells import filled
+from newcomer.data.notes import note
+from newcomer.data.numbers import as_numbers
+from newcomer.data.options import DATE_ORDERS
 from newcomer.data.sheet import Sheet
 
 # The years 1990 to 2100. A column that falls here once divided by a unit is in that unit.
 _EPOCH_SECONDS = (6.3e8, 4.1e9)
 _TICKS_A_SECOND = (1e3, 1e6, 1e9)
-# Before the year 1000, a date is a two-digit year that was read as a whole one.
-_EARLIEST = -3.06e10
-
-_CLEAR_DATES = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y"),
-    *("%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y", "%a, %d %B %Y"),
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
+# A time of day, wherever it stands in the cell.
+_CLOCK = (
+    r"(?i)(?:\B|\b)T?(?<clock>\d\d?:\d\d)(?::(?<seconds>[0-5]\d(?:[.,]\d+)?))?"
+    r"(?<half>\s*[ap]\.?m\b\.?)?(?:\s*(?:GMT|UTC)?(?<offset>[+-][\d:]+)|(?<zone>\s*[a-z]{1,4}\b))?"
 )
-_DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
-_MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
-_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
-_ZONES = ("", "%#z", " %#z", " UTC", " GMT")
+_SHORT_DATE = re.compile(r"(\d\d?)([-/.]) ?\d\d?\2 ?(\d\d|\d{4})")
+_HOURS_AHEAD = {
+    "EST": -5,
+    "EDT": -4,
+    "CST": -6,
+    "CDT": -5,
+    "MST": -7,
+    "MDT": -6,
+    "PST": -8,
+    "PDT": -7,
+    "BST": 1,
+    "CET": 1,
+    "CEST": 2,
+    "EET": 2,
+    "EEST": 3,
+    "JST": 9,
+    "AEST": 10,
+    "AEDT": 11,
+}
+# What the parser takes for the parts that a cell lacks.
+_NO_DATE = datetime(4, 1, 1)
 _CURE = "Write every time like 2024-01-31 or 2024-01-31 14:05:09, or every time as a number."
 
 
 def times_in(sheet: Sheet, column: str) -> Floats:
     """NaN for an empty cell. A time with no zone is taken as UTC."""
-    numbers, unreadable = as_numbers(sheet, column)
-    if unreadable.sum() > numbers.count():
+    sample = sheet.rows[column].drop_nulls().head(1_000).cast(pl.String)
+    is_figure = sample.str.contains(r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*$")
+    if sample.str.contains(r"\d").sum() > 2 * is_figure.sum():
         return _dates_in(sheet, column)
-    sheet.refuse(column, unreadable, "is not a time like the others", _CURE)
-    times: Floats = numbers.to_numpy()
-    given = times[~np.isnan(times)]
-    typical = np.median(given[:: 1 + len(given) // 1000]) if len(given) else 0
+    times: Floats = as_numbers(sheet, column, "is not a time like the others", _CURE).to_numpy()
+    given = times[:: 1 + len(times) // 1000]
+    given = given[~np.isnan(given)] if not np.isnan(given).all() else times[~np.isnan(times)]
+    typical = np.median(given) if len(given) else 0
     for ticks in _TICKS_A_SECOND:
         if _EPOCH_SECONDS[0] <= typical / ticks <= _EPOCH_SECONDS[1]:
             return times / ticks
@@ -46,47 +69,92 @@ def span_in_words(times: Floats) -> str:
     if not len(given):
         return "none, so the order of the rows stands in for it"
     first, last = given.min(), given.max()
-    if _EPOCH_SECONDS[0] <= first and last <= _EPOCH_SECONDS[1]:
+    if are_dates(given):
         return " to ".join(str(np.datetime64(int(end), "s"))[:10] for end in (first, last))
     return f"numbers from {first:.15g} to {last:.15g}, which give the order"
 
 
+def are_dates(times: Floats) -> bool:
+    given = times[~np.isnan(times)]
+    return len(given) > 0 and _EPOCH_SECONDS[0] <= given.min() <= given.max() <= _EPOCH_SECONDS[1]
+
+
 def _dates_in(sheet: Sheet, column: str) -> Floats:
-    cells = trimmed(sheet, column)
-    clear, unread = _parsed(cells, _CLEAR_DATES + _DAY_FIRST)
-    if not cells.str.contains(r"^\d\d?[/-]\d").any():
-        readings = [(clear, unread)]
-    else:
-        readings = [(clear, unread), _parsed(cells, _CLEAR_DATES + _MONTH_FIRST)]
-    whole = [times for times, unread in readings if unread is None]
-    if not whole:
-        row = max(unread or 0 for _, unread in readings)
-        wrong = pl.Series(np.arange(len(cells)) == row)
-        sheet.refuse(column, wrong, "is not a date, or not spelled like the others", _CURE)
-    differs = pl.Series(np.nan_to_num(whole[0]) != np.nan_to_num(whole[-1]))
-    sheet.refuse(column, differs, "may have its day or its month first", _CURE)
-    return whole[0]
+    """Polars reads ISO 8601 at speed. For the rest, dateutil reads each distinct day and each
+    distinct minute once."""
+    cells = sheet.text(column)
+    if _ISO.fullmatch(cells.drop_nulls()[0]):
+        try:
+            moments = cells.str.to_datetime(time_unit="us", time_zone="UTC")
+            return (moments.dt.epoch("us") / 1e6).to_numpy()
+        except pl.exceptions.PolarsError:
+            pass
+    cells = filled(sheet, column)
+    parts = cells.str.extract_groups(_CLOCK).struct.unnest().fill_null("")
+    minutes = parts["clock"] + parts["half"] + " " + parts["offset"] + parts["zone"]
+    seconds = parts["seconds"].str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+    clocks = _each(minutes, _seconds_into_day) + seconds
+    days = cells.str.replace(_CLOCK, " ").str.strip_chars(" ,")
+
+    given = sheet.reading.get("dates")
+    readings = {
+        order: _each(days, partial(_midnight, order=order, is_given=bool(given))) + clocks
+        for order in ([given] if given else DATE_ORDERS)
+    }
+    order, times = max(readings.items(), key=lambda reading: reading[1].count())
+    problem = (
+        f"is not a date, or not {order} like the others"
+        if given
+        else "is not a date like the others"
+    )
+    sheet.refuse(column, cells.is_not_null() & times.is_null(), problem, _CURE)
+    for rival, others in readings.items():
+        if others.count() == times.count():
+            first = (
+                f"its {order.removesuffix('-first')} or its {rival.removesuffix('-first')} first"
+            )
+            cure = f"Say which with --dates {order} or --dates {rival}."
+            sheet.refuse(column, (times != others).fill_null(False), f"may have {first}", cure)
+    if any(others.count() < times.count() for others in readings.values()):
+        note(f"{sheet.origin}: the dates in {sheet.heading(column)!r} are {order}.")
+    return times.to_numpy()
 
 
-def _parsed(cells: pl.Series, dates: Sequence[str]) -> tuple[Floats, int | None]:
-    """The times, and the first row that no spelling fits, if there is one."""
-    clocks = [
-        gap + clock + zone for zone in _ZONES for clock in _CLOCKS for gap in (" ", "T", ", ")
-    ]
-    spellings = [date + clock for clock in ("", *clocks) for date in dates]
-    times = np.full(len(cells), np.nan)
-    left = cells.is_not_null().arg_true().to_numpy()
-    while len(left):
-        first = cells.gather(left[:1])
-        spelling = next((s for s in spellings if not np.isnan(_seconds(first, s)[0])), None)
-        if spelling is None:
-            return times, int(left[0])
-        times[left] = _seconds(cells.gather(left), spelling)
-        left = left[np.isnan(times[left])]
-    return times, None
+def _each(cells: pl.Series, read: Callable[[str], float]) -> pl.Series:
+    def number(cell: str) -> float | None:
+        try:
+            return read(cell[:100])
+        except (ValueError, KeyError, ArithmeticError):
+            return None
+
+    distinct = cells.drop_nulls().unique()
+    numbers = pl.Series([number(cell) for cell in distinct], dtype=pl.Float64)
+    return cells.replace_strict(distinct, numbers, default=None, return_dtype=pl.Float64)
 
 
-def _seconds(cells: pl.Series, spelling: str) -> Floats:
-    moments = cells.str.to_datetime(spelling, time_unit="us", strict=False)
-    seconds = moments.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
-    return np.where(seconds >= _EARLIEST, seconds, np.nan)
+def _midnight(day: str, order: str, *, is_given: bool) -> float:
+    from dateutil.parser import parse
+
+    if not (short := _SHORT_DATE.fullmatch(day)):
+        date = parse(day, default=_NO_DATE, ignoretz=True)
+        # Where the month would be past the 12th, the parser swaps it with the day.
+        if date.year < 1000 or re.match(r"\d{4}[-/.](1[3-9]|[23]\d)", day):
+            raise ValueError(day)
+        return date.replace(tzinfo=UTC).timestamp()
+    date = parse(day, dayfirst=order == "day-first", yearfirst=order == "year-first")
+    first = {"day-first": date.day, "month-first": date.month, "year-first": date.year % 100}
+    # Nobody puts the month first with points, nor a short year first without dashes.
+    is_usual = {"month-first": short[2] != ".", "year-first": short[2] == "-"}.get(order, True)
+    if first[order] != int(short[1]) or not (is_usual or is_given):
+        raise ValueError(day)
+    return date.replace(tzinfo=UTC).timestamp()
+
+
+def _seconds_into_day(clock: str) -> float:
+    """In UTC, so it may fall outside the day."""
+    from dateutil.parser import parse
+
+    def zone(name: str | None, offset: int | None) -> int:
+        return offset if offset is not None else 3600 * _HOURS_AHEAD[name] if name else 0
+
+    return parse(clock.strip() or "0:00", default=datetime(1970, 1, 1), tzinfos=zone).timestamp()

@@ -11,6 +11,7 @@ from newcomer.core.catalog import Catalog
 from newcomer.core.ids import MISSING
 from newcomer.data.attributes import Records, described
 from newcomer.data.cells import Coded, ids_in, trimmed
+from newcomer.data.formulas import unquoted
 from newcomer.data.roles import unused_columns
 from newcomer.data.sheet import Sheet
 
@@ -53,7 +54,7 @@ def with_graph(
 
 def _relations_in(sheet: Sheet) -> Coded:
     """A relation is a word and no id, so stray spaces make no other one."""
-    words = trimmed(sheet, "relation").str.normalize("NFC")
+    words = unquoted(trimmed(sheet, "relation").str.normalize("NFC"))
     return ids_in(sheet.select(relation=pl.lit(words)), "relation")
 
 

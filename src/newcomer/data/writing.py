@@ -18,7 +18,16 @@ from newcomer.core.scale import LIKE
 from newcomer.core.table import Table
 from newcomer.data.cells import without_point
 from newcomer.data.events import LABELS, Events
+from newcomer.data.formulas import with_quoted_texts
 from newcomer.data.roles import ROLES
+
+_IDS = {
+    "interactions": ("user", "item", *LABELS),
+    "items": ("item",),
+    "users": ("user",),
+    "graph": ("head", "tail"),
+    "entities": ("entity",),
+}
 
 
 def write_folder(
@@ -49,7 +58,7 @@ def write_folder(
         with ExitStack() as drafts:
             for part in needed:
                 draft = drafts.enter_context(replacing(paths[part]))
-                tables[part].write_csv(draft)
+                with_quoted_texts(tables[part], *_IDS[part]).write_csv(draft)
                 draft.flush()
     except OSError as error:
         cure = "Choose a folder that has room and may be written to."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
-from typing import TypeAlias, get_type_hints
+from typing import TypeAlias, Unpack, get_type_hints
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ import polars as pl
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, warn
 from newcomer.core.model import Model
+from newcomer.data.options import Reading, checked
 from newcomer.data.reading import read
 from newcomer.data.sources import Source
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
@@ -94,9 +95,7 @@ def evaluate(
     seed: int = 0,
     k: int | Iterable[int] | None = None,
     text_model: _Path | None = DEFAULT_TEXT_MODEL,
-    columns: Mapping[str, str] | None = None,
-    scale: tuple[float, float] | None = None,
-    liked_from: float | None = None,
+    **reading: Unpack[Reading],
 ) -> Evaluation:
     """Hold out users and items, fit each model on the rest, and see how well it serves them.
 
@@ -115,7 +114,7 @@ def evaluate(
         k=tuple(dict.fromkeys(k)) if isinstance(k, Iterable) else (k,),
     )
     chosen, unloaded = enter([models] if isinstance(models, str | Model) else list(models), plan)
-    dataset = read(sources, scale=scale, liked_from=liked_from, columns=columns)
+    dataset = read(sources, **reading)
     _check_ratings(dataset, plan)
     splits = make_splits(dataset, plan)
     encoder = None if text_model is None else str(text_model)
@@ -126,14 +125,13 @@ def evaluate(
     study = Study(dataset, plan, splits, chosen, trials, unloaded)
     for label, error in study.failures.items():
         warn(f"{label} failed, and the others went on: {error}")
-    reading = {
+    how = {
         "sources": [str(s) if isinstance(s, str | PathLike) else "(frames)" for s in sources],
-        "columns": dict(columns or {}),
-        "scale": scale,
-        "liked_from": liked_from,
+        **dict.fromkeys(Reading.__annotations__),
+        **checked(reading),
         "text_model": encoder,
     }
-    return Evaluation(study, reading)
+    return Evaluation(study, how)
 
 
 def _check_ratings(dataset: Dataset, plan: Plan) -> None:

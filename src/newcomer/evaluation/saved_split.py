@@ -11,6 +11,7 @@ import polars as pl
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
 from newcomer.core.profiles import Profiles
+from newcomer.data.formulas import with_quoted_texts
 from newcomer.data.writing import write_folder
 from newcomer.evaluation.fingerprint import fingerprint
 from newcomer.evaluation.split import Group, Split
@@ -73,7 +74,7 @@ def _write_group(group: Group, split: Split, folder: Path) -> None:
         pl.Series(name, [column.cell(row) or None for row in range(len(group))], pl.String)
         for name, column in group.shown.attributes.columns.items()
     )
-    pl.DataFrame([users, *attributes]).write_csv(folder / "users.csv")
+    with_quoted_texts(pl.DataFrame([users, *attributes]), "user").write_csv(folder / "users.csv")
     items.gather(group.items).to_frame().write_csv(folder / "candidates.csv")
     _events(group.shown, users, items).write_csv(folder / "histories.csv")
     _events(group.wanted, users, items).write_csv(folder / "answers.csv")

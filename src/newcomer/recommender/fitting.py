@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from os import PathLike
+from typing import Unpack
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, warn
 from newcomer.core.model import Model
 from newcomer.core.scale import LIKE
+from newcomer.data.options import Reading
 from newcomer.data.reading import read
 from newcomer.data.sources import Source
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
@@ -25,12 +27,10 @@ def fit(
     settings: Mapping[str, object] | None = None,
     settings_file: str | PathLike[str] | None = None,
     text_model: str | PathLike[str] | None = DEFAULT_TEXT_MODEL,
-    columns: Mapping[str, str] | None = None,
-    scale: tuple[float, float] | None = None,
-    liked_from: float | None = None,
     fast: bool = False,
+    **reading: Unpack[Reading],
 ) -> Recommender:
-    """Learn from data folders, tables of interactions, or what `from_frames` returns.
+    """Learn from data folders, exports, or what `from_frames` returns.
 
     `model` is a name, a spec such as `"ginrec:recipe=paper"`, or a `Model`. Without it, the `task`
     ("ranking" or "rating") gets its default. `text_model` is a sentence encoder's name or folder,
@@ -41,7 +41,7 @@ def fit(
         chosen = choose(chosen, settings={"fast": True})
     elif fast:
         warn(f"The model {chosen.name} has no slow signals to leave out, so fast changes nothing.")
-    dataset = read(sources, scale=scale, liked_from=liked_from, columns=columns)
+    dataset = read(sources, **reading)
     check_enough(dataset, chosen)
     if chosen.reads_text and text_model is not None:
         dataset = with_text(dataset, str(text_model))

@@ -1,13 +1,12 @@
 """Knowledge graphs of films, which are joined to a MovieLens set given beside them."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import polars as pl
 
 from newcomer.core.errors import InputError
-from newcomer.data.delimited import read_table
-from newcomer.data.files import Files, companion
+from newcomer.data.files import File, Files, companion
+from newcomer.data.formats.delimited import read_delimited
 from newcomer.data.layouts.linking import linked, plain_ids, unlinked
 from newcomer.data.layouts.movielens import films_of
 from newcomer.data.roles import find_column
@@ -36,7 +35,7 @@ def read_mindreader(files: Files, others: Sequence[Files]) -> list[Sheet]:
 
 def read_dbpedia(files: Files, others: Sequence[Files]) -> list[Sheet]:
     """The DBpedia graph of MovieLens-1M. Its numbers are replaced by its addresses and names."""
-    films = next((films for other in others if (films := films_of(other)) is not None), None)
+    films = next((films for other in others if (films := films_of(other, {})) is not None), None)
     if films is None:
         raise _alone(files["i2kg_map.txt"], "MovieLens-1M or a later set (100K has other ids)")
 
@@ -60,8 +59,8 @@ def read_dbpedia(files: Files, others: Sequence[Files]) -> list[Sheet]:
     return [linked(graph, links, files["i2kg_map.txt"]), unlinked(entities, links)]
 
 
-def _columns(path: Path, part: Part, /, **columns: str) -> Sheet:
-    sheet = read_table(path, part)
+def _columns(file: File, part: Part, /, **columns: str) -> Sheet:
+    sheet = read_delimited(file, part, {})
     found = {new: find_column(old, sheet.columns) or old for new, old in columns.items()}
     sheet = sheet.needing(*found.values()).select(**found)
     return plain_ids(sheet.select(pl.col(*columns).str.strip_chars()), *columns)
@@ -75,6 +74,6 @@ def _looked_up(graph: Sheet, column: str, key: Sheet, wanted: str) -> pl.Expr:
     return pl.lit(found)
 
 
-def _alone(path: Path, partner: str) -> InputError:
+def _alone(file: File, partner: str) -> InputError:
     cure = f"Give the folder of {partner} as another source."
-    return InputError("this graph of films has no films to be joined to", cure, path.parent)
+    return InputError("this graph of films has no films to be joined to", cure, file.path.parent)

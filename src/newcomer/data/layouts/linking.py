@@ -1,12 +1,12 @@
 """Graphs that have ids of their own for items."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
 from newcomer.core.errors import warn
 from newcomer.data.cells import without_point
+from newcomer.data.files import File
 from newcomer.data.sheet import Sheet
 
 
@@ -17,7 +17,7 @@ def plain_ids(sheet: Sheet, *columns: str) -> Sheet:
     )
 
 
-def linked(graph: Sheet, links: pl.DataFrame, origin: Path) -> Sheet:
+def linked(graph: Sheet, links: pl.DataFrame, origin: File) -> Sheet:
     """The triples, with each end that is an `entity` of `links` replaced by its `item`."""
     rows, links = (
         graph.rows,

@@ -1,12 +1,12 @@
 """MovieLens as GroupLens publishes it: 100K, 1M, and the CSV files of the later sets."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import polars as pl
 
-from newcomer.data.delimited import read_table
-from newcomer.data.files import Files
+from newcomer.data.files import File, Files
+from newcomer.data.formats.delimited import read_delimited
+from newcomer.data.options import Reading
 from newcomer.data.roles import find_column, named_by_role
 from newcomer.data.sheet import Part, Sheet
 
@@ -47,7 +47,7 @@ def read_100k(files: Files) -> list[Sheet]:
 
 def read_1m(files: Files) -> list[Sheet]:
     sheets = [_headless(files["ratings.dat"], "interactions", "::", _RATINGS)]
-    if (films := films_of(files)) is not None:
+    if (films := films_of(files, {})) is not None:
         sheets.append(films)
     if "users.dat" in files:
         about = ("user", "gender", "age", "occupation", "zip")
@@ -57,19 +57,19 @@ def read_1m(files: Files) -> list[Sheet]:
     return sheets
 
 
-def read_latest(files: Files) -> list[Sheet]:
+def read_latest(files: Files, reading: Reading) -> list[Sheet]:
     """Without the tags: users wrote them, so they would give held-out users away."""
-    ratings = named_by_role(read_table(files["ratings.csv"], "interactions"), _ROLES)
-    films = films_of(files)
+    ratings = named_by_role(read_delimited(files["ratings.csv"], "interactions", reading), _ROLES)
+    films = films_of(files, reading)
     return [ratings] if films is None else [ratings, films]
 
 
-def films_of(files: Files) -> Sheet | None:
+def films_of(files: Files, reading: Reading) -> Sheet | None:
     """The films of 1M or a later set, which all number them alike."""
     if "movies.dat" in files:
         films = _headless(files["movies.dat"], "items", "::", ("item", "title", "genres"))
     elif "movies.csv" in files:
-        films = named_by_role(read_table(files["movies.csv"], "items"), _ROLES)
+        films = named_by_role(read_delimited(files["movies.csv"], "items", reading), _ROLES)
     else:
         return None
     genres = find_column("genres", films.columns)
@@ -83,7 +83,6 @@ def films_of(files: Files) -> Sheet | None:
     )
 
 
-def _headless(path: Path, part: Part, separator: str, names: Sequence[str]) -> Sheet:
-    return read_table(
-        path, part, separator=separator, names=names, quoted=False, published_in="latin-1"
-    )
+def _headless(file: File, part: Part, separator: str, names: Sequence[str]) -> Sheet:
+    published = Reading(separator=separator, encoding="latin-1")
+    return read_delimited(file, part, published, names=names, quoted=False)

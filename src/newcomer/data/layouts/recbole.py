@@ -2,13 +2,12 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
 from newcomer.core.errors import InputError, some_of
-from newcomer.data.delimited import read_table
-from newcomer.data.files import Files
+from newcomer.data.files import File, Files, folder_of
+from newcomer.data.formats.delimited import read_delimited
 from newcomer.data.layouts.linking import linked, plain_ids
 from newcomer.data.roles import named_by_role
 from newcomer.data.sheet import Part, Sheet
@@ -34,8 +33,8 @@ def read_atomic(files: Files) -> list[Sheet]:
     stems = sorted({match[1] for name in files if (match := _INTERACTIONS.fullmatch(name))})
     if len(stems) > 1:
         cause = f"several data sets are here ({some_of(stems)})"
-        raise InputError(cause, "Give each a folder of its own.", next(iter(files.values())).parent)
-    kinds = {name.removeprefix(f"{stems[0]}."): path for name, path in files.items()}
+        raise InputError(cause, "Give each a folder of its own.", folder_of(files))
+    kinds = {name.removeprefix(f"{stems[0]}."): file for name, file in files.items()}
     splits = ["inter"] if "inter" in kinds else [f"{split}.inter" for split in _SPLITS]
     sheets = _unrolled([_read(kinds[kind], "interactions") for kind in splits if kind in kinds])
     if "item" in kinds:
@@ -53,8 +52,8 @@ def read_atomic(files: Files) -> list[Sheet]:
     return sheets
 
 
-def _read(path: Path, part: Part) -> Sheet:
-    sheet = read_table(path, part, separator="\t", quoted=False)
+def _read(file: File, part: Part) -> Sheet:
+    sheet = read_delimited(file, part, {"separator": "\t"}, quoted=False)
     columns = {}
     for heading in sheet.columns:
         name, _, kind = map(str.strip, heading.partition(":"))
@@ -84,7 +83,7 @@ def _unrolled(sheets: list[Sheet]) -> list[Sheet]:
     return unrolled
 
 
-def _linked(graph: Sheet, path: Path, items: pl.Series) -> Sheet:
+def _linked(graph: Sheet, file: File, items: pl.Series) -> Sheet:
     """Only `.link` makes an entity an item: one that merely has an item's id gets another."""
 
     def apart(column: str) -> pl.Expr:
@@ -94,8 +93,8 @@ def _linked(graph: Sheet, path: Path, items: pl.Series) -> Sheet:
         )
 
     links = plain_ids(
-        _read(path, "entities").needing("item_id", "entity"), "item_id", "entity"
+        _read(file, "entities").needing("item_id", "entity"), "item_id", "entity"
     ).rows
     links = links.select(apart("entity"), item="item_id")
     graph = plain_ids(graph, "head", "tail").select(apart("head"), "relation", apart("tail"))
-    return linked(graph, links.filter(pl.col("item").is_in(items.implode())), path)
+    return linked(graph, links.filter(pl.col("item").is_in(items.implode())), file)

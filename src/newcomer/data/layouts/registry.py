@@ -5,13 +5,16 @@ from collections.abc import Sequence
 
 from newcomer.data.files import Files
 from newcomer.data.layouts import film_graphs, movielens, numbered, recbole
+from newcomer.data.options import Reading
 from newcomer.data.sheet import Sheet
 
 # Every file that a layout reads has such a name.
 LAYOUT_FILE = re.compile(r".*\.(csv|txt|dat|data|inter|item|user|kg|link)")
+# These have no header, so that even alone they are known by their names.
+HEADLESS = ("u.data", "ratings.dat")
 
 
-def read_layout(files: Files, others: Sequence[Files]) -> list[Sheet]:
+def read_layout(files: Files, others: Sequence[Files], reading: Reading) -> list[Sheet]:
     """No sheets if the layout is none of these. `others` are the other sources' files."""
     if "i2kg_map.txt" in files:
         return film_graphs.read_dbpedia(files, others)
@@ -22,11 +25,13 @@ def read_layout(files: Files, others: Sequence[Files]) -> list[Sheet]:
     if "ratings.dat" in files:
         return movielens.read_1m(files)
     if {"ratings.csv", "movies.csv"} <= files.keys():
-        return movielens.read_latest(files)
+        return movielens.read_latest(files, reading)
     if any(name.endswith(".inter") for name in files):
         return recbole.read_atomic(files)
     if "ratings_final.txt" in files:
         return numbered.read_kgcn(files)
+    if "item-tag.dat" in files:
+        return numbered.read_citeulike(files)
     if "train.txt" in files:
         return numbered.read_kgat(files)
     return []

@@ -1,0 +1,39 @@
+"""A Parquet file as a sheet."""
+
+import io
+from dataclasses import replace
+
+import polars as pl
+
+from newcomer.data.files import File, damage_reported
+from newcomer.data.formats.grid import check_header, check_lengths
+from newcomer.data.frames import read_frame
+from newcomer.data.limits import DEEPEST_NESTING, room_for, too_deep, too_large
+from newcomer.data.options import Reading
+from newcomer.data.sheet import Part, Sheet
+
+# The least that a cell takes in memory.
+_BYTES_A_CELL = 4
+
+
+def read_parquet(file: File, part: Part, reading: Reading) -> Sheet:
+    """The fields of a struct are columns, named like `customer.id`."""
+    data = file.read()
+    with damage_reported(file.path):
+        table = pl.scan_parquet(io.BytesIO(data))
+        for depth in range(DEEPEST_NESTING + 1):
+            schema = table.collect_schema()
+            if not (structs := [name for name, kind in schema.items() if kind == pl.Struct]):
+                break
+            if depth == DEEPEST_NESTING:
+                raise too_deep(file, None)
+            table = table.unnest(structs, separator=".")
+        check_header(schema.names(), file, None)
+        cells = table.select(pl.len()).collect().item() * len(schema)
+        if cells * _BYTES_A_CELL > (room := room_for(len(data))):
+            raise too_large(file, room)
+        # pandas keeps its row numbers under such a name.
+        rows = table.drop("__index_level_0__", strict=False).collect()
+    sheet = replace(read_frame(rows, part, str(file)), reading=reading)
+    check_lengths(sheet)
+    return sheet
