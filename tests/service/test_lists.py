@@ -1,5 +1,7 @@
 """The service against the command, for the same evidence."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import newcomer
@@ -66,6 +68,27 @@ def test_stored_likes_are_as_good_as_given_ones(shop, shop_model, tmp_path):
     shop.tell("clicker", "c2")
     expected = by_command(tmp_path, "recommend", shop_model, "--liked", "s1", "--liked", "c2")
     assert shop.scores(user="clicker") == expected
+
+
+def test_requests_that_come_at_once_get_their_own_lists_warnings_and_refusals(shop):
+    bodies = [
+        {},
+        {"user": "a1"},
+        {"user": "b1", "k": 3},
+        {"liked": ["s1", "zz"]},
+        {"attributes": {"team": "B"}},
+        {"liked": ["c1"], "exclude": ["c2"]},
+        {"where": {"colour": "red"}},
+    ]
+
+    def answer(body):
+        said = shop.http.post("/v1/recommend", json=body).json()
+        scores = [each["score"] for each in said.pop("items", [])]
+        return said | {"list": None}, scores
+
+    alone = [(said, pytest.approx(scores, abs=1e-4)) for said, scores in map(answer, bodies)]
+    with ThreadPoolExecutor(14) as pool:
+        assert list(pool.map(answer, bodies * 10)) == alone * 10
 
 
 def test_attributes_count_at_once_and_null_clears_them(shop):

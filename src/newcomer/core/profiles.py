@@ -1,9 +1,9 @@
 """The evidence about people. A model never sees a user's id, only this."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -70,6 +70,15 @@ class Profiles(Stored):
         people = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
         return cls.from_events(Table(len(rows)), people, np.concatenate([people[:0], *rows]))
 
+    @classmethod
+    def stacked(cls, parts: Sequence["Profiles"]) -> "Profiles":
+        """The people of a few small sets, one set after another."""
+        if len(parts) == 1:
+            return parts[0]
+        starts = starts_of(np.concatenate([part.lengths for part in parts]))
+        rows = [part.attributes.row(n) for part in parts for n in range(len(part))]
+        return cls(starts=starts, attributes=Table.of(*rows), **_joined_columns(parts))
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 
@@ -124,13 +133,9 @@ class Profiles(Stored):
 
     def followed_by(self, more: "Profiles") -> "Profiles":
         """Person by person, this evidence and `more`, which may hold further people."""
-        columns = {
-            name: np.concatenate([getattr(self, name), getattr(more, name)])
-            for name in _EVENT_COLUMNS
-        }
         attributes = self.attributes.grown(len(more)).filled_from(more.attributes)
         people = np.concatenate([self.people, more.people])
-        return Profiles.from_events(attributes, people, **columns)
+        return Profiles.from_events(attributes, people, **_joined_columns([self, more]))
 
     def matrix(self, item_count: int, values: Floats | None = None) -> "csr_array":
         """People × items, holding `values` or ones. Items past `item_count` are left out."""
@@ -144,6 +149,10 @@ class Profiles(Stored):
     def _with(self, events: Ints, starts: Ints, attributes: Table) -> "Profiles":
         columns = {name: getattr(self, name)[events] for name in _EVENT_COLUMNS}
         return Profiles(starts=starts, attributes=attributes, **columns)
+
+
+def _joined_columns(parts: Sequence[Profiles]) -> dict[str, Any]:
+    return {name: np.concatenate([getattr(p, name) for p in parts]) for name in _EVENT_COLUMNS}
 
 
 def _time_order(people: Ints, times: Floats) -> Ints:

@@ -79,9 +79,11 @@ class Table(Stored):
     columns: dict[str, Column] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, cells: Mapping[str, str]) -> "Table":
-        """One row. Whoever reads it knows each column's kind from training."""
-        return cls(1, {name: Column.of("category", [cell]) for name, cell in cells.items()})
+    def of(cls, *rows: Mapping[str, str]) -> "Table":
+        """Whoever reads it knows each column's kind from training."""
+        names = dict.fromkeys(name for row in rows for name in row)
+        columns = {name: Column.of("category", (row.get(name) for row in rows)) for name in names}
+        return cls(len(rows), columns)
 
     def row(self, row: int) -> dict[str, str]:
         return {name: cell for name, column in self.columns.items() if (cell := column.cell(row))}

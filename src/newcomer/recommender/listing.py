@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from newcomer.core.arrays import Ints
+from newcomer.core.arrays import Flags, Ints
 from newcomer.core.errors import InputError, choose_from, some_of, warn
 from newcomer.core.ids import MISSING
 from newcomer.core.profiles import Profiles
@@ -36,6 +36,10 @@ class Request:
     arrangement: Arrangement | None
     explain: bool
 
+    @property
+    def is_plain(self) -> bool:
+        return not (self.wants or self.arrangement or self.explain)
+
 
 def for_people(digest: Digest, people: Profiles, request: Request) -> Lists:
     scorer, dataset, arrangement = digest.scorer, digest.dataset, request.arrangement
@@ -44,8 +48,7 @@ def for_people(digest: Digest, people: Profiles, request: Request) -> Lists:
     ranker = partial(arrangement.rank if arrangement else rank, scorer, repeats=request.repeats)
     items, scores = scoring.best_items(ranker, people, request.items, request.k)
     personal = scoring.unlike(digest.usual_scores, items, scores) | bool(request.wants)
-    if not personal.all() and (len(people.items) or people.attributes.columns):
-        doubtful = np.flatnonzero(~personal)
+    if not personal.all() and len(doubtful := np.flatnonzero(~personal & _have_evidence(people))):
         personal[doubtful] = scoring.unlike_elsewhere(
             scorer, digest.usual_scores, people.take(doubtful), request.items
         )
@@ -70,6 +73,11 @@ def for_items(digest: Digest, sources: Ints, by: Similarity, items: Ints, k: int
         other = "content" if by == "taste" else "taste"
         warn(f"Nothing is like {some_of(blank)} by {by}: the order is arbitrary. Try {other}.")
     return Lists(lists, scores, np.zeros(len(sources), bool))
+
+
+def _have_evidence(people: Profiles) -> Flags:
+    cells = (column.codes != MISSING for column in people.attributes.columns.values())
+    return np.asarray(np.any([people.lengths > 0, *cells], axis=0))
 
 
 def _reasons(

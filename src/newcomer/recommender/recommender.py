@@ -14,7 +14,6 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, some_of, warn
 from newcomer.core.ids import MISSING, Ids
 from newcomer.core.model import Model
-from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.numeric.topk import top_k
 from newcomer.recommender import filters, listing, lookup, model_file, scoring
@@ -24,6 +23,7 @@ from newcomer.recommender.digest import Digest
 from newcomer.recommender.filters import Among, Where
 from newcomer.recommender.listing import Request, Similarity
 from newcomer.recommender.lookup import Id, OneOrMany
+from newcomer.recommender.orders import Order, rankings_for
 from newcomer.recommender.person import profile_of
 from newcomer.recommender.results import Prospect, Question, Ranking, Rankings
 from newcomer.recommender.wants import Interests, wants_of
@@ -54,7 +54,7 @@ class Recommender:
     def recommend(
         self,
         *,
-        user: Id | Profiles | None = None,
+        user: Id | None = None,
         liked: OneOrMany = (),
         disliked: OneOrMany = (),
         attributes: Mapping[str, object] | None = None,
@@ -88,10 +88,8 @@ class Recommender:
             Arrangement.of(self._digest, fresh, diversity, at_most),
             explain,
         )
-        if attributes and not self.model.reads_user_attributes:
-            warn(f"The model {self.model.name} makes no use of a person's attributes.")
-        person = profile_of(self.dataset, user, liked, disliked, attributes or {})
-        return listing.for_people(self._digest, person, request).ranking(0, self.dataset.catalog)
+        order = Order.of(self._digest, request, user, liked, disliked, attributes or {})
+        return rankings_for(self._digest, [order])[0]
 
     def recommend_many(
         self,
@@ -257,6 +255,11 @@ class Recommender:
     @cached_property
     def _digest(self) -> Digest:
         return Digest(self.model, self.dataset, self.scorer)
+
+
+def digest_of(recommender: Recommender) -> Digest:
+    """For the service, which keeps people itself and makes several lists at once."""
+    return recommender._digest
 
 
 def load(path: str | PathLike[str]) -> Recommender:

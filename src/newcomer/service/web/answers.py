@@ -6,6 +6,12 @@ from pydantic import BaseModel, Field
 
 Warnings = Annotated[list[str], Field(description="What did not go as asked, for people to read.")]
 
+_MOST_WARNINGS = 10
+
+
+def few(warnings: list[str]) -> list[str]:
+    return list(dict.fromkeys(warnings))[:_MOST_WARNINGS]
+
 
 class Listed(BaseModel):
     item: str

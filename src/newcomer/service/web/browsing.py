@@ -1,6 +1,7 @@
 """What the page shows of a model, besides its lists."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -8,7 +9,10 @@ import numpy as np
 from newcomer.core.ids import MISSING
 from newcomer.core.table import Table, values_in
 from newcomer.recommender.facets import Facet, Facets
-from newcomer.recommender.recommender import Recommender
+from newcomer.recommender.orders import Order, rankings_for
+from newcomer.recommender.recommender import Recommender, digest_of
+from newcomer.service.live.people import People
+from newcomer.service.web.questions import Recommend
 
 _MOST_COLUMNS, _MOST_VALUES = 8, 200
 _MOST_FOUND, _MOST_TAGS = 8, 5
@@ -74,11 +78,14 @@ def question(recommender: Recommender, **answers: Any) -> Card | None:
     return cards(recommender, [asked.item])[0] if asked else None
 
 
-def place(recommender: Recommender, item: str, /, **arguments: Any) -> dict[str, int | None]:
-    """The item's place among all that this person could get, if it is one of them."""
-    arguments.update(k=len(recommender.dataset.catalog), explain=False)
-    arguments.update(fresh=0, diversity=0, at_most=None)
-    items = [result.item for result in recommender.recommend(**arguments)]
+def place(
+    recommender: Recommender, people: People, item: str, asked: Recommend
+) -> dict[str, int | None]:
+    """The item's place by score among all that this person could get, if it is one of them."""
+    digest = digest_of(recommender)
+    person, request = asked.order(people, digest)
+    whole = replace(request, k=len(digest.dataset.catalog), arrangement=None, explain=False)
+    items = [result.item for result in rankings_for(digest, [Order(person, whole)])[0]]
     return {"place": items.index(item) + 1 if item in items else None, "of": len(items)}
 
 

@@ -7,10 +7,9 @@ from typing import TypeVar
 
 from newcomer.core.errors import collected_warnings
 from newcomer.service.store.database import UnavailableError
+from newcomer.service.web.answers import few
 
 Result = TypeVar("Result")
-
-_MOST_WARNINGS = 10
 
 
 class Lane:
@@ -24,7 +23,7 @@ class Lane:
 
         def heard() -> tuple[Result, list[str]]:
             with collected_warnings() as warnings:
-                return work(), list(dict.fromkeys(warnings))[:_MOST_WARNINGS]
+                return work(), few(warnings)
 
         try:
             async with asyncio.timeout(self._patience):
@@ -35,8 +34,7 @@ class Lane:
 
 class Lanes:
     def __init__(self) -> None:
-        self.lists = Lane(1)
-        self.slow_lists = Lane(2)
+        self.similar, self.page = Lane(2), Lane(2)
         # Writes take turns in the database anyway.
         self.people = Lane(1, patience=8)
         self.items = Lane(2, patience=60)

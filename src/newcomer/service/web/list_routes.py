@@ -1,15 +1,18 @@
 """The routes that make lists."""
 
+from collections.abc import Sequence
+
 from fastapi import FastAPI
 
-from newcomer.core.errors import concerning
+from newcomer.core.errors import InputError, collected_warnings, concerning
 from newcomer.recommender.lookup import find_item
-from newcomer.recommender.recommender import Recommender
+from newcomer.recommender.orders import rankings_for
+from newcomer.recommender.recommender import Recommender, digest_of
 from newcomer.recommender.results import Ranking
 from newcomer.service.live.service import Service
-from newcomer.service.web.answers import Listed, Listing
+from newcomer.service.web.answers import Listed, Listing, few
+from newcomer.service.web.batches import Batches
 from newcomer.service.web.faults import documented
-from newcomer.service.web.fields import LONGEST_SLOW_LIST
 from newcomer.service.web.lanes import Lanes
 from newcomer.service.web.metrics import ListKind, Metrics
 from newcomer.service.web.questions import Filters, Recommend, Similar
@@ -28,24 +31,32 @@ def add_list_routes(app: FastAPI, service: Service, lanes: Lanes, metrics: Metri
             ],
             personal=ranking.personal,
             ignored=[item for item in dict.fromkeys(asked.named_items()) if item not in known],
-            warnings=warnings,
+            warnings=few(warnings),
         )
+
+    def listings(batch: Sequence[Recommend]) -> list[Listing | InputError]:
+        people, recommender = service.edition.now()
+        digest, orders, warnings = digest_of(recommender), {}, {}
+        outcomes: dict[int, Listing | InputError] = {}
+        for n, asked in enumerate(batch):
+            try:
+                with collected_warnings() as warnings[n]:
+                    orders[n] = asked.order(people, digest)
+            except InputError as error:
+                outcomes[n] = error
+        with collected_warnings() as shared:
+            rankings = rankings_for(digest, [*orders.values()])
+        for n, ranking in zip(orders, rankings, strict=True):
+            kind: ListKind = "personal" if ranking.personal else "impersonal"
+            outcomes[n] = listing(kind, ranking, warnings[n] + shared, batch[n], recommender)
+        return [outcomes[n] for n in range(len(batch))]
+
+    quick, slow = Batches(listings, largest=16), Batches(listings, largest=1)
 
     @app.post("/v1/recommend", responses=documented(), response_model_exclude_none=True)
     async def recommend(asked: Recommend) -> Listing:
         """The best items that one person has not met."""
-        people, recommender = service.edition.now()
-        arguments = asked.arguments()
-
-        def rank() -> Ranking:
-            if asked.user is not None:
-                arguments["user"] = people.profile(people.called(asked.user), recommender.dataset)
-            return recommender.recommend(**arguments)
-
-        is_slow = asked.is_intricate or asked.interests or asked.k > LONGEST_SLOW_LIST
-        ranking, warnings = await (lanes.slow_lists if is_slow else lanes.lists).run(rank)
-        kind: ListKind = "personal" if ranking.personal else "impersonal"
-        return listing(kind, ranking, warnings, asked, recommender)
+        return await (slow if asked.is_slow else quick).run(asked)
 
     @app.post("/v1/similar", responses=documented(), response_model_exclude_none=True)
     async def similar(asked: Similar) -> Listing:
@@ -53,7 +64,5 @@ def add_list_routes(app: FastAPI, service: Service, lanes: Lanes, metrics: Metri
         _, recommender = service.edition.now()
         with concerning("item"):
             find_item(recommender.dataset.catalog, asked.item)
-        is_slow = asked.by == "content" or asked.k > LONGEST_SLOW_LIST
-        lane = lanes.slow_lists if is_slow else lanes.lists
-        ranking, warnings = await lane.run(lambda: recommender.similar(**asked.arguments()))
+        ranking, warnings = await lanes.similar.run(lambda: recommender.similar(**vars(asked)))
         return listing("similar", ranking, warnings, asked, recommender)

@@ -45,7 +45,7 @@ def add_page_routes(app: FastAPI, service: Service, lanes: Lanes) -> None:
 
     async def answer(work: Any, *arguments: Any, **named: Any) -> Any:
         _, recommender = service.edition.now()
-        result, _ = await lanes.slow_lists.run(lambda: work(recommender, *arguments, **named))
+        result, _ = await lanes.page.run(lambda: work(recommender, *arguments, **named))
         return result
 
     @app.post("/page/about", include_in_schema=False)
@@ -62,8 +62,8 @@ def add_page_routes(app: FastAPI, service: Service, lanes: Lanes) -> None:
 
     @app.post("/page/question", include_in_schema=False)
     async def question(asked: Answers) -> Any:
-        return await answer(browsing.question, **asked.arguments())
+        return await answer(browsing.question, **vars(asked))
 
     @app.post("/page/place", include_in_schema=False)
     async def place(asked: Place) -> Any:
-        return await answer(browsing.place, asked.item, **asked.asked.arguments())
+        return await answer(browsing.place, service.edition.people, asked.item, asked.asked)

@@ -1,11 +1,17 @@
 """What a request for a list may say."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from newcomer.core.errors import InputError
-from newcomer.recommender.listing import Similarity
+from newcomer.recommender.arranging import Arrangement
+from newcomer.recommender.digest import Digest
+from newcomer.recommender.filters import candidates
+from newcomer.recommender.listing import Request, Similarity
+from newcomer.recommender.orders import Order
+from newcomer.recommender.wants import wants_of
+from newcomer.service.live.people import People
 from newcomer.service.web import fields
 from newcomer.service.web.fields import Id, Name, Share, Values
 
@@ -29,10 +35,6 @@ class Filters(Body):
         max_length=_FEW,
         description='For each column a value, a range such as "10..20", or a list of those.',
     )
-
-    def arguments(self) -> dict[str, Any]:
-        """Those that were given, as the library takes them."""
-        return {name: getattr(self, name) for name in self.model_fields_set}
 
     def named_items(self) -> list[str]:
         return [*(self.among or ()), *self.exclude]
@@ -61,6 +63,23 @@ class Recommend(Filters):
     def is_intricate(self) -> bool:
         """Does it take work for each place?"""
         return bool(self.explain or self.fresh or self.diversity or self.at_most)
+
+    @property
+    def is_slow(self) -> bool:
+        return self.is_intricate or bool(self.interests) or self.k > fields.LONGEST_SLOW_LIST
+
+    def order(self, people: People, digest: Digest) -> Order:
+        dataset = digest.dataset
+        request = Request(
+            candidates(dataset.catalog, digest.facets, self.among, self.exclude, self.where),
+            self.k,
+            self.repeats,
+            wants_of(digest, self.interests, None),
+            Arrangement.of(digest, self.fresh, self.diversity, self.at_most),
+            self.explain,
+        )
+        known = people.profile(people.called(self.user), dataset) if self.user else None
+        return Order.of(digest, request, known, self.liked, self.disliked, self.attributes)
 
     def named_items(self) -> list[str]:
         return [*self.liked, *self.disliked, *super().named_items()]
