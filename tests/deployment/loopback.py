@@ -21,6 +21,7 @@ from newcomer.deployment.flower.uplink import Uplink
 from newcomer.deployment.keys import make_keys
 from newcomer.deployment.letters import Briefing, Letter
 from newcomer.deployment.node.run import run_node
+from newcomer.deployment.server.catalogue import read_catalogue
 from newcomer.deployment.server.order import Order
 from newcomer.deployment.server.run import Hosting, run_server
 from newcomer.models.spec import choose
@@ -141,7 +142,8 @@ class Loopback:
     def server(self, spec, task="ranking", quorum=None, deadline=PATIENCE, **order):
         order = Order(choose(spec, task=task), "none", **order)
         hosting = Hosting(self.keys, "127.0.0.1", self.port, quorum, deadline)
-        running = in_thread(run_server, self.folder / "catalogue", order, hosting, self.out)
+        catalogue = read_catalogue(self.folder / "catalogue")
+        running = in_thread(run_server, catalogue, order, hosting, self.out)
         wait_for(lambda: running.done() or self._is_listening())
         return running
 

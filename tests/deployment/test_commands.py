@@ -57,6 +57,7 @@ def folder(tmp_path, monkeypatch):
         (f"{SERVER} --out /dev/stdout", "no plain file"),
         ("server no-items --out model --keys keys", "List them all in items.csv"),
         ("demo shop --out model --nodes 13", "only 12 users"),
+        ("demo shop --out model --nodes 2 --dates backwards", "--dates cannot be"),
         ("demo shop --out model --nodes 2 --task rating", "no ratings"),
     ],
 )

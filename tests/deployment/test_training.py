@@ -16,7 +16,7 @@ from newcomer.deployment.letters import Assignment, Standing
 from newcomer.deployment.node.memory import NodeMemory
 from newcomer.deployment.replies import Marks, Sums
 from newcomer.models import registry
-from shop import SOUP, write_folder, write_shop
+from shop import INTERACTIONS, ITEMS, SOUP, write_folder, write_shop
 
 FEDERATED = [name for name in registry.BUILT_IN if registry.find(name).federated]
 TASKS = ("rating", "ranking")
@@ -64,6 +64,21 @@ def test_an_owner_and_an_outsider_each_make_a_private_copy(loopback, tmp_path, m
         assert "Keep it private" in run("add", model, data, "--out", mine).err
         run("recommend", mine, "--user", user, "-k", len(wanted), "--out", listed)
         assert sorted(row[1] for row in rows_in(listed)[1:]) == wanted
+
+
+@pytest.mark.slow
+def test_each_side_reads_its_files_as_its_flags_say(loopback, tmp_path):
+    federation, spec = loopback(1, dataset=read([write_shop(tmp_path / "shop")])), "fedmf:rounds=3"
+    write_folder(
+        tmp_path / "catalogue", items=[("ref", *ITEMS[0][1:]), *ITEMS[1:], ("post", "", "")]
+    )
+    log = [("reader", "item"), ("crawler", "s1"), *INTERACTIONS[1:]]
+    write_folder(tmp_path / "data-1", interactions=log, users=None)
+    server = federation.server_command(spec, "--column", "item=ref", "--drop-item", "post")
+    flags = "--no-noise", "--column", "user=reader", "--drop-user", "crawler"
+    federation.node_command(1, *flags).ends()
+    server.ends()
+    assert_same_parameters(federation.out, federation.simulated(spec))
 
 
 @pytest.mark.slow

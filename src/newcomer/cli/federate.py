@@ -12,8 +12,10 @@ from typer import Argument, Option
 
 from newcomer.cli import options
 from newcomer.cli.outputs import check_output, conclude
+from newcomer.cli.reading import reads
 from newcomer.core.atomic import descriptor_of
 from newcomer.core.errors import InputError
+from newcomer.data.options import Reading
 
 if TYPE_CHECKING:
     from newcomer.deployment.server.order import Order
@@ -73,6 +75,7 @@ def keys(
 
 
 @federate.command()
+@reads(without=("drop_users", "guests", "event_weights", "unrated", "dates"))
 def server(
     catalogue: Annotated[Path, Argument(metavar="CATALOGUE", help="A folder with items.csv.")],
     keys: Annotated[Path, Option("--keys", metavar="FOLDER", help="What `federate keys` made.")],
@@ -93,22 +96,22 @@ def server(
     ] = 60,
     hold_out: HoldOut = 0,
     text_model: options.TextModel = None,
-    scale: options.RatingScale = None,
-    liked_from: options.LikedFrom = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Train a model from the public catalogue and the nodes' sums. Run it again to resume."""
     _need_flower()
     _check_out(out, catalogue, keys=keys)
-    order = _order(model, task, rounds, seed, text_model, scale, liked_from, hold_out)
+    order = _order(model, task, rounds, seed, text_model, hold_out, reading)
+    from newcomer.deployment.server.catalogue import read_catalogue
     from newcomer.deployment.server.run import Hosting, run_server
 
-    start = time.monotonic()
-    _conclude(
-        run_server(catalogue, order, Hosting(keys, host, port, quorum, deadline), out), start, out
-    )
+    start, hosting = time.monotonic(), Hosting(keys, host, port, quorum, deadline)
+    _conclude(run_server(read_catalogue(catalogue, **reading), order, hosting, out), start, out)
 
 
 @federate.command()
+@reads(without=("liked_from",))
 def node(
     sources: options.Sources,
     server: Annotated[str, Option("--server", metavar="URL", help="As in https://HOST:9092.")],
@@ -126,8 +129,8 @@ def node(
         float | None,
         Option("--wait", metavar="SECONDS", min=0, help="How long the server may be out of reach."),
     ] = None,
-    columns: options.Columns = None,
-    scale: options.RatingScale = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Take part with the histories on this machine, and get the shared model."""
     _need_flower()
@@ -142,8 +145,7 @@ def node(
     NodeKey.read(key)
     check_output(out, *sources, key)
     uplink = Uplink(address_in(server), key, state or Path(f"{key.resolve()}.state"), wait)
-    roles = options.parse_pairs("--column", columns)
-    local = read(sources, scale=options.parse_scale(scale), columns=roles)
+    local = read(sources, **reading)
     from newcomer.deployment.node.run import run_node
 
     spent = run_node(local, uplink, epsilon, out)
@@ -153,6 +155,7 @@ def node(
 
 
 @federate.command()
+@reads()
 def demo(
     sources: options.Sources,
     nodes: Nodes,
@@ -164,26 +167,24 @@ def demo(
     epsilon: Epsilon = None,
     hold_out: HoldOut = 0,
     text_model: options.TextModel = None,
-    columns: options.Columns = None,
-    scale: options.RatingScale = None,
-    liked_from: options.LikedFrom = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Split the users over some nodes, and run them and a server as processes on this machine."""
     _need_flower()
     _check_nodes(nodes, _MOST_DEMO_NODES)
     _check_epsilon(epsilon)
     _check_out(out, *sources)
-    order = _order(model, task, rounds, seed, text_model, scale, liked_from, hold_out)
+    order = _order(model, task, rounds, seed, text_model, hold_out, reading)
     from newcomer.data.reading import read
     from newcomer.deployment.demo import Demo, DemoFailedError
     from newcomer.recommender.fitting import check_enough
 
-    start, roles = time.monotonic(), options.parse_pairs("--column", columns)
-    dataset = read(sources, scale=order.scale, liked_from=liked_from, columns=roles)
+    start, dataset = time.monotonic(), read(sources, **reading)
     check_enough(dataset, order.model)
     ends = _flags(scale=dataset.scale and f"{dataset.scale.low}:{dataset.scale.high}")
     chosen = _flags(model=model, task=task, rounds=rounds, seed=seed, hold_out=hold_out)
-    chosen += _flags(text_model=text_model, liked_from=liked_from)
+    chosen += _flags(text_model=text_model, liked_from=order.liked_from)
     members = Demo(
         _PROGRAM, nodes, chosen + ends, (_flags(epsilon=epsilon) or ["--no-noise"]) + ends
     )
@@ -206,9 +207,8 @@ def _order(
     rounds: int | None,
     seed: int | None,
     text_model: str | None,
-    scale: str | None,
-    liked_from: float | None,
     hold_out: float,
+    reading: Reading,
 ) -> "Order":
     from newcomer.data.text import DEFAULT_TEXT_MODEL
     from newcomer.deployment.letters import deployable
@@ -218,7 +218,7 @@ def _order(
     settings = {} if rounds is None else {"rounds": rounds}
     chosen = deployable(choose(model or "fr-csu", task=task, seed=seed, settings=settings))
     text_model = text_model or DEFAULT_TEXT_MODEL
-    return Order(chosen, text_model, options.parse_scale(scale), liked_from, hold_out)
+    return Order(chosen, text_model, reading.get("scale"), reading.get("liked_from"), hold_out)
 
 
 def _flags(**values: object) -> list[str]:

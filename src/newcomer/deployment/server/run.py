@@ -11,7 +11,6 @@ from newcomer.deployment.flower.superlink import SuperLink
 from newcomer.deployment.keys import ServerKeys
 from newcomer.deployment.letters import Briefing, Farewell, Notice, RollCall
 from newcomer.deployment.replies import Introduction
-from newcomer.deployment.server.catalogue import read_catalogue
 from newcomer.deployment.server.checkpoint import Checkpoint, RunSoFar
 from newcomer.deployment.server.federation import RemoteFederation
 from newcomer.deployment.server.fleet import Errand, Fleet
@@ -35,10 +34,9 @@ class Hosting:
     deadline: float
 
 
-def run_server(source: Path, order: Order, hosting: Hosting, out: Path) -> Recommender:
+def run_server(catalogue: Dataset, order: Order, hosting: Hosting, out: Path) -> Recommender:
     keys = ServerKeys.read(hosting.keys)
     quorum = _checked_quorum(hosting, len(keys.nodes))
-    catalogue = read_catalogue(source)
     checkpoint = Checkpoint(out, order, catalogue)
     briefing, so_far = checkpoint.load()
     link, status = SuperLink(keys), Status()
