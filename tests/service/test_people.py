@@ -78,7 +78,7 @@ def test_forgetting_leaves_nothing_in_lists_exports_logs_or_the_file(shop, tmp_p
         return {file.parent for file in files if b"private-" in file.read_bytes()}
 
     assert traces() == {state.parent, tmp_path}
-    shop.post("users/forget", user="private-ann")
+    assert shop.post("users/forget", user="private-ann")["warnings"] == []
     assert shop.tell("private-ann", "s2", id="private-id")["counted"] == 0
     exported(shop, tmp_path)
     assert traces() == set()
@@ -86,7 +86,7 @@ def test_forgetting_leaves_nothing_in_lists_exports_logs_or_the_file(shop, tmp_p
 
 
 def test_a_forgotten_user_of_the_model_file_is_a_stranger_who_can_start_again(shop):
-    shop.post("users/forget", user="a2")
+    assert "stays in the model file" in shop.post("users/forget", user="a2")["warnings"][0]
     assert shop.scores(user="a2") == shop.scores()
     shop.tell("a2", "c1")
     assert shop.scores(user="a2") == shop.scores(liked=["c1"])

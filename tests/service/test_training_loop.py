@@ -27,13 +27,12 @@ def histories(model, state, *users):
 def test_an_export_changes_only_what_the_service_was_told(launch, model, tmp_path):
     shop, out = launch("serve", model), tmp_path / "export"
     edits = [("item", "genre", "hidden"), *((name, "sale", "true") for name in ("c6", "v2.0"))]
-    shop.post("items", items=[{"item": "v2.0", "title": "=SUM(A1)", "price": -3}])
+    risky = {"title": "=SUM(A1)", "price": "-3", "+size": "'-ish"}
+    shop.post("items", items=[{"item": "v2.0", **risky}])
     run("export", "--state", f"{model}.state", "--out", out)
-    assert "v2.0" in read([out]).catalog.items
-    assert [cell for cell in rows_in(out / "items.csv")[1] if cell[0] in "'-"] == [
-        "'=SUM(A1)",
-        "-3",
-    ]
+    assert rows_in(out / "items.csv")[1][1:] == ["'=SUM(A1)", "-3", "''-ish"]
+    listed = read([out]).catalog
+    assert rows_of(listed.items, listed.attributes) == {"v2.0": risky}
 
     shop.post("items", items=[{"item": "s1", "hidden": True}, {"item": "c6", "hidden": False}])
     shop.post("users", users=[{"user": "a1", "age": 30}, {"user": "new", "team": "B"}])

@@ -10,10 +10,11 @@ import sqlalchemy as sql
 from newcomer.core.atomic import replacing
 from newcomer.core.errors import InputError, warn
 from newcomer.core.progress import progress
+from newcomer.data.formulas import with_quoted_texts
 from newcomer.service.store import schema
 from newcomer.service.store.changes import Description, Event, overlaid
 from newcomer.service.store.database import UnavailableError
-from newcomer.service.store.spelling import inert, surviving, without_nul
+from newcomer.service.store.spelling import surviving, without_nul
 from newcomer.service.store.store import Store, pages
 
 # Tells an export, which the next one may replace, from someone's own data.
@@ -81,8 +82,8 @@ def _described(key: str, descriptions: Sequence[Description]) -> pl.DataFrame:
     blank = overlaid({}, {column: "" for each in descriptions for column in each.given})
     rows = [overlaid(overlaid(blank, each.whole), each.given) for each in descriptions]
     ids = _ids(pl.Series(key, [each.name for each in descriptions], pl.String))
-    cells = (pl.Series(inert(c), [inert(row[c]) or None for row in rows], pl.String) for c in blank)
-    return pl.DataFrame([ids, *cells])
+    cells = (pl.Series(c, [without_nul(row[c]) or None for row in rows], pl.String) for c in blank)
+    return with_quoted_texts(pl.DataFrame([ids, *cells]), key)
 
 
 def _ids(ids: pl.Series) -> pl.Series:

@@ -69,8 +69,13 @@ def merge(service: Service, source: str, into: str) -> None:
 
 def forget(service: Service, user: str) -> None:
     with _changing_people(service) as (writer, people):
-        writer.forget(people.called(user))
+        writer.forget(person := people.called(user))
     service.store.scrub()
+    if person in people.archive.dataset.users:
+        warn(
+            "Their history is no longer used, but stays in the model file, with what was learned "
+            "from it, until you fit again without their rows."
+        )
 
 
 def try_items(service: Service, rows: Rows) -> Edit:

@@ -1,9 +1,6 @@
 """Ids and cells, spelled so that the readers of tables give them back."""
 
-import math
 from collections.abc import Sequence
-
-from newcomer.core.table import number_in
 
 
 def surviving(ids: Sequence[str]) -> list[str]:
@@ -16,9 +13,3 @@ def surviving(ids: Sequence[str]) -> list[str]:
 def without_nul(text: str) -> str:
     """A file that holds this character is not taken for text."""
     return text.replace("\0", "␀")
-
-
-def inert(cell: str) -> str:
-    """No spreadsheet takes it for a formula."""
-    is_formula = cell.startswith(("=", "+", "-", "@")) and math.isnan(number_in(cell))
-    return "'" * is_formula + without_nul(cell)
