@@ -31,7 +31,10 @@ def check(
     for outline in outlines:
         rows = "1 row" if outline.rows == 1 else f"{outline.rows:,} rows"
         print_heading(f"{outline.origin}: {rows} of {outline.part}", gap=outline is not outlines[0])
-        print_table(("column", "used as", ""), list(summary.column_uses(outline, dataset)))
+        uses = list(summary.column_uses(outline, dataset))
+        print_table(("column", "used as", ""), [use for use in uses if use[1]])
+        if unused := [heading for heading, role, _ in uses if not role]:
+            echo(printable(f"Not used: {', '.join(unused)}"))
     print_heading("In all", gap=True)
     for label, fact in summary.totals(dataset):
         echo(f"{label:<14}{fact}")

@@ -11,6 +11,9 @@ _USUAL = (
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
     *("cp932", "gb18030", "cp949", "big5"),
 )
+_SAMPLE = 200_000
+# A stray é or £ suits every code page about equally, and the commonest is then the likeliest.
+_LEAST_CONFIDENCE = 0.015
 _CURE = 'Name its encoding with --encoding, or save it as "CSV UTF-8".'
 
 
@@ -39,16 +42,13 @@ def _first_fault(text: bytes) -> int | None:
 
 
 def _recoded(text: bytes, odd: int, given: str | None, file: File) -> bytes:
-    import chardet
-
-    # A long file may be plain ASCII until near its end.
-    sample = text[text.rfind(b"\n", 0, odd) + 1 :][:200_000]
-    found = chardet.detect(sample, include_encodings=_USUAL)["encoding"] or ""
+    sample = text[:_SAMPLE] if b"\0" in text else _telling_lines(text, odd)
+    found = _encoding_of(sample)
     is_wide = found.lower().startswith("utf")
     if not is_wide and b"\0" in text and not given:
         return text
     encoding = found if is_wide or not given else given
-    if not (is_wide or given) and (not found or _is_mostly_utf8(text)):
+    if not (is_wide or given) and _is_mostly_utf8(text):
         cause = "this line is not UTF-8, and the file is in no other one encoding"
         raise InputError(cause, _CURE, file, _line_at(text, odd))
     try:
@@ -63,6 +63,20 @@ def _recoded(text: bytes, odd: int, given: str | None, file: File) -> bytes:
             f"{example!r}. If that is wrong, name the encoding with --encoding."
         )
     return decoded.encode(errors="replace")
+
+
+def _telling_lines(text: bytes, odd: int) -> bytes:
+    """Plain ASCII, which most of a long file is, says nothing of its code page."""
+    start = text.rfind(b"\n", 0, odd) + 1
+    lines = text[start : odd + 50 * _SAMPLE].split(b"\n")
+    return b"\n".join(line for line in lines if not line.isascii())[:_SAMPLE]
+
+
+def _encoding_of(sample: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(sample, include_encodings=_USUAL)
+    return (found["confidence"] >= _LEAST_CONFIDENCE and found["encoding"]) or "cp1252"
 
 
 def _is_mostly_utf8(text: bytes) -> bool:

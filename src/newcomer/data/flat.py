@@ -106,7 +106,8 @@ def _owner(sample: pl.DataFrame, column: str) -> str | None:
         return None
     evidence = {key: _evidence(sample, key, column) for key in keys}
     for key in [] if words & _OF_THE_ORDER else keys:
-        if words & set(_ABOUT[key].split()) and evidence[key].agreement >= 1 / 3:
+        _, agreement, above_chance = evidence[key]
+        if words & set(_ABOUT[key].split()) and (agreement >= 0.75 or above_chance >= 0.25):
             return key
     shown = {k: e.above_chance for k, e in evidence.items() if e.repeats >= _REPEATS_TO_JUDGE}
     best = max(shown, key=shown.__getitem__, default=None)

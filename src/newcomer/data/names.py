@@ -40,6 +40,7 @@ _USUAL: dict[Part, dict[str, tuple[str, ...]]] = {
         "user": _USER,
         "item": _ITEM,
         "session": (
+            "order/invoice/basket/session+id",
             f"order/invoice/basket/receipt/session/visit/bill+{_ID} order invoice basket receipt "
             "usersession amazonorderid incrementid bestellnummer rechnungsnummer numerocommande",
             f"transaction/cart/ticket+{_ID} transaction",

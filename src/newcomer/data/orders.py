@@ -6,17 +6,18 @@ from dataclasses import replace
 import polars as pl
 
 from newcomer.core.errors import some_of, warn
-from newcomer.data.names import NO_VALUE
+from newcomer.data.names import NO_VALUE, says_total
 from newcomer.data.notes import note
 from newcomer.data.options import Reading
 from newcomer.data.roles import role_columns
-from newcomer.data.sheet import Sheet
+from newcomer.data.sheet import LINE, Sheet
 
 _NOBODY = (*NO_VALUE, "guest", "anonymous", "unknown")
 
 
 def tidied(sheet: Sheet) -> Sheet:
     """A data folder's own columns are taken at their word. An export's are taken as meant."""
+    sheet = _without_sums(sheet)
     if "user" in sheet:
         sheet = _with_guests(sheet)
     if sheet.heading("item").casefold() != "item":
@@ -51,6 +52,19 @@ def _drops(reading: Reading) -> list[tuple[str, str, Collection[str]]]:
 def _is_among(sheet: Sheet, column: str, ids: Collection[str]) -> pl.Series:
     """With or without the `.0` that is dropped later."""
     return sheet.text(column).is_in([*ids, *(f"{each}.0" for each in ids)]).fill_null(False)
+
+
+def _without_sums(sheet: Sheet) -> Sheet:
+    """A last row of figures, about nobody and nothing, is what a spreadsheet added up."""
+    if len(sheet) < 2:
+        return sheet
+    last = sheet.rows.row(-1, named=True)
+    if any(last.get(key) is not None for key in ("user", "item", "session")):
+        return sheet
+    figures = [str(last[column]) for column in sheet.columns if last[column] is not None]
+    if not says_total(["total", *figures]):
+        return sheet
+    return sheet.skipping(sheet.rows[LINE] == last[LINE], "as a row of totals")
 
 
 def _with_guests(sheet: Sheet) -> Sheet:

@@ -7,7 +7,7 @@ import polars as pl
 
 from newcomer.core.errors import InputError, some_of, warn
 from newcomer.data.cells import without_point
-from newcomer.data.names import plain, words_in
+from newcomer.data.names import names_role, plain, words_in
 from newcomer.data.notes import note
 from newcomer.data.roles import find_column, role_columns
 from newcomer.data.sheet import LINE, Part, Sheet
@@ -34,7 +34,10 @@ def sorted_out(tables: Sequence[Sheet], *, all_wanted: bool, beside: bool = Fals
     used: list[Sheet] = []
     # Where orders name a customer's record and not the customer, that table is a step on the way.
     steps = [s for s in placed if s.part == "users" and "user" in (s.reading.get("columns") or {})]
-    joined = [_with_lookups(sheet, spare, steps, used) for sheet in placed]
+    joined = [
+        _with_lookups(_without_record(sheet) if sheet in steps else sheet, spare, steps, used)
+        for sheet in placed
+    ]
     unused = [table for table in spare if table not in used]
     if all_wanted:
         return joined + unused
@@ -93,6 +96,13 @@ def _with_lookups(
     return sheet
 
 
+def _without_record(users: Sheet) -> Sheet:
+    """The number of a customer's record says nothing of the customer."""
+    record, *rest = users.columns
+    is_step = names_role("users", "user", record) and record not in role_columns(users, "user")
+    return users.select(*rest) if is_step else users
+
+
 def _joined(sheet: Sheet, table: Sheet) -> Sheet | None:
     """None unless the table has one row for each value of a key that the sheet has too."""
     orders = role_columns(table, "session") if sheet.part == "interactions" else []
@@ -105,6 +115,8 @@ def _joined(sheet: Sheet, table: Sheet) -> Sheet | None:
     if rows[LINE].is_duplicated().any():
         return None
     keys = pl.DataFrame({LINE: without_point(sheet.rows[own[plain(key)]])})
+    if not keys[LINE].is_in(rows[LINE].implode()).any():
+        return None
     found = keys.join(rows, on=LINE, how="left", maintain_order="left").drop(LINE)
     note(f"{table.origin}: joined to {sheet.origin} by {key}.")
     return replace(sheet, rows=sheet.rows.hstack(found))

@@ -1,5 +1,6 @@
 """Which column plays which role: the one place where that is decided."""
 
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -37,6 +38,7 @@ _LOOKS = {
 }
 _CLOCK = r"^\s*\d\d?:\d\d[\d:.]*\s*([AaPp][Mm])?\s*$"
 _SAMPLE = 1_000
+_ROWS_TO_SEE_REPEATS = 100
 
 
 def with_roles(
@@ -60,8 +62,10 @@ def with_roles(
     for role in ROLES[sheet.part]:
         if role not in roles.values() and role not in declined:
             free = [c for c in sheet.columns if c not in roles and c.casefold() not in known]
-            fellow = find_column((like or {}).get(role, ""), free)
-            roles |= _settled(sheet, role, [fellow] if fellow else usual_columns(sheet, role, free))
+            candidates = usual_columns(sheet, role, free)
+            if fellow := find_column((like or {}).get(role, ""), free):
+                _warn_of_shared_rival(sheet, fellow, candidates)
+            roles |= _settled(sheet, role, [fellow] if fellow else candidates)
     sheet = _renamed(sheet, roles)
     if is_export and "id" in sheet and "id" not in chosen and not _tells_rows_apart(sheet):
         warn(f"{sheet.origin}: {sheet.heading('id')!r} does not tell rows apart, and is not used.")
@@ -85,7 +89,7 @@ def usual_columns(sheet: Sheet, role: str, columns: Sequence[str]) -> list[str]:
         lines = [*lines, frozenset(["name"])]
     for names in lines:
         if found := [c for c in columns if plain(c) in names and _suits(sheet, c, role)]:
-            return found
+            return _without_row_numbers(sheet, found) if role == "item" else found
     return []
 
 
@@ -147,14 +151,34 @@ def _settled(sheet: Sheet, role: str, candidates: list[str]) -> dict[str, str]:
     if len(candidates) < 2:
         return dict.fromkeys(candidates, role)
     doubt = f"the {role} may be in {' or '.join(map(repr, candidates))}"
-    flag = f"{role}={candidates[0]}"
-    cure = (
-        f"Say which, as in --column {flag if flag.replace('=', '').isidentifier() else repr(flag)}."
-    )
+    cure = f"Say which with {' or '.join(_flag(role, name) for name in candidates)}."
     if role in _REQUIRED[sheet.part]:
         raise InputError(doubt, cure, sheet.origin, sheet.header_line)
     warn(f"{sheet.origin}: {doubt}, so there is none. {cure}")
     return {}
+
+
+def _flag(role: str, column: str) -> str:
+    return f"--column {shlex.quote(f'{role}={column}')}"
+
+
+def _without_row_numbers(sheet: Sheet, candidates: list[str]) -> list[str]:
+    """Magento's `item_id` numbers the lines of orders. A product is bought more than once."""
+    if sheet.part != "interactions" or len(candidates) < 2 or len(sheet) < _ROWS_TO_SEE_REPEATS:
+        return candidates
+    cells = {column: sheet.rows[column].drop_nulls() for column in candidates}
+    return [name for name, ids in cells.items() if ids.n_unique() < len(ids)] or candidates
+
+
+def _warn_of_shared_rival(sheet: Sheet, key: str, candidates: Sequence[str]) -> None:
+    """Some shops make a customer's record for each order, and name the person beside it."""
+    for rival in candidates if sheet.part == "users" else ():
+        people = sheet.rows[rival].drop_nulls()
+        if plain(rival).endswith("id") and rival != key and people.n_unique() < len(people):
+            warn(
+                f"{sheet.origin}: several of {key!r} share one {rival!r}. If that is the person, "
+                f"give {_flag('user', rival)}."
+            )
 
 
 def _renamed(sheet: Sheet, roles: dict[str, str]) -> Sheet:

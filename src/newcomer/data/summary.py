@@ -61,7 +61,7 @@ class Outline(NamedTuple):
 
 
 def column_uses(outline: Outline, dataset: Dataset) -> Iterator[tuple[str, str, str]]:
-    """Each column's name, its role or kind, and a remark."""
+    """Each column's name, its role or kind, and a remark. One with no use has neither."""
     tables = {
         "items": dataset.catalog.attributes,
         "users": dataset.profiles.attributes.take(dataset.named_users()),
@@ -79,7 +79,7 @@ def column_uses(outline: Outline, dataset: Dataset) -> Iterator[tuple[str, str, 
                 _contents(column),
             )
         else:
-            yield heading, "nothing", "not used"
+            yield heading, "", ""
 
 
 def totals(dataset: Dataset) -> Iterator[tuple[str, str]]:
@@ -101,9 +101,10 @@ def totals(dataset: Dataset) -> Iterator[tuple[str, str]]:
     yield "Time", span_in_words(events.times)
     if len(catalog.triples):
         ends = catalog.triples[:, ::2]
+        kinds = f"{len(catalog.relations):,} kind{'s' * (len(catalog.relations) > 1)}"
         yield (
             "Graph",
-            f"{len(ends):,} triples of {len(catalog.relations):,} kinds, among "
+            f"{len(ends):,} triples of {kinds}, among "
             f"{len(np.unique(ends[ends >= 0])):,} items and {len(catalog.entities):,} entities",
         )
 

@@ -31,7 +31,8 @@ def weights_in(sheet: Sheet) -> Floats | None:
 
 def _by_kind(sheet: Sheet) -> Floats | None:
     kinds = trimmed(sheet, "event").str.to_lowercase()
-    found = kinds.drop_nulls().unique(maintain_order=True).to_list()
+    counts = kinds.drop_nulls().rename("kind").value_counts()
+    found = counts.sort("count", "kind", descending=True)["kind"].to_list()
     given = {k.lower(): weight for k, weight in (sheet.reading.get("event_weights") or {}).items()}
     for kind in given.keys() - set(found):
         warn(f"{sheet.origin}: no event is of the kind {kind!r}. {choose_from(kind, found[:20])}")

@@ -25,6 +25,8 @@ from newcomer.data.sheet import LINE, Part, Sheet
 
 _SEPARATORS = [",", ";", "\t", "|"]
 _FILLED_LINE = re.compile(rb"(?m)^[^\S\n]*+[,;|\"\t ]*+\S.*")
+# A first line by which Excel is told the separator.
+_DECLARATION = re.compile(rb'(?i)"?sep=([\t !#-~])"?[,;\t ]*(?=\n)')
 _BATCH = 50_000
 # Stands in for a separator of several bytes, which Polars does not take.
 _UNIT_SEPARATOR = "\x1f"
@@ -47,6 +49,8 @@ def read_delimited(
 ) -> Sheet:
     """Every cell as text, or null if empty. A file with no header needs `names`."""
     text, separator = read_text(file, reading.get("encoding")), reading.get("separator")
+    if declared := _DECLARATION.match(text):
+        separator, text = separator or declared[1].decode(), text[declared.end() :]
     if separator and len(separator.encode()) > 1:
         text = text.replace(separator.encode(), _UNIT_SEPARATOR.encode())
         separator = _UNIT_SEPARATOR

@@ -21,15 +21,15 @@ OPENING_ROWS = 30
 def header_among(rows: Sequence[Sequence[str]], reading: Reading) -> int:
     """Which of the first rows names the columns. Titles and an export's details come before it.
 
-    It is the first that names both a user and an item, or the like. Failing that, it is wider
-    than all above it, and if possible names one.
+    It is the first that names both a user and an item, or the like. Failing that, it is as wide
+    as all above it, and if possible names one.
     """
     widest, candidates = 0, {}
     for place, cells in enumerate(rows):
         keys, width = keys_named(cells, reading.get("columns") or {}), len([*filter(None, cells)])
         if keys > 1:
             return place
-        if width > widest:
+        if width >= max(widest, 1):
             widest, candidates[place] = width, (keys, width > 1)
     return max(candidates, key=candidates.__getitem__, default=0)
 

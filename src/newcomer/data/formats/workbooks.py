@@ -20,16 +20,20 @@ from newcomer.data.sheet import LINE, Part, Sheet
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
 
+# What a cell takes in memory, even an empty one.
+_BYTES_A_CELL = 32
+
 
 def read_workbook(file: File, part: Part, reading: Reading) -> list[Sheet]:
     """The worksheet that is asked for, or else each that is visible and holds something."""
     from python_calamine import SheetVisibleEnum, load_workbook
 
     data, wanted = file.read(), reading.get("sheet")
+    room = room_for(len(data))
     with damage_reported(file.path):
         if zipfile.is_zipfile(io.BytesIO(data)):
             size = sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).filelist)
-            if size > (room := room_for(len(data))):
+            if size > room:
                 raise too_large(file, room)
         book = load_workbook(io.BytesIO(data))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
@@ -39,6 +43,10 @@ def read_workbook(file: File, part: Part, reading: Reading) -> list[Sheet]:
                 cause = f"there is no sheet {wanted!r}"
                 raise InputError(cause, choose_from(wanted, book.sheet_names), file)
         pages = [page for page in map(book.get_sheet_by_name, names) if page.height]
+        cells_in_all = sum(page.height * page.width for page in pages)
+        if cells_in_all * _BYTES_A_CELL > room:
+            cause = f"this spans {cells_in_all:,} cells, past the limit for a file of its size"
+            raise InputError(cause, "Delete stray cells far below or beside the table.", file)
         grids = [_cells_in(page) for page in pages]
     if not pages:
         cure = "Export it again. Even a table with no rows needs its header."
