@@ -1,8 +1,10 @@
+import shlex
+
 import pytest
 
 from command import rows_in, run
 from contents import contents_of
-from newcomer import NewcomerWarning
+from newcomer import NewcomerWarning, load
 from newcomer.data.reading import read
 from shop import write_folder, write_shop
 
@@ -43,3 +45,51 @@ def test_convert_keeps_every_column_of_the_events(tmp_path):
     ]
     with pytest.warns(NewcomerWarning, match="ends in '.0'"):
         assert contents_of(read(tmp_path / "out")) == contents_of(read([first, second]))
+
+
+def test_check_counts_and_points_out_what_looks_wrong(tmp_path):
+    header = ("customer_id", "sku", "date", "till")
+    rows = [(f"u{n}", f"0{n % 40}", "2024-01-05", n % 3) for n in range(60)]
+    rows += [("bot", f"0{n}", "2024-03-01", 1) for n in range(40)]
+    rows += [("u1", "01", "2024-01-05", 1), ("u2", "P", "2024-01-06", 2)]
+    items = [("sku", "name"), ("P", "Postage"), ("0", "Mug")]
+    items += [(f"0{n}", f"Rug {n}") for n in range(1, 40)]
+    shop = write_folder(tmp_path / "shop", orders=[header, *rows], products=items)
+    said = run("check", shop).out
+    for expected in (
+        "Not used: till",
+        "Users 61",
+        "Items 42 (1 with no like)",
+        "Histories 59 with one, 1 with 2 to 4, 1 with 20 to 99",
+        "Cold users 60 (98%) have fewer than 5 likes",
+        "Cold items 42 (100%)",
+        "Repeats 1 rows (1%) repeat a user and an item; 1 of them at the same time",
+        "Time 2024-01-05 to 2024-03-01",
+        "such as '00' and '0'",
+        "fees, which --drop-item leaves out: P (Postage).",
+        "crawlers or shared accounts: 'bot'. The first met 40 items",
+    ):
+        assert expected in " ".join(said.split())
+    _, *offered, _, drop = shlex.split(said.splitlines()[-1])
+    run(*offered, tmp_path / "model", drop, "--model", "popular")
+    assert set(load(tmp_path / "model").dataset.catalog.items) == {"0", *(r[1] for r in rows[:40])}
+
+
+def test_titles_are_written_as_text_and_ids_as_they_were(tmp_path):
+    titles = ["=1+1", "+cmd|x", "-A1", "@SUM(A1)", "\t=2", "'=3", "Plain"]
+    items = [("item", "title", "=note"), *((f"-{n}=", t, "-1.5") for n, t in enumerate(titles))]
+    shop = write_folder(tmp_path / "shop", items=items, interactions=[("user", "item")])
+    run("convert", shop, "--out", tmp_path / "out")
+    header, *rows = rows_in(tmp_path / "out" / "items.csv")
+    assert header == ["item", "title", "'=note"]
+    assert [row[1] for row in rows] == [
+        "'=1+1",
+        "'+cmd|x",
+        "'-A1",
+        "'@SUM(A1)",
+        "'=2",
+        "'=3",
+        "Plain",
+    ]
+    assert [row[::2] for row in rows] == [[f"-{n}=", "-1.5"] for n in range(7)]
+    assert contents_of(read(tmp_path / "out")) == contents_of(read(shop))
