@@ -1,7 +1,17 @@
+import socket
+
 import pytest
 
 from deployment.loopback import Loopback
 from planted import planted
+
+
+@pytest.fixture
+def closed_address():
+    """Its port is held, so that no other program can be there, and nothing listens on it."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{holder.getsockname()[1]}"
 
 
 @pytest.fixture

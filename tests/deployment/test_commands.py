@@ -11,7 +11,7 @@ from newcomer.deployment.flower.uplink import address_in
 from newcomer.deployment.keys import NodeKey, ServerKeys
 from shop import write_shop
 
-NODE = "node shop --out model --server localhost --key keys/node-1.key"
+NODE = "node shop --out model --server ADDRESS --key keys/node-1.key"
 SERVER = "server catalogue --out model --keys keys"
 
 
@@ -37,7 +37,7 @@ def folder(tmp_path, monkeypatch):
         (NODE, "either --epsilon or --no-noise"),
         (f"{NODE} --no-noise --epsilon 1", "either --epsilon or --no-noise"),
         (f"{NODE} --epsilon nan", "above 0"),
-        (f"{NODE} --no-noise --server http://localhost", "https://HOST:PORT"),
+        (f"{NODE} --no-noise --server http://ADDRESS", "https://HOST:PORT"),
         (f"{NODE} --no-noise --server localhost:99999", "https://HOST:PORT"),
         (f"{NODE} --no-noise --key keys/node-1.pub", "holds no node key"),
         (f"{NODE} --no-noise --key keys/server.pem", "holds no node key"),
@@ -61,7 +61,8 @@ def folder(tmp_path, monkeypatch):
         ("demo shop --out model --nodes 2 --task rating", "no ratings"),
     ],
 )
-def test_bad_input_gets_one_message(folder, command, words):
+def test_bad_input_gets_one_message(folder, closed_address, command, words):
+    command = command.replace("ADDRESS", closed_address)
     said = run("federate", *shlex.split(command), status=2).err
     assert words in said
     assert said.count("\n") == 1

@@ -18,7 +18,7 @@ def listen(event, details):
     if event in ("socket.connect", "socket.sendto", "socket.bind", "socket.getaddrinfo"):
         address = details if event == "socket.getaddrinfo" else details[1]
         with open(os.environ["WIRETAP"], "a") as file:
-            print(event, address[0], file=file)
+            print(event, *address[:2], file=file)
 
 sys.addaudithook(listen)
 """
@@ -53,19 +53,22 @@ def test_a_demo_that_is_killed_takes_its_processes_with_it(loopback):
     wait_for(lambda: not process.survivors())
 
 
-def test_no_process_looks_beyond_loopback_whatever_the_environment_says(loopback, tmp_path):
+def test_no_process_looks_beyond_loopback_whatever_the_environment_says(
+    loopback, closed_address, tmp_path
+):
     (tmp_path / "sitecustomize.py").write_text(WIRETAP)
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")]),
         "WIRETAP": str(tmp_path / "tap"),
-        # Were it used, this would show in the tap, and is loopback still.
-        "https_proxy": "http://127.0.0.9:9",
+        "https_proxy": f"http://{closed_address}",
         "HOME": str(tmp_path / "home"),
     }
     process = demo(loopback(), "fr-csu:rounds=2", "--epsilon", 8, env=environment)
     process.ends()
     assert "within epsilon 8 for each user" in process.said
-    contacts = set((tmp_path / "tap").read_text().splitlines())
-    assert "socket.connect 127.0.0.1" in contacts
-    assert {contact.split()[1] for contact in contacts} <= {"127.0.0.1", "::1"}
+    contacts = [line.split() for line in (tmp_path / "tap").read_text().splitlines()]
+    assert {host for _, host, _ in contacts} <= {"127.0.0.1", "::1"}
+    # The server's is the one address that anything connects to, so the proxy was not used.
+    (address,) = {f"{host}:{port}" for event, host, port in contacts if event == "socket.connect"}
+    assert f"Listening at https://{address}," in process.said
     assert not (tmp_path / "home" / ".flwr").exists()

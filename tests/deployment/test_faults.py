@@ -95,6 +95,7 @@ def test_a_killed_server_and_a_killed_node_resume_as_if_nothing_had_happened(loo
     server.says("Round 12 of")
     nodes[0].signal(signal.SIGINT)
     nodes[0].ends(130)
+    assert "The same command rejoins" in nodes[0].said
     nodes[0] = federation.node_command(1, "--no-noise")
     server.says("Round 24 of")
     server.kill()

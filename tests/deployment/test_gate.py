@@ -7,7 +7,7 @@ from base64 import b64encode
 import httpx
 import pytest
 
-from deployment.loopback import PATIENCE, free_port, wait_for
+from deployment.loopback import PATIENCE, wait_for
 from newcomer.core.errors import InputError
 from newcomer.deployment.flower.superlink import SuperLink
 from newcomer.deployment.flower.uplink import Uplink
@@ -128,9 +128,9 @@ def test_an_address_that_the_certificate_lacks_is_named(keys, tmp_path):
     assert "does not name the address 127.0.0.2" in said
 
 
-def test_a_server_that_is_not_there_is_named(keys, tmp_path):
-    address = f"127.0.0.1:{free_port()}"
-    assert f"cannot reach a server at {address}" in refusal(address, keys / "node-1.key", tmp_path)
+def test_a_server_that_is_not_there_is_named(keys, closed_address, tmp_path):
+    said = refusal(closed_address, keys / "node-1.key", tmp_path)
+    assert f"cannot reach a server at {closed_address}" in said
 
 
 def test_a_port_in_use_is_named(link, keys):

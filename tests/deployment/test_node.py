@@ -6,18 +6,20 @@ import dp_accounting as dp
 import numpy as np
 import pytest
 
+import newcomer
 from deployment.loopback import briefing_for
 from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.core.ids import Ids
 from newcomer.core.scale import Scale
+from newcomer.data.writing import write_folder
 from newcomer.deployment.blueprint import Blueprint
 from newcomer.deployment.faults import NodeFaultError
-from newcomer.deployment.letters import Assignment, RollCall
+from newcomer.deployment.letters import Assignment, RollCall, Standing
 from newcomer.deployment.node.discretion import Discretion
 from newcomer.deployment.node.memory import NodeMemory, claimed
 from newcomer.deployment.node.participant import Participant
 from newcomer.deployment.records import RELEASE
-from newcomer.deployment.replies import Enrolment, Reply, Sums
+from newcomer.deployment.replies import Enrolment, Marks, Reply, Sums
 from planted import planted
 
 DATA = planted(30, 40, rated=True)
@@ -119,6 +121,19 @@ def test_private_parameters_follow_their_user_when_the_data_changes(tmp_path):
     node.reply_to(Assignment("train", shared, 1.0, 1, 0.0, 0, np.arange(0), "").sealed())
     after = NodeMemory.load(tmp_path)
     assert np.array_equal(after.private["user"], before.private["user"][[7, 2]])
+
+
+@pytest.mark.parametrize("spec", ["fr-csu:rounds=2", "fedmvmf:rounds=2"])
+def test_a_model_gets_the_same_marks_without_what_places_new_items(tmp_path, spec):
+    write_folder(DATA, tmp_path / "data")
+    fitted = newcomer.fit(tmp_path / "data", model=spec, text_model=None)
+    node = joined(tmp_path, briefing_for(fitted.dataset, spec))
+    whole, light = (
+        Standing(2, s).sealed() for s in (fitted.scorer, fitted.scorer.without_placing())
+    )
+    assert len(light) < len(whole)
+    assert node.reply_to(light) == node.reply_to(whole)
+    assert Marks.opened(node.reply_to(light))[0].total > 0
 
 
 def test_a_server_cannot_ask_for_user_vectors(tmp_path):

@@ -9,6 +9,7 @@ from newcomer.deployment.node.discretion import Discretion
 from newcomer.deployment.node.memory import claimed
 from newcomer.deployment.node.participant import Participant
 from newcomer.deployment.replies import MOST_USERS
+from newcomer.deployment.status import note
 
 
 def run_node(local: Dataset, uplink: Uplink, epsilon: float | None, out: Path) -> float | None:
@@ -18,7 +19,11 @@ def run_node(local: Dataset, uplink: Uplink, epsilon: float | None, out: Path) -
     with claimed(uplink.folder):
         discretion = Discretion(uplink.folder, epsilon)
         participant = Participant(local, uplink.key.name, discretion, out)
-        uplink.serve(participant.reply_to, lambda: participant.outcome is not None)
+        try:
+            uplink.serve(participant.reply_to, lambda: participant.outcome is not None)
+        except KeyboardInterrupt:
+            note("Stopped. The same command rejoins the run, and nothing is lost.")
+            raise
     if isinstance(participant.outcome, InputError):
         raise participant.outcome
     return discretion.memory.ledger.spent() if epsilon else None

@@ -1,6 +1,5 @@
 """Real nodes as a `Federation`, which the same `Server` trains with as with the simulator."""
 
-from newcomer.core.scorer import Scorer
 from newcomer.deployment.blueprint import Blueprint
 from newcomer.deployment.letters import Assignment, Briefing, Standing
 from newcomer.deployment.replies import Enrolment, Marks, Sums
@@ -11,6 +10,7 @@ from newcomer.deployment.status import Status, note
 from newcomer.federated.messages import Report, Request, as_arrays, as_tensors
 from newcomer.federated.task import Bounds
 from newcomer.models.federated.model import CLIP
+from newcomer.models.federated.scorer import FederatedScorer
 from newcomer.recommender.packing import Arrays
 
 
@@ -60,9 +60,10 @@ class RemoteFederation:
             bytes=sum(claims.bytes for claims, _ in heard),
         )
 
-    def validate(self, done: int, scorer: Scorer) -> Marks:
+    def validate(self, done: int, scorer: FederatedScorer) -> Marks:
         """Over the nodes that are at hand. The ε is that of the one that has spent most."""
-        errand = Errand(lambda _: Standing(done, scorer), lambda _, reply: Marks.opened(reply)[0])
+        standing = Standing(done, scorer.without_placing())
+        errand = Errand(lambda _: standing, lambda _, reply: Marks.opened(reply)[0])
         marks = self._fleet.gather(errand, quorum=0).values()
         return Marks.model_construct(
             total=sum(each.total for each in marks),

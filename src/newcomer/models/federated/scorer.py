@@ -25,6 +25,10 @@ class FederatedScorer(Scorer):
     def predict(self, events: Profiles, items: Ints) -> Floats:
         """People × items, for a few people with about as many `feedback.events` each."""
 
+    @abstractmethod
+    def without_placing(self) -> "FederatedScorer":
+        """A copy that only scores. What places new items is often most of a model's bytes."""
+
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         events = self.feedback.events(profiles)
         scores = np.empty((len(events), len(items)), np.float32)

@@ -46,6 +46,9 @@ class BaselineScorer(FederatedScorer):
             scores[:, items >= self.feedback.item_count] = LAST
         return scores
 
+    def without_placing(self) -> "BaselineScorer":
+        return replace(self, axes=None)
+
     def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
         """An item that was trained keeps its rows."""
         new = changed[changed >= len(self.tables["content"].base)]

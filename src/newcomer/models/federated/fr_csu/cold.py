@@ -24,7 +24,7 @@ class ColdClient(FederatedScorer):
     tables: Tables
     prototype: Prototype
     local: LocalModel
-    placing: Placing
+    placing: Placing | None
     gamma: float = 1.0
     uses_mapping: bool = True
     uses_prototype: bool = True
@@ -40,7 +40,11 @@ class ColdClient(FederatedScorer):
         scores: Floats = self.tables.items.dot(queries.astype(np.float32), items) + levels
         return scores
 
+    def without_placing(self) -> "ColdClient":
+        return replace(self, placing=None)
+
     def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
+        assert self.placing
         return replace(self, tables=self.placing.placed(self.tables, dataset.catalog, changed))
 
     def _mapped(self, own: Fitted) -> Floats:
