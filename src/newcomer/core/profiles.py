@@ -160,4 +160,13 @@ def _time_order(people: Ints, times: Floats) -> Ints:
     if untimed.any():
         # The latest time of the whole table so far is no earlier than this person's latest.
         times = np.where(untimed, np.maximum.accumulate(np.nan_to_num(times, nan=-np.inf)), times)
-    return np.lexsort((times, people))
+    # As `np.lexsort((times, people))`, and several times quicker on a large log. Complex numbers
+    # sort by their real part first, and once grouped they have only a short way to move.
+    grouped = np.arange(len(people))
+    grouped |= people.astype(np.int64) << 32
+    grouped.sort()
+    keys = np.empty(len(people), np.complex128)
+    keys.real = grouped >> 32
+    grouped &= 2**32 - 1
+    keys.imag = times[grouped]
+    return grouped[np.argsort(keys, kind="stable")]
