@@ -26,10 +26,32 @@ class Coded(NamedTuple):
 
     @classmethod
     def of(cls, cells: pl.Series) -> "Coded":
+        if (numbered := cls._of_serial_numbers(cells)) is not None:
+            return numbered
         names = cells.unique(maintain_order=True).drop_nulls()
         names = names.filter(names.str.strip_chars() != "")
         codes = cells.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int32)
         return cls(names.to_list(), codes.fill_null(MISSING).to_numpy())
+
+    @classmethod
+    def _of_serial_numbers(cls, cells: pl.Series) -> "Coded | None":
+        """Most large logs number their ids, and a table finds those far sooner than hashing."""
+        numbers = cells.cast(pl.UInt32, strict=False)
+        if not len(cells) or numbers.has_nulls():
+            return None
+        serials = numbers.to_numpy()
+        if (span := int(serials.max()) + 1) > len(serials):
+            return None
+        first = np.full(span, len(serials), np.uint32)
+        np.minimum.at(first, serials, np.arange(len(serials), dtype=np.uint32))
+        used = serials[np.sort(first[first < len(serials)])]
+        names = pl.Series(used).cast(pl.String)
+        positions = np.zeros(span, np.int32)
+        positions[used] = np.arange(len(used))
+        codes = positions[serials]
+        # Any other spelling of a number, such as 007 or +7, is longer, and is another id.
+        is_plain = (names.str.len_bytes().gather(codes) == cells.str.len_bytes()).all()
+        return cls(names.to_list(), codes) if is_plain else None
 
     def positions_in(self, ids: Ids) -> Ints:
         """Each row's position in `ids`, or `MISSING`."""
