@@ -15,25 +15,30 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 def starts_of(lengths: Ints) -> Ints:
     starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
+    lengths.cumsum(out=starts[1:])
     return starts
+
+
+def lengths_of(starts: Ints) -> Ints:
+    """`np.diff`, whose own checks take longer than the work does for one person."""
+    return starts[1:] - starts[:-1]
 
 
 def rows_of(starts: Ints) -> Ints:
     """The row that each value lies in."""
-    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    return np.arange(len(starts) - 1).repeat(lengths_of(starts))
 
 
 def places_in_row(starts: Ints) -> Ints:
     """How many values come before each value in its own row."""
-    return np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
+    return np.arange(starts[-1]) - starts[:-1].repeat(lengths_of(starts))
 
 
 def take_rows(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
     """The starts of the chosen rows once laid end to end, and where their values are now."""
     lengths = starts[rows + 1] - starts[rows]
     taken = starts_of(lengths)
-    return taken, np.repeat(starts[rows] - taken[:-1], lengths) + np.arange(taken[-1])
+    return taken, (starts[rows] - taken[:-1]).repeat(lengths) + np.arange(taken[-1])
 
 
 def among(values: Ints, ascending: Ints) -> Flags:

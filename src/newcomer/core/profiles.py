@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints, places_in_row, rows_of, starts_of, take_rows
+from newcomer.core.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    lengths_of,
+    places_in_row,
+    rows_of,
+    starts_of,
+    take_rows,
+)
 from newcomer.core.scale import LIKE
 from newcomer.core.stored import Stored
 from newcomer.core.table import Table
@@ -84,7 +93,7 @@ class Profiles(Stored):
 
     @property
     def lengths(self) -> Ints:
-        return np.diff(self.starts)
+        return lengths_of(self.starts)
 
     @property
     def people(self) -> Ints:
@@ -110,10 +119,10 @@ class Profiles(Stored):
     def distinct(self, *, first: bool = False) -> "Profiles":
         """One event for each person and item, the latest or the `first`, with the total weight."""
         pairs = self.people << 32 | self.items
-        order = np.argsort(pairs, kind="stable")
-        runs = np.flatnonzero(np.diff(pairs[order], prepend=-1))
-        if len(runs) == len(pairs):
+        order = pairs.argsort(kind="stable")
+        if (differs := pairs[order[1:]] != pairs[order[:-1]]).all():
             return self
+        runs = np.append(0, differs.nonzero()[0] + 1)
         chosen = order[runs if first else np.append(runs[1:], len(pairs)) - 1]
         weights, keep = self.weights.copy(), np.zeros(len(pairs), bool)
         weights[chosen], keep[chosen] = np.add.reduceat(self.weights[order], runs), True
@@ -130,6 +139,11 @@ class Profiles(Stored):
     def rated(self) -> "Profiles":
         """Each person's latest rating of each item."""
         return replace(self.where(~np.isnan(self.ratings)).distinct())
+
+    @cached_property
+    def reach(self) -> Ints:
+        """How many people have met each item, up to the last that anyone has."""
+        return np.bincount(self.distinct().items)
 
     def followed_by(self, more: "Profiles") -> "Profiles":
         """Person by person, this evidence and `more`, which may hold further people."""
@@ -159,7 +173,7 @@ def _time_order(people: Ints, times: Floats) -> Ints:
     untimed = np.isnan(times)
     if untimed.any():
         # The latest time of the whole table so far is no earlier than this person's latest.
-        times = np.where(untimed, np.maximum.accumulate(np.nan_to_num(times, nan=-np.inf)), times)
+        times = np.where(untimed, np.maximum.accumulate(np.where(untimed, -np.inf, times)), times)
     # As `np.lexsort((times, people))`, and several times quicker on a large log. Complex numbers
     # sort by their real part first, and once grouped they have only a short way to move.
     grouped = np.arange(len(people))

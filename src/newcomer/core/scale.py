@@ -29,4 +29,4 @@ class Scale(Stored):
 
     def opinions(self, ratings: Floats) -> Ints:
         liked = ratings > self.neutral if self.liked_from is None else ratings >= self.liked_from
-        return np.select([liked, ratings < self.neutral], [LIKE, DISLIKE], SEEN).astype(np.int8)
+        return np.where(liked, LIKE, np.where(ratings < self.neutral, DISLIKE, SEEN)).astype("i1")

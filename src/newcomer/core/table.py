@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -57,9 +57,9 @@ class Column(Stored):
 
     def take(self, rows: Ints) -> "Column":
         """The given rows, where row `MISSING` is an empty one."""
-        codes = np.full(len(rows), MISSING, np.int32)
-        codes[rows != MISSING] = self.codes[rows[rows != MISSING]]
-        return replace(self, codes=codes)
+        codes, filled = np.full(len(rows), MISSING, np.int32), rows != MISSING
+        codes[filled] = self.codes[rows[filled]]
+        return Column(self.kind, self.cells, codes)
 
     def compacted(self) -> "Column":
         """The same rows, with no trace of the cells that none of them holds."""
@@ -94,6 +94,8 @@ class Table(Stored):
 
     def grown(self, size: int) -> "Table":
         """With empty rows appended, up to `size`."""
+        if size == self.size:
+            return self
         rows = np.arange(size)
         return self.take(np.where(rows < self.size, rows, MISSING))
 

@@ -47,8 +47,8 @@ class Digest:
 
     @cached_property
     def new(self) -> Flags:
-        met = self.dataset.profiles.distinct().items
-        return np.bincount(met, minlength=len(self.dataset.catalog)) <= MOST_PEOPLE_OF_NEW
+        reach = self.dataset.profiles.reach
+        return np.pad(reach, (0, len(self.dataset.catalog) - len(reach))) <= MOST_PEOPLE_OF_NEW
 
     @cached_property
     def facets(self) -> Facets:

@@ -16,6 +16,7 @@ from newcomer.training.ranking import blocks, rank
 # A mean and a spread over this many items are within a few hundredths of a spread of the true ones.
 _REFERENCE_ITEMS = 2000
 _SAMPLED_ITEMS = 50
+_FEW_PEOPLE = 16
 STRANGER = Profiles.liking([[]])
 
 # `rank`, once it has its scorer.
@@ -24,7 +25,7 @@ Ranker = Callable[[Profiles, Ints, int], tuple[Ints, Floats]]
 
 def best_items(ranker: Ranker, profiles: Profiles, items: Ints, k: int) -> tuple[Ints, Floats]:
     """What the ranker gives, with progress."""
-    if len(profiles) <= 1:
+    if len(profiles) <= _FEW_PEOPLE:
         return ranker(profiles, items, k)
     shape = (len(profiles), min(k, len(items)))
     lists, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
