@@ -25,7 +25,7 @@ _MIGRATION_LOCK = int.from_bytes(b"newcomer")
 
 
 class UnavailableError(Exception):
-    """The database or the text model is not answering. The same work may succeed later."""
+    """The database, the text model or a turn cannot be had. The same work may succeed later."""
 
 
 def connect(state: str, *, create: bool) -> sql.Engine:

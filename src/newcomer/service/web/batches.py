@@ -9,6 +9,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
+from newcomer.service.store.database import UnavailableError
+
+# Past this, callers would give up before their turn, and every list would be made for nobody.
+MOST_WAITING = 1000
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -23,6 +28,8 @@ class Batches(Generic[Task, Result]):
         self._waiting: deque[tuple[Task, Future[Result]]] = deque()
 
     async def run(self, task: Task) -> Result:
+        if len(self._waiting) >= MOST_WAITING:
+            raise UnavailableError("too many lists are waiting")
         self._waiting.append((task, future := Future[Result]()))
         self._thread.submit(self._run_waiting)
         return await asyncio.wrap_future(future)

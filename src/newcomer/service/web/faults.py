@@ -18,7 +18,7 @@ _MEANINGS = {
     413: "The body is too large.",
     415: "The body is not marked as JSON.",
     422: "A field cannot be used.",
-    503: "The database or the text model is away. Send the same request again.",
+    503: "The database or the text model is away, or the service is too busy. Send it again.",
 }
 
 

@@ -53,7 +53,7 @@ def add_list_routes(app: FastAPI, service: Service, lanes: Lanes, metrics: Metri
 
     quick, slow = Batches(listings, largest=16), Batches(listings, largest=1)
 
-    @app.post("/v1/recommend", responses=documented(), response_model_exclude_none=True)
+    @app.post("/v1/recommend", responses=documented(503), response_model_exclude_none=True)
     async def recommend(asked: Recommend) -> Listing:
         """The best items that one person has not met."""
         return await (slow if asked.is_slow else quick).run(asked)
