@@ -27,7 +27,7 @@ class Traffic:
             self.visitors = new.stop
             users = [f"visitor-{n}" for n in new] * VISIT
             users += [self._known_user() for _ in users]
-            yield "events", {"events": [self._event(user) for user in users]}
+            yield "events", {"events": [self.event(user) for user in users]}
 
     def draw(self, writing: float) -> Request:
         shares = WRITES if self.rng.random() < writing else LISTS
@@ -43,7 +43,7 @@ class Traffic:
                 return "recommend", {}
             case "event":
                 user = self._known_user() if self.rng.random() < 0.5 else self._visitor()
-                return "events", {"events": [self._event(user)]}
+                return "events", {"events": [self.event(user)]}
             case "attributes":
                 cells = people.row(self.rng.integers(people.size))
                 return "users", {"users": [{"user": self._visitor(), **cells}]}
@@ -53,7 +53,7 @@ class Traffic:
         cells["title"] = f"{cells.get('title', '')}, part {n}"
         return "items", {"items": [{"item": f"new-{n}", **cells}]}
 
-    def _event(self, user: str) -> dict:
+    def event(self, user: str) -> dict:
         return {"user": user, "item": self._item(), "id": f"event-{next(self.numbers)}"}
 
     def _item(self) -> str:
