@@ -88,6 +88,7 @@ def test_a_whole_number_stands_for_its_digits(shop):
 
 def test_every_line_of_the_log_is_json_and_quotes_no_caller(shop):
     shop.post("recommend", user='"}\n{"message": "forged"}', liked=["forged\n"])
+    shop.post("items", items=[{"item": "odd", "forged": "1,5", "name": "forged"}])
     assert shop.http.get("/forged%0A").status_code == 404
     shop.until(lambda: shop.log()[-1].get("status") == 404)
     assert shop.log()[-2].keys() == {"time", "level", "message", "route", "status", "ms"}

@@ -6,10 +6,13 @@ import pytest
 
 import newcomer
 from command import rows_in, run
+from contents import rows_of
+from newcomer.data.reading import extend, read
 from newcomer.data.writing import write_folder as write_dataset
 from newcomer.models import registry
+from newcomer.service.live.edit import Edit
 from planted import planted
-from shop import ARRIVALS, SOUP, SPACE, write_folder
+from shop import ARRIVALS, SOUP, SPACE, write_folder, write_shop
 
 
 def by_command(tmp_path, *arguments):
@@ -143,6 +146,26 @@ def test_new_edited_and_hidden_items(launch, model, tmp_path):
     assert again.scores(user="a2") == by_command(tmp_path, "recommend", added, "--user", "a2")
     again.post("items", items=[{"item": "s1", "hidden": False}])
     assert "s1" in again.ids(user="a1", k=3)
+
+
+@pytest.mark.filterwarnings("ignore:The column")
+def test_items_are_the_same_whether_they_come_apart_or_together(shop_folder):
+    given = {"x": {"size": "1,5"}, "y": {"SIZE": "1,234", "name": "Y"}}
+    apart = catalog = read([shop_folder]).catalog
+    for name, cells in given.items():
+        apart = Edit.of(apart, {name: cells}).after
+    for after in (apart, Edit.of(catalog, given).after):
+        rows = rows_of(after.items, after.attributes)
+        assert (rows["x"], rows["y"]) == ({"size": "1,5"}, {"size": "1,234", "name": "Y"})
+
+
+def test_an_item_that_the_graph_named_gets_its_triples(tmp_path):
+    graph = [("head", "relation", "tail"), ("s7", "by", "Ann"), ("s1", "before", "s7")]
+    dataset = read([write_shop(tmp_path / "shop", graph=graph)])
+    added, changed = extend(dataset, [write_folder(tmp_path / "new", items=ARRIVALS[:2])])
+    edit = Edit.of(dataset.catalog, {"s7": {"title": "Space story 7", "genre": "scifi"}})
+    assert edit.after.triples.tolist() == added.catalog.triples.tolist()
+    assert (edit.after.triples[0, 0], edit.changed.tolist()) == (12, changed.tolist())
 
 
 @pytest.mark.slow

@@ -1,12 +1,13 @@
 """Progress of long work, on standard error."""
 
+import math
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-_QUIET_SECONDS = 2
+_quiet_seconds = 2.0
 
 
 def progress(description: str, total: int, unit: str = "step") -> "tqdm[NoReturn]":
@@ -17,7 +18,13 @@ def progress(description: str, total: int, unit: str = "step") -> "tqdm[NoReturn
         desc=description,
         total=total,
         unit=unit,
-        delay=_QUIET_SECONDS,
+        delay=_quiet_seconds,
         mininterval=0.2 if sys.stderr.isatty() else 10,
         leave=False,
     )
+
+
+def hide_progress() -> None:
+    """From now on, in a process whose standard error is read by programs."""
+    global _quiet_seconds
+    _quiet_seconds = math.inf

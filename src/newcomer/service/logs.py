@@ -5,6 +5,8 @@ import logging
 import warnings
 from datetime import UTC, datetime
 
+from newcomer.core.progress import hide_progress
+
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 
@@ -22,6 +24,7 @@ class _JsonLines(logging.Formatter):
 
 
 def log_as_json(level: int) -> None:
+    hide_progress()
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

@@ -8,20 +8,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog, TextVectors
-from newcomer.core.dataset import Dataset
 from newcomer.core.ids import Ids
-from newcomer.data.frames import from_frames
-from newcomer.data.reading import extend
+from newcomer.core.table import Column, Table
+from newcomer.data.attributes import edited_rows, warn_of_non_numbers
+from newcomer.data.cells import warn_of_lookalikes
+from newcomer.data.kinds import kind_of
+from newcomer.data.triples import with_graph
 from newcomer.service.live.encoder import Encoder
 from newcomer.service.store.changes import digest
 from newcomer.service.store.database import UnavailableError
-from newcomer.service.store.spelling import surviving
+
+# Cells by column, for each item or user.
+Rows = Mapping[str, Mapping[str, str]]
 
 _HALF = np.dtype("<f2")
+_TEXTS = ("title", "description")
 
 
 @dataclass(frozen=True)
@@ -33,18 +37,22 @@ class Edit:
     changed: Ints
 
     @classmethod
-    def of(cls, catalog: Catalog, given: Mapping[str, Mapping[str, str]]) -> "Edit":
-        """Read as `add` reads them, but with no people, so the time does not grow with events."""
-        # An empty cell would clear a value, so each set of columns is a table of its own.
-        tables = defaultdict(list)
-        for name, cells in given.items():
-            tables[tuple(sorted(cells))].append(name)
-        sources = []
-        for columns, names in tables.items():
-            table = {column: [given[name][column] for name in names] for column in columns}
-            sources.append(from_frames(items=pl.DataFrame({"item": surviving(names), **table})))
-        grown, changed = extend(Dataset(replace(catalog, text=None)), sources)
-        return cls(catalog, grown.catalog, changed)
+    def of(cls, catalog: Catalog, given: Rows) -> "Edit":
+        """Cells stay as they were sent.
+
+        The readers of files judge a cell by its neighbours, and those differ on each replica.
+        """
+        items = catalog.items.extended(given)
+        warn_of_lookalikes(items, len(catalog), "items")
+        columns = _by_column(given, items, catalog.attributes)
+        hidden = np.pad(catalog.hidden, (0, len(items) - len(catalog)))
+        for item, flag in columns.pop("hidden", {}).items():
+            hidden[item] = flag == "true"
+        attributes = _overwritten(catalog.attributes, len(items), columns)
+        after = replace(catalog, items=items, attributes=attributes, hidden=hidden, text=None)
+        if any(name in catalog.entities for name in items.names[len(catalog) :]):
+            after, _ = with_graph(after, [], [])
+        return cls(catalog, after, edited_rows(catalog.attributes, attributes))
 
     @cached_property
     def keys(self) -> dict[int, str]:
@@ -79,3 +87,28 @@ class Edit:
         for item, key in self.keys.items():
             items[item] = np.frombuffer(b64decode(vectors[key]), _HALF) if key in vectors else 0
         return replace(text, items=items)
+
+
+def _by_column(given: Rows, items: Ids, known: Table) -> dict[str, dict[int, str]]:
+    """Each column's cells by item. A column is the same in any letter case."""
+    spelling = {name.casefold(): name for name in (*_TEXTS, *known.columns)}
+    columns = defaultdict[str, dict[int, str]](dict)
+    for item, cells in zip(items.find(given).tolist(), given.values(), strict=True):
+        for column, cell in cells.items():
+            if column not in known.columns:
+                column = spelling.setdefault(column.casefold(), column)
+            columns[column][item] = cell
+    return columns
+
+
+def _overwritten(known: Table, size: int, columns: Mapping[str, Mapping[int, str]]) -> Table:
+    """A column keeps its kind once it has held something."""
+    table = known.grown(size)
+    for name, cells in columns.items():
+        column = Column.of("category", cells.values())
+        if name not in known.columns or not known.columns[name].cells:
+            column = replace(column, kind=kind_of(name, column, _TEXTS))
+        sent = Table(len(cells), {name: column})
+        warn_of_non_numbers("items", sent, known)
+        table = table.overwritten(np.array([*cells]), sent)
+    return table

@@ -5,6 +5,7 @@ from threading import Lock
 
 import sqlalchemy as sql
 
+from newcomer.core.progress import progress
 from newcomer.recommender.recommender import Recommender
 from newcomer.service.live.archive import Archive
 from newcomer.service.live.encoder import Encoder
@@ -23,11 +24,12 @@ class Follower:
         self._store, self._journal, self._apply = store, journal, apply
         self._step, self._lock = 0, Lock()
 
-    def catch_up(self) -> None:
+    def catch_up(self, count: Callable[[int], object] = int) -> None:
         with self._lock:
             for page in self._store.since(self._journal, self._step):
                 self._apply(page)
                 self._step = page[-1].step
+                count(len(page))
 
 
 class Edition:
@@ -43,5 +45,6 @@ class Edition:
         return self.people, self.shelf.recommender
 
     def catch_up(self) -> None:
-        self.items_follower.catch_up()
-        self.people_follower.catch_up()
+        with progress("Reading the store", total=0, unit="change") as bar:
+            self.items_follower.catch_up(bar.update)
+            self.people_follower.catch_up(bar.update)

@@ -6,15 +6,12 @@ from contextlib import contextmanager
 from newcomer.core.errors import InputError, concerning, some_of, warn
 from newcomer.recommender.person import known_cells
 from newcomer.service.live.archive import new_id
-from newcomer.service.live.edit import Edit
+from newcomer.service.live.edit import Edit, Rows
 from newcomer.service.live.people import People, scale_of
 from newcomer.service.live.service import Service
 from newcomer.service.store import schema
 from newcomer.service.store.changes import Description, Event, Forgotten
 from newcomer.service.store.writer import Writer
-
-# Cells by column, for each item or user.
-Rows = Mapping[str, Mapping[str, str]]
 
 MOST_COLUMNS = 1000
 
