@@ -9,8 +9,10 @@ from typer import Argument, Option, echo
 
 from newcomer.cli import options, tables
 from newcomer.cli.messages import reported, say
+from newcomer.cli.reading import reads
 from newcomer.cli.serve import DEFAULT_HOST, DEFAULT_PORT, Port, announce
 from newcomer.core.errors import InputError, warn
+from newcomer.data.options import Reading
 
 if TYPE_CHECKING:
     from newcomer.core.dataset import Dataset
@@ -27,6 +29,7 @@ To click for yourself, run `newcomer demo --serve`. Next, on your own data:
   newcomer recommend shop.newcomer --liked ITEM"""
 
 
+@reads()
 def demo(
     sources: Annotated[
         list[Path] | None,
@@ -34,11 +37,10 @@ def demo(
     ] = None,
     model: options.ModelSpec = None,
     text_model: options.TextModel = None,
-    columns: options.Columns = None,
-    scale: options.RatingScale = None,
-    liked_from: options.LikedFrom = None,
     serve: Annotated[bool, Option("--serve", help="Try it yourself, in a browser.")] = False,
     port: Port = DEFAULT_PORT,
+    *,
+    reading: Reading,
 ) -> None:
     """Watch a new visitor's lists change, and a new product land."""
     from newcomer.data.reading import read
@@ -47,12 +49,7 @@ def demo(
     from newcomer.models.spec import choose
 
     chosen = choose(model)
-    dataset = read(
-        sources or [shop.simulated_shop()],
-        scale=options.parse_scale(scale),
-        liked_from=liked_from,
-        columns=options.parse_pairs("--column", columns),
-    )
+    dataset = read(sources or [shop.simulated_shop()], **reading)
     whose = "Your data" if sources else "A simulated shop"
     if serve:
         _serve(whose, chosen, dataset, text_model, port)

@@ -12,18 +12,6 @@ Sources = Annotated[
     list[Path],
     Argument(metavar="SOURCE", help="Data folders, exports, workbooks or archives."),
 ]
-Columns = Annotated[
-    list[str] | None,
-    Option("--column", metavar="ROLE=NAME", help="Your name for a column, as in user=customer_id."),
-]
-RatingScale = Annotated[
-    str | None,
-    Option("--scale", metavar="LOW:HIGH", help="The rating scale. By default it is guessed."),
-]
-LikedFrom = Annotated[
-    float | None,
-    Option("--liked-from", metavar="RATING", help="The lowest rating that counts as a like."),
-]
 TextModel = Annotated[
     str | None,
     Option(
