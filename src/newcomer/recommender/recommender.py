@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from newcomer.core.errors import InputError, some_of, warn
 from newcomer.core.ids import MISSING, Ids
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
+from newcomer.data.options import Reading
 from newcomer.numeric.topk import top_k
 from newcomer.recommender import filters, listing, lookup, model_file, scoring
 from newcomer.recommender.arranging import Arrangement
@@ -211,14 +212,14 @@ class Recommender:
         ids = lookup.user_ids(self.dataset, users[places[found]])
         return list(map(Prospect, ids, best[found].tolist()))
 
-    def add(self, *sources: "Source", columns: Mapping[str, str] | None = None) -> "Recommender":
+    def add(self, *sources: "Source", **reading: Unpack[Reading]) -> "Recommender":
         """A new recommender that also knows these items, users, events and triples.
 
         Nothing is trained. For a known item or user, only the columns given change.
         """
         from newcomer.data.reading import extend
 
-        dataset, changed = extend(self.dataset, sources, columns=columns)
+        dataset, changed = extend(self.dataset, sources, **reading)
         new = dataset.catalog.items.names[len(self.dataset.catalog) :]
         if new and not self.model.places_new_items:
             fate = "ranks them last" if self.model.task == "ranking" else "rates them all alike"
