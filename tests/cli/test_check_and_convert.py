@@ -71,7 +71,9 @@ def test_check_counts_and_points_out_what_looks_wrong(tmp_path):
     ):
         assert expected in " ".join(said.split())
     _, *offered, _, drop = shlex.split(said.splitlines()[-1])
-    run(*offered, tmp_path / "model", drop, "--model", "popular")
+    arguments = [*offered, tmp_path / "model", "--model", "popular"]
+    assert "P (Postage)" in run(*arguments).err
+    assert "Postage" not in run(*arguments, drop).err
     assert set(load(tmp_path / "model").dataset.catalog.items) == {"0", *(r[1] for r in rows[:40])}
 
 

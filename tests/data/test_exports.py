@@ -2,11 +2,13 @@
 
 import pytest
 
+import newcomer
 from contents import events_of, rows_of
 from exports import CUSTOMERS, LINES, PRODUCTS, write_export
 from newcomer.core.dataset import GUEST
 from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.core.scale import LIKE, SEEN
+from newcomer.data.doubts import likely_fees
 from newcomer.data.reading import extend, read
 
 pytestmark = pytest.mark.filterwarnings("ignore::newcomer.NewcomerWarning")
@@ -164,3 +166,20 @@ def test_skipped_rows_are_counted_and_the_first_named(folder):
     source = folder(log="user_id,sku\na,x\n" + "a,\n" * 5)
     with pytest.warns(NewcomerWarning, match=r"lines 3, 4, 5 and 2 more \(5 in all\): skipped"):
         assert events_of(read(source)) == {"a": ["x"]}
+
+
+def test_the_library_adds_an_export_with_the_keywords_of_fit(folder):
+    shop = newcomer.fit(folder(interactions="user,item\nz,A\n"), model="popular")
+    grown = shop.add(folder(orders=ORDERS), drop_items=["POST"])
+    assert list(grown.dataset.catalog.items) == ["A", "B"]
+    with pytest.raises(InputError, match="keeps its scale"):
+        shop.add(folder(orders=ORDERS), scale=(1, 5))
+
+
+def test_online_retail_has_its_published_counts(real_data):
+    shop = read(real_data / "online-retail" / "online-retail.csv.xz")
+    customers = [user for user in shop.users if not user.startswith(GUEST)]
+    assert (len(shop.profiles.items), len(customers), len(shop.catalog)) == (541_909, 4_372, 4_070)
+    assert list(shop.catalog.attributes.columns) == ["title", "UnitPrice"]
+    assert list(shop.profiles.attributes.columns) == ["Country"]
+    assert likely_fees(shop)[:2] == ["POST", "DOT"]

@@ -3,7 +3,7 @@
 from newcomer.cli import options
 from newcomer.cli.outputs import check_output, conclude
 from newcomer.cli.reading import FITTED, reads
-from newcomer.data.options import ReadAs, Reading
+from newcomer.data.options import Reading
 
 
 @reads(without=FITTED)
@@ -22,7 +22,7 @@ def add(
 
     check_output(out, *sources)
     before = load(model)
-    after = before.add(*(ReadAs(source, reading) for source in sources))
+    after = before.add(*sources, **reading)
     after.save(out)
     old, new = before.dataset, after.dataset
     growth = {

@@ -35,9 +35,7 @@ def doubts(
     yield from _unmatched(outlines, "items", [n for table in events for n in table.items.names])
     yield from _unmatched(outlines, "users", [n for table in events for n in table.users.names])
     if fees := likely_fees(dataset):
-        titles = (catalog.title(item) for item in catalog.items.find(fees).tolist())
-        named = ", ".join(f"{i} ({t})" if t else i for i, t in zip(fees, titles, strict=True))
-        yield f"These look like postage or fees, which --drop-item leaves out: {named}."
+        yield fees_in_words(dataset, fees)
     yield from _odd_users(dataset)
     scale, ratings = dataset.scale, profiles.ratings
     if scale and scale.high > 1 and 10 * (zeros := np.count_nonzero(ratings == 0)) > len(ratings):
@@ -57,6 +55,12 @@ def likely_fees(dataset: Dataset) -> list[str]:
     used = np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)].tolist()
     fees = (item for item in used if _FEE.fullmatch(catalog.title(item) or catalog.items[item]))
     return [catalog.items[item] for item in fees][:_MOST_FLAGS]
+
+
+def fees_in_words(dataset: Dataset, fees: Sequence[str]) -> str:
+    titles = map(dataset.catalog.title, dataset.catalog.items.find(fees).tolist())
+    named = ", ".join(f"{i} ({t})" if t else i for i, t in zip(fees, titles, strict=True))
+    return f"These look like postage or fees, which --drop-item leaves out: {named}."
 
 
 def _unmatched(outlines: Sequence[Outline], part: str, active: list[str]) -> Iterator[str]:

@@ -32,7 +32,7 @@ class Reading(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class ReadAs:
-    """A path that carries its own options, to give wherever a path can be."""
+    """A query's file, such as `histories`, with the options for reading it."""
 
     path: str | os.PathLike[str]
     reading: Reading

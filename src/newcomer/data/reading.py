@@ -54,6 +54,8 @@ def extend(dataset: Dataset, sources: Sources, **reading: Unpack[Reading]) -> tu
     Those are the new and the edited, and any with new events or new triples, except triples that
     lead to a new item. To hide is not to edit.
     """
+    if reading.get("scale") is not None or reading.get("liked_from") is not None:
+        raise InputError("a fitted model keeps its scale", "To change it, fit again.")
     sheets = open_sources(sources, dataset, **reading)
     events, counted = read_events(_taken(sheets, "interactions"), dataset.event_ids)
     scale = kept_scale(events, dataset.scale)

@@ -14,7 +14,7 @@ from newcomer.data.flat import with_described
 from newcomer.data.formats.registry import GRAPHS, TABLES, read_sheets, read_table
 from newcomer.data.frames import Frames
 from newcomer.data.layouts.registry import HEADLESS, LAYOUT_FILE, read_layout
-from newcomer.data.options import ReadAs, Reading, checked
+from newcomer.data.options import Reading, checked
 from newcomer.data.orders import tidied, warn_of_absent, without_dropped
 from newcomer.data.parts import sorted_out
 from newcomer.data.roles import ROLES, check_choices, warn_of_unused, with_roles
@@ -34,8 +34,6 @@ def open_sources(
     `known` is the data that they will be added to.
     """
     listed = _listed(sources)
-    for source in listed:
-        given |= source.reading if isinstance(source, ReadAs) else {}
     reading = checked(given)
     sheets = [replace(sheet, reading=reading) for sheet in _sheets_of(listed, reading)]
     check_choices(sheets, reading.get("columns") or {})

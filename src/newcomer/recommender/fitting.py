@@ -10,6 +10,8 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, warn
 from newcomer.core.model import Model
 from newcomer.core.scale import LIKE
+from newcomer.data.doubts import fees_in_words, likely_fees
+from newcomer.data.notes import note
 from newcomer.data.options import Reading
 from newcomer.data.reading import read
 from newcomer.data.sources import Source
@@ -43,6 +45,8 @@ def fit(
         warn(f"The model {chosen.name} has no slow signals to leave out, so fast changes nothing.")
     dataset = read(sources, **reading)
     check_enough(dataset, chosen)
+    if fees := likely_fees(dataset):
+        note(fees_in_words(dataset, fees))
     if chosen.reads_text and text_model is not None:
         dataset = with_text(dataset, str(text_model))
     if not chosen.federated:

@@ -95,6 +95,7 @@ def test_in_kgcn_label_0_is_no_event(folder):
         ("amazon-book", (70_679, 24_915, 846_434, 0)),
         ("amazon-games", (50_546, 16_859, 440_264, 0)),
         ("book-crossing", (17_860, 14_967, 69_873, 151_500)),
+        ("citeulike-a", (5_551, 16_980, 204_986, 44_757)),
         ("tenrec-qb-article", (11_376, 1_015, 132_981, 0)),
     ],
 )

@@ -15,6 +15,7 @@ import polars as pl
 from clevercsv import Sniffer
 
 from newcomer.core.errors import InputError
+from newcomer.core.progress import progress
 from newcomer.data.decoding import read_text
 from newcomer.data.files import File
 from newcomer.data.formats import grid
@@ -70,7 +71,10 @@ def read_delimited(
     header = [name.strip() for name in names or next(records, (line, [""]))[1]]
     grid.check_header(header, file, line)
     cells = _regular_rows(text, dialect, len(header), line)
-    cells = _checked_rows(records, header, file) if cells is None else cells.slice(not names)
+    if cells is None:
+        cells = _checked_rows(records, header, file, text.count(b"\n"))
+    elif not names:
+        cells = cells.slice(1)
     sheet = Sheet(part, str(file), cells, line, reading=reading, separator=dialect.separator)
     return grid.named(sheet, header)
 
@@ -146,7 +150,7 @@ def _records(
 
 
 def _checked_rows(
-    records: Iterator[tuple[int, list[str]]], header: list[str], file: File
+    records: Iterator[tuple[int, list[str]]], header: list[str], file: File, lines: int
 ) -> pl.DataFrame:
     width = len(header)
     needed = max((place + 1 for place, name in enumerate(header) if name), default=0)
@@ -164,6 +168,8 @@ def _checked_rows(
     schema = pl.Schema({LINE: pl.get_index_type(), **grid.numbered(width)})
     whole = ((n, *(cells if len(cells) == width else fitted(n, cells))) for n, cells in records)
     batches = [pl.DataFrame(schema=schema)]
-    while batch := list(islice(whole, _BATCH)):
-        batches.append(pl.DataFrame(batch, schema, orient="row"))
+    with progress(f"Reading {file.path.name}", lines, "line") as bar:
+        while batch := list(islice(whole, _BATCH)):
+            batches.append(pl.DataFrame(batch, schema, orient="row"))
+            bar.update(len(batch))
     return pl.concat(batches).with_columns(pl.exclude(LINE).replace("", None))

@@ -2,7 +2,6 @@
 
 import io
 import zipfile
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 from itertools import islice
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from newcomer.core.errors import InputError, choose_from
+from newcomer.core.progress import progress
 from newcomer.data.files import File, damage_reported
 from newcomer.data.formats import grid
 from newcomer.data.limits import room_for, too_large
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # What a cell takes in memory, even an empty one.
 _BYTES_A_CELL = 32
+_BATCH = 50_000
 
 
 def read_workbook(file: File, part: Part, reading: Reading) -> list[Sheet]:
@@ -60,13 +61,12 @@ def read_workbook(file: File, part: Part, reading: Reading) -> list[Sheet]:
 
 def _cells_in(page: "CalamineSheet") -> pl.DataFrame:
     rows = ([_as_text(value) for value in row] for row in page.iter_rows())
-    frames = [pl.DataFrame(b, grid.numbered(len(b[0])), orient="row") for b in _batches(rows)]
+    frames = []
+    with progress(f"Reading {page.name}", page.height, "row") as bar:
+        while batch := list(islice(rows, _BATCH)):
+            frames.append(pl.DataFrame(batch, grid.numbered(len(batch[0])), orient="row"))
+            bar.update(len(batch))
     return pl.concat(frames).with_row_index(LINE, offset=1)
-
-
-def _batches(rows: Iterator[list[str | None]]) -> Iterator[list[list[str | None]]]:
-    while batch := list(islice(rows, 50_000)):
-        yield batch
 
 
 def _as_text(value: object) -> str | None:
