@@ -32,9 +32,9 @@ class Evidence:
 
         An item past the table's end adds nothing.
         """
-        key = (memories, table.shape[0])
+        key, likes = (memories, table.shape[0]), self.profiles.likes
         if key not in self._weights:
-            self._weights[key] = _weights(self.profiles.likes, *key)
+            self._weights[key] = memory_weights(likes, *key)
         return row_sums(self._weights[key], table).reshape(memories, len(self), table.shape[1])
 
 
@@ -43,7 +43,8 @@ def named(name: str, values: Floats) -> dict[str, Floats]:
     return {f"{name} {memory}": each for memory, each in zip(MEMORIES, values, strict=False)}
 
 
-def _weights(likes: Profiles, memories: int, item_count: int) -> Weights:
+def memory_weights(likes: Profiles, memories: int, item_count: float = np.inf) -> Weights:
+    """A sum for each memory and person, in that order."""
     people = likes.people
     ages = likes.starts[people + 1] - np.arange(len(people)) - 1
     weights = np.power.outer([*_DECAYS.values()][:memories], ages).astype(np.float32)

@@ -69,7 +69,8 @@ class Study:
         return seconded(ranker, rehearsals, slow) if self.slow else ranker
 
     def _signals(self, dataset: Dataset) -> dict[str, Signal]:
-        material, signals = replace(self.material, dataset=dataset), {}
+        signals: dict[str, Signal] = {}
+        material = replace(self.material, dataset=dataset, earlier=signals)
         wanted = [name for name in SOURCES if name in self.names]
         with progress("Fitting the signals", len(wanted), "signal") as bar:
             for name in wanted:

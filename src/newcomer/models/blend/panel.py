@@ -27,12 +27,16 @@ class Layout(Stored):
     personal: tuple[str, ...]
     common: tuple[str, ...]
     trust: Floats
+    natural: Flags
 
     @classmethod
     def of(cls, signals: Iterable[Signal], trust: dict[str, float], item_count: int) -> "Layout":
-        personal = tuple(_ask(signals, Profiles.liking([[]]), item_count))
+        nobody = Profiles.liking([[]])
+        personal = tuple(_ask(signals, nobody, item_count))
+        natural = _ask([signal for signal in signals if signal.natural], nobody, item_count)
         common = (*(name for signal in signals for name in signal.traits()), UNPLACED)
-        return cls(personal, common, np.array([trust.get(n, 0) for n in personal + common], "f4"))
+        weights = np.array([trust.get(name, 0) for name in personal + common], np.float32)
+        return cls(personal, common, weights, np.array([n in natural for n in personal], bool))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -71,8 +75,9 @@ class Panel(Stored):
         for row, name in enumerate(names):
             if name in said:
                 values[:, row, : said[name].shape[1]] = said[name]
-        moments = _moments(values[..., : len(self.liked)])
-        return Hearing(self, values, *moments, self._context(profiles.likes))
+        means, scales = _moments(values[..., : len(self.liked)])
+        means[:, self.layout.natural], scales[:, self.layout.natural] = 0, 1
+        return Hearing(self, values, means, scales, self._context(profiles.likes))
 
     def likeness(self, sources: Profiles) -> Floats:
         """People × items: how much each item resembles their `sources`, by taste and content."""

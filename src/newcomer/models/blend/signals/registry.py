@@ -9,7 +9,9 @@ from newcomer.models.blend.signals import kin, votes
 from newcomer.models.blend.signals.borrowed import Borrowed
 from newcomer.models.blend.signals.habits import Habits
 from newcomer.models.blend.signals.popularity import Peers, Popularity
+from newcomer.models.blend.signals.season import Season
 from newcomer.models.blend.signals.sentences import Sentences
+from newcomer.models.blend.signals.sequel import Sequel
 from newcomer.models.blend.signals.signal import Material, Signal
 from newcomer.models.blend.signals.taste import Taste
 from newcomer.models.blend.signals.twins import Twins
@@ -38,6 +40,8 @@ SOURCES: dict[str, Callable[[Material], Signal | None]] = {
     "graph": kin.graph,
     "text": Sentences.learn,
     "habits": Habits.learn,
+    "season": Season.learn,
+    "sequel": Sequel.learn,
 }
 # On a larger catalog, GInRec is far behind EASE and takes much longer.
 SLOW_MODELS = {"ginrec": Slow(GInRec(steps=800), most_items=8000)}

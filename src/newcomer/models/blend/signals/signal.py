@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,12 @@ Made = TypeVar("Made")
 
 
 class Signal(Stored):
-    """A frozen dataclass with any of these methods. Scales are free: the panel standardises."""
+    """A frozen dataclass with any of these methods. Scales are free: the panel standardises.
+
+    It leaves alone the values of a signal whose scale is `natural`, where their size is a message.
+    """
+
+    natural: ClassVar[bool] = False
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
         """By name, people × items. The items past the last column get zero."""
@@ -40,12 +45,14 @@ class Signal(Stored):
 class Material:
     """`dataset` has the whole catalog, but may lack some people and all the likes of some items.
 
-    If the data is `small`, no ranker will learn how far to trust a signal.
+    If the data is `small`, no ranker will learn how far to trust a signal. `earlier` has the
+    signals that were fitted on the same data before this one.
     """
 
     dataset: Dataset
     seed: int
     small: bool = False
+    earlier: dict[str, Signal] = field(default_factory=dict)
     _made: dict[object, Any] = field(default_factory=dict)
 
     def once(self, make: Callable[[Catalog], Made]) -> Made:
