@@ -214,7 +214,7 @@ def test_an_interrupted_command_leaves_the_old_file_and_nothing_else(tmp_path, s
     ("arguments", "spared"),
     [
         ("--help", {"numpy", "pydantic"}),
-        ("recommend model --user a1", {"polars", "torch", "numba"}),
+        ("recommend model --user a1", {"polars", "torch"}),
     ],
 )
 def test_quick_commands_import_nothing_heavy(arguments, spared):

@@ -14,7 +14,10 @@ from newcomer.core.arrays import Floats, Ints
 
 
 class Weights(NamedTuple):
-    """Entry n adds `values[n]` times the table's row `rows[n]` to sum number `sums[n]`."""
+    """Entry n adds `values[n]` times the table's row `rows[n]` to sum number `sums[n]`.
+
+    A row past the table's end adds nothing.
+    """
 
     sum_count: int
     sums: Ints
@@ -24,7 +27,7 @@ class Weights(NamedTuple):
 
 def row_sums(weights: Weights, table: Floats | sparse.csr_array) -> Floats:
     totals = np.zeros((weights.sum_count, table.shape[1]), np.float32)
-    entries = (weights.sums, weights.rows.astype(np.int64), weights.values)
+    entries = (weights.sums, weights.rows.astype(np.int64, copy=False), weights.values)
     if isinstance(table, np.ndarray):
         _add_dense(*entries, table, totals)
     else:
@@ -34,7 +37,7 @@ def row_sums(weights: Weights, table: Floats | sparse.csr_array) -> Floats:
 
 @njit(cache=True, nogil=True)
 def _add_dense(sums: Ints, rows: Ints, values: Floats, table: Floats, totals: Floats) -> None:
-    for n in range(len(rows)):
+    for n in np.flatnonzero(rows < len(table)):
         total, row, weight = totals[sums[n]], table[rows[n]], values[n]
         for column in range(len(row)):
             total[column] += weight * row[column]
@@ -45,7 +48,7 @@ def _add_sparse(
     sums: Ints, rows: Ints, values: Floats, starts: Ints, columns: Ints, cells: Floats, out: Floats
 ) -> None:
     # Unsigned positions spare the check for negative ones.
-    for n in range(len(rows)):
+    for n in np.flatnonzero(rows < len(starts) - 1):
         total, weight = out[sums[n]], values[n]
         for cell in range(np.uint64(starts[rows[n]]), np.uint64(starts[rows[n] + 1])):
             total[np.uint32(columns[cell])] += weight * cells[cell]

@@ -1,6 +1,9 @@
 """The best few of many scores."""
 
+import heapq
+
 import numpy as np
+from numba import njit
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.ids import MISSING
@@ -11,19 +14,22 @@ def top_k(scores: Floats, k: int) -> tuple[Ints, Floats]:
 
     A score of -inf rules a column out. Places that are left over hold `MISSING` and -inf.
     """
-    rows, width = scores.shape
-    k = min(k, width)
-    if k == 0 or rows == 0:
-        return np.zeros((rows, k), np.int64), np.zeros((rows, k), scores.dtype)
-    threshold = np.partition(scores, width - k, axis=1)[:, width - k, np.newaxis]
-    chosen = scores >= threshold
-    crowded = np.flatnonzero(np.count_nonzero(chosen, axis=1) > k)
-    if len(crowded):
-        tied = scores[crowded] == threshold[crowded]
-        room = k - np.count_nonzero(chosen[crowded] & ~tied, axis=1, keepdims=True)
-        chosen[crowded] &= ~tied | (np.cumsum(tied, axis=1) <= room)
-    columns = (np.flatnonzero(chosen) % width).reshape(rows, k)
-    best = np.take_along_axis(scores, columns, axis=1)
-    order = np.argsort(-best, axis=1, kind="stable")
-    columns, best = np.take_along_axis(columns, order, 1), np.take_along_axis(best, order, 1)
-    return np.where(best == -np.inf, MISSING, columns), best
+    shape = (len(scores), min(k, scores.shape[1]))
+    columns, best = np.empty(shape, np.int64), np.empty(shape, scores.dtype)
+    if columns.size:
+        _select(np.ascontiguousarray(scores), columns, best)
+    return columns, best
+
+
+@njit(cache=True, nogil=True)
+def _select(scores: Floats, columns: Ints, best: Floats) -> None:
+    """Few scores beat a heap's least. NumPy's partition is slower, and much slower among ties."""
+    for row in range(len(scores)):
+        heap, least = [(-np.inf, -MISSING)] * best.shape[1], -np.inf
+        for column, score in enumerate(scores[row]):
+            if score > least:
+                heapq.heapreplace(heap, (np.float64(score), -column))
+                least = heap[0][0]
+        for place in range(len(heap) - 1, -1, -1):
+            best[row, place], negated = heapq.heappop(heap)
+            columns[row, place] = -negated

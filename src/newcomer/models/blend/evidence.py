@@ -1,18 +1,19 @@
 """People's likes in the forms that the signals read, worked out once for all of them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from newcomer.core.arrays import Floats
+from newcomer.core.arrays import Floats, Ints
 from newcomer.core.profiles import Profiles
 from newcomer.numeric.row_sums import Weights, row_sums
 
 # In each memory, a like counts by this much less for each later one, until it is forgotten.
-_DECAYS = {"whole": 1.0, "recent": 0.8, "last": 0.35}
+_DECAYS = np.array([[1.0], [0.8], [0.35]], np.float32)
 _FORGOTTEN = 0.05
-MEMORIES = tuple(_DECAYS)
+MEMORIES = ("whole", "recent", "last")
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,6 @@ class Evidence:
     profiles: Profiles
     item_count: int
     said: dict[str, Floats] = field(default_factory=dict)
-    _weights: dict[tuple[int, int], Weights] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.profiles)
@@ -32,10 +32,16 @@ class Evidence:
 
         An item past the table's end adds nothing.
         """
-        key, likes = (memories, table.shape[0]), self.profiles.likes
-        if key not in self._weights:
-            self._weights[key] = memory_weights(likes, *key)
-        return row_sums(self._weights[key], table).reshape(memories, len(self), table.shape[1])
+        sums = row_sums(self._weights[memories], table)
+        return sums.reshape(memories, len(self), table.shape[1])
+
+    @cached_property
+    def _weights(self) -> list[Weights]:
+        """By the number of memories."""
+        _, *entries = memory_weights(self.profiles.likes)
+        counts = len(self) * np.arange(len(MEMORIES) + 1)
+        ends = zip(counts.tolist(), entries[0].searchsorted(counts), strict=True)
+        return [Weights(count, *(part[:end] for part in entries)) for count, end in ends]
 
 
 def named(name: str, values: Floats) -> dict[str, Floats]:
@@ -43,11 +49,15 @@ def named(name: str, values: Floats) -> dict[str, Floats]:
     return {f"{name} {memory}": each for memory, each in zip(MEMORIES, values, strict=False)}
 
 
-def memory_weights(likes: Profiles, memories: int, item_count: float = np.inf) -> Weights:
+def memory_weights(likes: Profiles) -> Weights:
     """A sum for each memory and person, in that order."""
     people = likes.people
-    ages = likes.starts[people + 1] - np.arange(len(people)) - 1
-    weights = np.power.outer([*_DECAYS.values()][:memories], ages).astype(np.float32)
-    kinds, events = np.nonzero((weights > _FORGOTTEN) & (likes.items < item_count))
-    sums = kinds * len(likes) + people[events]
-    return Weights(memories * len(likes), sums, likes.items[events], weights[kinds, events])
+    weights = _DECAYS ** ages(likes).astype(np.float32)
+    kinds, events = np.nonzero(weights > _FORGOTTEN)
+    sums, items = kinds * len(likes) + people[events], likes.items[events].astype(np.int64)
+    return Weights(len(MEMORIES) * len(likes), sums, items, weights[kinds, events])
+
+
+def ages(likes: Profiles) -> Ints:
+    """How many of the same person's likes came after each one."""
+    return likes.starts[1:].repeat(likes.lengths) - np.arange(1, len(likes.items) + 1)

@@ -14,6 +14,7 @@ from newcomer.models.blend.signals.sentences import Sentences
 from newcomer.models.blend.signals.sequel import Sequel
 from newcomer.models.blend.signals.signal import Material, Signal
 from newcomer.models.blend.signals.taste import Taste
+from newcomer.models.blend.signals.trails import Trails
 from newcomer.models.blend.signals.twins import Twins
 from newcomer.models.ginrec.model import GInRec
 
@@ -35,6 +36,7 @@ SOURCES: dict[str, Callable[[Material], Signal | None]] = {
     "knn": votes.knn,
     "order": votes.order,
     "twins": Twins.learn,
+    "trails": Trails.learn,
     "taste": Taste.learn,
     "attributes": kin.attributes,
     "graph": kin.graph,

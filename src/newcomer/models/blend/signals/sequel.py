@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from newcomer.core.arrays import Floats
+from newcomer.core.arrays import Flags, Floats
 from newcomer.core.profiles import Profiles
 from newcomer.core.stored import Stored
-from newcomer.models.blend.evidence import MEMORIES, Evidence, memory_weights
+from newcomer.models.blend.evidence import MEMORIES, Evidence, ages, memory_weights
 from newcomer.models.blend.signals.signal import Material, Signal, products
 from newcomer.numeric.row_sums import Weights, row_sums
 
 HEADS = ("sequel", "sequel soon")
-LONGEST = 100
+_LONGEST = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,20 +53,19 @@ class Sequel(Signal):
     def values(self, evidence: Evidence) -> dict[str, Floats]:
         likes = evidence.profiles.likes
         likes = likes.where(self._known.take(likes.items, mode="clip"))
-        sums = row_sums(memories(likes), self.heard).reshape(len(MEMORIES), len(likes), -1)
+        sums = row_sums(memories(likes), self.heard).reshape(len(MEMORIES), len(likes), len(self.spoken))
         wishes = self.network(np.hstack([*sums, length_inputs(likes)]))
         return dict(zip(HEADS, products(wishes, self.spoken) + self.usual, strict=True))
 
     @cached_property
-    def _known(self) -> Floats:
+    def _known(self) -> Flags:
         """The last flag is for the items that were added."""
         return np.append(self.heard.any(axis=1), False)
 
 
 def memories(likes: Profiles) -> Weights:
     """The latest likes' weights, scaled so that a long history is no louder than a short one."""
-    recent = likes.where(likes.places >= likes.lengths[likes.people] - LONGEST)
-    weights = memory_weights(recent, len(MEMORIES))
+    weights = memory_weights(likes.where(ages(likes) < _LONGEST))
     norms = np.sqrt(np.bincount(weights.sums, weights.values**2), dtype=np.float32)
     return weights._replace(values=weights.values / norms[weights.sums])
 

@@ -106,7 +106,9 @@ class _Learner:
             per_sample_weights=torch.from_numpy(weights.values),
         )
         inputs = torch.hstack([*sums.chunk(len(MEMORIES)), torch.from_numpy(length_inputs(shown))])
-        units = (self.rng.random((len(shown), _UNITS), np.float32) >= _DROPOUT) / np.float32(1 - _DROPOUT)
+        units = (self.rng.random((len(shown), _UNITS), np.float32) >= _DROPOUT) / np.float32(
+            1 - _DROPOUT
+        )
         wishes: Tensor = self.network(inputs, torch.from_numpy(units))
         return wishes
 
