@@ -21,7 +21,7 @@ from newcomer.models.blend.fitting import Study
 from newcomer.models.blend.panel import Panel
 from newcomer.models.blend.ranker import Ranker
 from newcomer.models.blend.shortlist import shortlist
-from newcomer.models.blend.signals.registry import NAMES, SOURCES
+from newcomer.models.blend.signals.registry import FAST, NAMES
 from newcomer.models.blend.teaching import seconded, taught
 from newcomer.training.metrics import hits, ndcg
 
@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--fast", action="store_true", help="leave out the slow signals")
     given = parser.parse_args()
     (split,) = make_splits(with_text(read(given.sources)), Plan())
-    study = Study(SOURCES if given.fast else NAMES, split.train, 0)
+    study = Study(FAST if given.fast else NAMES, split.train, 0)
     lessons, layout = study.rehearsals(), study.panel.layout
     panel, groups = study.panel.updated(*split.arrivals()), {g.name: g for g in split.groups}
     exams = {kind: [Exam(panel, groups[name]) for name in names] for kind, names in GROUPS.items()}

@@ -43,7 +43,9 @@ def with_histories(histories, items=60):
 
 def test_the_ranker_learns_when_to_trust_which():
     rng = np.random.default_rng(0)
-    layout = Layout(("for few", "for many"), (UNPLACED,), np.array([1, 1, 0], "f4"))
+    layout = Layout(
+        ("for few", "for many"), (UNPLACED,), np.array([1, 1, 0], "f4"), np.zeros(2, bool)
+    )
     features = rng.normal(size=(2000, 30, 3)).astype("f4") * np.array([1, 1, 0], "f4")
     many = np.arange(2000) % 2
     context = np.ones((2000, len(CONTEXT)), "f4")
@@ -179,7 +181,7 @@ def test_it_learns_what_people_buy_again():
 def test_a_slow_model_is_borrowed_unless_fast(monkeypatch, tmp_path):
     monkeypatch.setitem(registry.SLOW_MODELS, "ginrec", registry.Slow(Knn(), 100))
     data = planted(users=500)
-    assert "ginrec" not in Study(registry.SOURCES, data, 0).panel.signals
+    assert not {"ginrec", "sequel"} & Blend(fast=True).fit(data).panel.signals.keys()
     assert "ginrec" not in Study(registry.NAMES, planted(users=500, items=120), 0).panel.signals
     Recommender(Blend(), data, Blend().fit(data)).save(tmp_path / "model")
     scorer = load(tmp_path / "model").scorer

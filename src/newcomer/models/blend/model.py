@@ -9,7 +9,7 @@ from newcomer.core.errors import choose_from
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.models.blend.scorer import BlendScorer
-from newcomer.models.blend.signals.registry import NAMES, SOURCES
+from newcomer.models.blend.signals.registry import FAST, NAMES
 
 
 class Blend(Model):
@@ -37,7 +37,7 @@ class Blend(Model):
     def fit(self, dataset: Dataset) -> BlendScorer:
         from newcomer.models.blend.fitting import Study
 
-        names = set(SOURCES if self.fast else NAMES) - set(self.without)
+        names = set(FAST if self.fast else NAMES) - set(self.without)
         study = Study(names, dataset, self.seed)
         return study.scorer(study.rehearsals(), self.aversion)
 

@@ -48,6 +48,7 @@ SOURCES: dict[str, Callable[[Material], Signal | None]] = {
 # On a larger catalog, GInRec is far behind EASE and takes much longer.
 SLOW_MODELS = {"ginrec": Slow(GInRec(steps=800), most_items=8000)}
 NAMES = (*SOURCES, *SLOW_MODELS)
+FAST = tuple(name for name in SOURCES if name != "sequel")
 
 # These weights make the shortlist. The ranker starts from them, and keeps them on small data.
 TRUST = {

@@ -53,7 +53,9 @@ class Sequel(Signal):
     def values(self, evidence: Evidence) -> dict[str, Floats]:
         likes = evidence.profiles.likes
         likes = likes.where(self._known.take(likes.items, mode="clip"))
-        sums = row_sums(memories(likes), self.heard).reshape(len(MEMORIES), len(likes), len(self.spoken))
+        sums = row_sums(memories(likes), self.heard).reshape(
+            len(MEMORIES), len(likes), len(self.spoken)
+        )
         wishes = self.network(np.hstack([*sums, length_inputs(likes)]))
         return dict(zip(HEADS, products(wishes, self.spoken) + self.usual, strict=True))
 
