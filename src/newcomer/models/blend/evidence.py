@@ -38,10 +38,10 @@ class Evidence:
     @cached_property
     def _weights(self) -> list[Weights]:
         """By the number of memories."""
-        _, *entries = memory_weights(self.profiles.likes)
+        _, sums, rows, values = memory_weights(self.profiles.likes)
         counts = len(self) * np.arange(len(MEMORIES) + 1)
-        ends = zip(counts.tolist(), entries[0].searchsorted(counts), strict=True)
-        return [Weights(count, *(part[:end] for part in entries)) for count, end in ends]
+        ends = zip(counts.tolist(), sums.searchsorted(counts), strict=True)
+        return [Weights(count, sums[:end], rows[:end], values[:end]) for count, end in ends]
 
 
 def named(name: str, values: Floats) -> dict[str, Floats]:

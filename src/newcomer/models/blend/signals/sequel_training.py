@@ -1,6 +1,6 @@
 """Training `Sequel`: histories are cut at random, and a sampled softmax guesses what followed."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -67,7 +67,10 @@ class _Learner:
         )
 
     def optimiser(self) -> torch.optim.Optimizer:
-        own = {"params": [self.heard.own, self.spoken.own], "weight_decay": _OWN_DECAY}
+        own: dict[str, Any] = {
+            "params": [self.heard.own, self.spoken.own],
+            "weight_decay": _OWN_DECAY,
+        }
         shared = {"params": [self.heard.map, self.spoken.map, *vars(self.network).values()]}
         return torch.optim.AdamW([own, shared], weight_decay=_WEIGHT_DECAY, fused=True)
 
