@@ -4,6 +4,7 @@ import io
 import signal
 import subprocess
 
+import psutil
 import pytest
 
 from command import NEWCOMER, rows_in, run
@@ -129,6 +130,8 @@ def test_ctrl_c_ends_ask_quietly():
     with subprocess.Popen([NEWCOMER, "ask", "model"], preexec_fn=heed_ctrl_c, **pipes) as asking:
         assert asking.stderr.readline().startswith(b"Answer")
         assert asking.stderr.read(4) == b"1/10"
+        while psutil.Process(asking.pid).status() == psutil.STATUS_RUNNING:
+            pass
         asking.send_signal(signal.SIGINT)
-        assert asking.wait() == 130
+        assert asking.wait(60) == 130
         assert b"Traceback" not in asking.stderr.read()

@@ -1,6 +1,7 @@
 """`newcomer ask`"""
 
 import io
+import signal
 import sys
 import warnings
 from functools import partial
@@ -98,6 +99,9 @@ def _line(prompt: str) -> str:
     """Empty at the end of the input. The prompt is no result, so it goes to standard error."""
     if sys.stdin is None:
         return ""
+    if sys.platform != "win32":
+        # Importing Polars makes a wait for input go on after Ctrl-C.
+        signal.siginterrupt(signal.SIGINT, True)
     print(prompt, end="", file=sys.stderr, flush=True)
     # As bytes where possible, so that one which is no text is only an odd answer.
     if isinstance(sys.stdin, io.TextIOWrapper):
