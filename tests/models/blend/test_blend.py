@@ -178,20 +178,22 @@ def test_it_learns_what_people_buy_again():
     assert lists.tolist() == [[3]]
 
 
-def test_a_slow_model_is_borrowed_unless_fast(monkeypatch, tmp_path):
+def test_a_slow_model_is_borrowed_on_request(monkeypatch, tmp_path):
     monkeypatch.setitem(registry.SLOW_MODELS, "ginrec", registry.Slow(Knn(), 100))
     data = planted(users=500)
-    assert not {"ginrec", "sequel"} & Blend(fast=True).fit(data).panel.signals.keys()
+    assert "ginrec" not in Study(registry.SOURCES, data, 0).panel.signals
     assert "ginrec" not in Study(registry.NAMES, planted(users=500, items=120), 0).panel.signals
-    Recommender(Blend(), data, Blend().fit(data)).save(tmp_path / "model")
+    model = choose("blend:fast=true,also=ginrec")
+    Recommender(model, data, model.fit(data)).save(tmp_path / "model")
     scorer = load(tmp_path / "model").scorer
+    assert "sequel" in fitted().panel.signals.keys() - scorer.panel.signals.keys()
     assert scorer.ranker.weights[0, scorer.panel.layout.names.index("knn")] != 0
 
 
 @pytest.mark.slow
 def test_ginrec_is_a_signal_that_saves_and_takes_new_items(tmp_path):
-    data = planted(users=500)
-    Recommender(Blend(), data, Blend().fit(data)).save(tmp_path / "model")
+    data, model = planted(users=500), Blend(also=["ginrec"])
+    Recommender(model, data, model.fit(data)).save(tmp_path / "model")
     run_apart("recommend", tmp_path / "model", "--liked", "i1")
     scorer = load(tmp_path / "model").scorer
     assert "ginrec" in scorer.panel.layout.names

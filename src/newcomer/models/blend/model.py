@@ -9,7 +9,7 @@ from newcomer.core.errors import choose_from
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.models.blend.scorer import BlendScorer
-from newcomer.models.blend.signals.registry import FAST, NAMES
+from newcomer.models.blend.signals.registry import FAST, NAMES, SOURCES
 
 
 class Blend(Model):
@@ -21,9 +21,10 @@ class Blend(Model):
 
     fast: bool = Field(False, description="Leave out the slow signals")
     without: tuple[str, ...] = Field((), description="Signals to leave out, by name")
+    also: tuple[str, ...] = Field((), description="Signals to add, by name, such as ginrec")
     aversion: float = Field(1.0, ge=0, le=100, description="How far a dislike pushes others down")
 
-    @field_validator("without", mode="before")
+    @field_validator("without", "also", mode="before")
     @classmethod
     def _known_signals(cls, given: object) -> object:
         names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
@@ -37,7 +38,7 @@ class Blend(Model):
     def fit(self, dataset: Dataset) -> BlendScorer:
         from newcomer.models.blend.fitting import Study
 
-        names = set(FAST if self.fast else NAMES) - set(self.without)
+        names = {*(FAST if self.fast else SOURCES), *self.also} - set(self.without)
         study = Study(names, dataset, self.seed)
         return study.scorer(study.rehearsals(), self.aversion)
 

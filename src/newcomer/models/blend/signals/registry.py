@@ -45,7 +45,7 @@ SOURCES: dict[str, Callable[[Material], Signal | None]] = {
     "season": Season.learn,
     "sequel": Sequel.learn,
 }
-# On a larger catalog, GInRec is far behind EASE and takes much longer.
+# These are heard only on request. On a larger catalog, GInRec is far behind EASE and much slower.
 SLOW_MODELS = {"ginrec": Slow(GInRec(steps=800), most_items=8000)}
 NAMES = (*SOURCES, *SLOW_MODELS)
 FAST = tuple(name for name in SOURCES if name != "sequel")
