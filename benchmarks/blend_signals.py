@@ -1,6 +1,6 @@
 """What each of the blend's signals adds, for people and items that it never saw.
 
-python benchmarks/blend_signals.py SOURCE... [--fast]
+python benchmarks/blend_signals.py SOURCE... [--fast] [--also ginrec]
 
 The signals are fitted once. For each in turn, the ranker is taught again with its inputs at zero.
 """
@@ -21,7 +21,7 @@ from newcomer.models.blend.fitting import Study
 from newcomer.models.blend.panel import Panel
 from newcomer.models.blend.ranker import Ranker
 from newcomer.models.blend.shortlist import shortlist
-from newcomer.models.blend.signals.registry import FAST, NAMES
+from newcomer.models.blend.signals.registry import FAST, SOURCES
 from newcomer.models.blend.teaching import seconded, taught
 from newcomer.training.metrics import hits, ndcg
 
@@ -66,9 +66,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE")
     parser.add_argument("--fast", action="store_true", help="leave out the slow signals")
+    parser.add_argument("--also", nargs="+", default=[], help="signals to add")
     given = parser.parse_args()
     (split,) = make_splits(with_text(read(given.sources)), Plan())
-    study = Study(FAST if given.fast else NAMES, split.train, 0)
+    study = Study([*(FAST if given.fast else SOURCES), *given.also], split.train, 0)
     lessons, layout = study.rehearsals(), study.panel.layout
     panel, groups = study.panel.updated(*split.arrivals()), {g.name: g for g in split.groups}
     exams = {kind: [Exam(panel, groups[name]) for name in names] for kind, names in GROUPS.items()}
