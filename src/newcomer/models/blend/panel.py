@@ -151,8 +151,7 @@ class Hearing:
         """People × their own `items` × inputs. The arcsinh tames the long tails of votes."""
         rows = (np.arange(len(items)) if people is None else people)[:, np.newaxis]
         standard = (self.values[rows, :, items] - self.means[rows]) * self.scales[rows]
-        joined: Floats = np.concatenate([standard, self.panel.traits[items]], axis=2)
-        return np.arcsinh(joined, out=joined)
+        return _arcsinh(np.concatenate([standard, self.panel.traits[items]], axis=2))
 
 
 def _ask(signals: Iterable[Signal], profiles: Profiles, item_count: int) -> dict[str, Floats]:
@@ -160,6 +159,12 @@ def _ask(signals: Iterable[Signal], profiles: Profiles, item_count: int) -> dict
     for signal in signals:
         evidence.said.update(signal.values(evidence))
     return evidence.said
+
+
+def _arcsinh(values: Floats) -> Floats:
+    """NumPy's own is vectorised for few processors, and takes six times as long on the rest."""
+    signed: Floats = np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values)
+    return signed
 
 
 def _moments(values: Floats) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.table import Table
 from newcomer.models.blend.evidence import Evidence, named
-from newcomer.models.blend.signals.signal import Material, Signal, compact
+from newcomer.models.blend.signals.signal import Material, Signal, compact, strongest
 from newcomer.models.content import TfIdf
 from newcomer.numeric.topk import top_k
 from newcomer.training.ranking import blocks
@@ -87,12 +87,8 @@ class Kin(Signal):
     @cached_property
     def _proxies(self) -> sparse.csr_array:
         """The weights of a mean over each item's closest kin."""
-        cells = self.kin.tocoo()
-        order = np.lexsort((-cells.data, cells.row))
-        close = order[np.arange(len(order)) - self.kin.indptr[cells.row[order]] < _CLOSE_KIN]
-        rows, cosines = cells.row[close], cells.data[close]
-        weights = cosines / (np.bincount(rows, cosines)[rows] + _FAINT)
-        return compact(sparse.coo_array((weights, (rows, cells.col[close])), self.kin.shape))
+        close = strongest(self.kin, _CLOSE_KIN)
+        return compact(close * (1 / (close.sum(axis=1) + _FAINT))[:, np.newaxis])
 
 
 def _counts(tf_idf: TfIdf, catalog: Catalog, items: Ints) -> Floats:

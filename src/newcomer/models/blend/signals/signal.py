@@ -15,6 +15,8 @@ from newcomer.models.blend.evidence import Evidence
 
 Made = TypeVar("Made")
 
+_FEW_QUERIES = 6
+
 
 class Signal(Stored):
     """A frozen dataclass with any of these methods. Scales are free: the panel standardises.
@@ -71,8 +73,18 @@ def with_rows(table: Floats, size: int, positions: Ints, rows: Floats) -> Floats
 
 def products(queries: Floats, columns: Floats) -> Floats:
     """Memories × people × width, by width × items. BLAS is much slower with items × width."""
-    flat = queries.reshape(-1, len(columns)) @ columns
-    return flat.reshape(*queries.shape[:2], columns.shape[1])
+    flat = queries.reshape(-1, len(columns))
+    # For a matrix, BLAS first repacks all the columns, which costs more than a few vectors do.
+    sums = (flat[:, np.newaxis] if len(flat) <= _FEW_QUERIES else flat) @ columns
+    return sums.reshape(*queries.shape[:2], columns.shape[1])
+
+
+def strongest(matrix: sparse.csr_array, kept: int) -> sparse.csr_array:
+    """Each row's `kept` greatest values."""
+    cells = matrix.tocoo(copy=True)
+    order = np.lexsort((-cells.data, cells.row))
+    cells.data[order[np.arange(len(order)) - matrix.indptr[cells.row[order]] >= kept]] = 0
+    return compact(cells)
 
 
 def compact(matrix: sparse.sparray) -> sparse.csr_array:

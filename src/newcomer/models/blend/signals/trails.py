@@ -85,23 +85,25 @@ def _follow(
             guide, weight = guides[n], closeness[n] ** np.float32(_SHARPNESS)
             first = anchors[guide] - _BEHIND
             last = min(starts[guide + 1], first + len(_VOTES))
-            for event in range(max(starts[guide], first), last):
-                votes[person, items[event]] += weight * _VOTES[event - first]
+            start, total = max(starts[guide], first), votes[person]
+            passed, shares = items[start:last], _VOTES[start - first :]
+            for step in range(len(passed)):
+                total[np.uint32(passed[step])] += weight * shares[step]
 
 
 @njit(cache=True, nogil=True)
 def _meet(latest: Ints, index: _Index, overlaps: Floats, anchors: Ints) -> Ints:
     """Who shares some of the `latest` likes. Fills in how much, and where they met the last one."""
-    guides, count = np.empty(len(overlaps), np.int32), 0
+    guides, count = np.empty(len(overlaps) + 1, np.int32), 0
     for place, item in enumerate(latest):
         if item >= len(index.rarity):
             continue
-        weight = index.rarity[item] * _FADING ** (len(latest) - 1 - place)
-        for cell in range(index.bounds[item], index.bounds[item + 1]):
-            fan, event = index.fans[cell], index.events[cell]
-            if overlaps[fan] == 0:
-                guides[count] = fan
-                count += 1
-            gap = min(abs(event - anchors[fan]), len(_KEPT) - 1)
+        weight = np.float32(index.rarity[item] * _FADING ** (len(latest) - 1 - place))
+        # Whether a fan is new is too hard to predict for a branch.
+        for cell in range(np.uint64(index.bounds[item]), np.uint64(index.bounds[item + 1])):
+            fan, event = np.uint32(index.fans[cell]), index.events[cell]
+            guides[count] = fan
+            count += overlaps[fan] == 0
+            gap = np.uint32(min(abs(event - anchors[fan]), len(_KEPT) - 1))
             overlaps[fan], anchors[fan] = overlaps[fan] * _KEPT[gap] + weight, event
     return guides[:count]

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from newcomer.core.arrays import Floats
 from newcomer.models.blend.evidence import Evidence, named
-from newcomer.models.blend.signals.signal import Material, Signal, compact
+from newcomer.models.blend.signals.signal import Material, Signal, compact, strongest
 from newcomer.models.closed import Placed
 from newcomer.models.ease import DENSE_ITEMS, ease_weights, largest
 from newcomer.models.item_weights import ItemWeightsScorer
@@ -63,7 +63,7 @@ def order(material: Material) -> Signal | None:
         return None
     scales = (counts + _SHRINKAGE) ** -0.5
     weights = (follows + _BACKWARD * follows.T) * scales[:, np.newaxis] * scales**0.5
-    return Votes("order", compact(weights), 3)
+    return Votes("order", strongest(compact(weights), _NEIGHBOURS), 3)
 
 
 def _by_item(weights: sparse.csr_array, placed: Placed, count: int) -> sparse.csr_array:
