@@ -35,7 +35,7 @@ class Order(NamedTuple):
 
 def rankings_for(digest: Digest, orders: Sequence[Order]) -> list[Ranking]:
     """Orders that differ only in the person are scored at once, which costs far less for each."""
-    alike, rankings = defaultdict(list), {}
+    alike, rankings = defaultdict(list), dict[int, Ranking]()
     for n, (_, request) in enumerate(orders):
         shape = request.k, request.repeats, request.items.tobytes()
         alike[shape if request.is_plain else n].append(n)
