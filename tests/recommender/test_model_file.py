@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
+import psutil
 import pytest
 import safetensors.numpy
 import xxhash
@@ -135,6 +136,28 @@ def test_the_file_is_as_documented(saved):
     assert (stamp["format"], int(stamp["bytes"])) == ("1", len(content))
     assert stamp["xxh3"] == xxhash.xxh3_64_hexdigest(content.replace(stamp["xxh3"].encode(), b""))
     assert (contents["model"], contents["settings"]["seed"]) == ("content", 7)
+
+
+@pytest.mark.parametrize("kind", ["?", "i1", "i2", "i4", "i8", "u1", "u4", "u8", "f2", "f4", "f8"])
+def test_safetensors_reads_what_is_written(scratch, kind):
+    grid = np.arange(15).reshape(3, 5).astype(kind)
+    arrays = {"odd": np.ones(3, "u1"), "é": grid.T, "none": grid[:0], "one": np.array(7, kind)}
+    envelope.write_arrays(scratch, arrays)
+    for back in safetensors.numpy.load_file(scratch), envelope.read_arrays(scratch):
+        for name, array in arrays.items():
+            np.testing.assert_array_equal(back[name], array, strict=True)
+            assert back[name].flags.aligned
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's account of the memory")
+def test_a_large_file_is_mapped_and_outlives_its_replacement(tmp_path):
+    values, path = np.arange(envelope.MAPPED_FROM // 8, dtype=float), tmp_path / "large"
+    back = reloaded(values, path)
+    assert back.sum() == values.sum()
+    (region,) = (m for m in psutil.Process().memory_maps() if m.path == str(path))
+    assert (region.rss >= values.nbytes, region.anonymous) == (True, 0)
+    assert reloaded(1, path) == 1
+    np.testing.assert_array_equal(back, values)
 
 
 def test_any_changed_byte_is_noticed(saved):

@@ -1,11 +1,14 @@
 """A safetensors file that opens with a stamp: its format, its length and its checksum."""
 
+import json
+import mmap
+import os
 import re
 from os import PathLike
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-import safetensors.numpy
 import xxhash
 
 from newcomer.core.atomic import replacing
@@ -13,32 +16,41 @@ from newcomer.core.errors import InputError
 from newcomer.recommender.packing import Arrays
 
 FORMAT = 1
+# A smaller file is read in an instant, and is then safe from whatever happens to it.
+MAPPED_FROM = 32_000_000
 
-# The stamp is the only metadata, which safetensors puts first, after the header's length. Every
+# The stamp is the only metadata, and comes first, after the header's length. Every
 # later format must open in the same way, so that this release can tell that it is too new.
 _OPENING = b'{"__metadata__":{"newcomer":"'
 _STAMP_AT = 8 + len(_OPENING)
 _STAMP = re.compile(rb"format=(?P<format>\d+) bytes=(?P<bytes>\d{15}) xxh3=(?P<xxh3>[0-9a-f]{16})")
 _HEAD = 128
+_NAMES = {np.dtype(bool): "BOOL"} | {
+    np.dtype(kind): f"{kind[0].upper()}{8 * int(kind[1])}"
+    for kind in ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
+}
+_TYPES = {name: kind for kind, name in _NAMES.items()}
 _COPY_AGAIN = "Copy it again from where it came, or fit the model again."
 
 
 def write_arrays(path: str | PathLike[str], arrays: Arrays) -> None:
-    # safetensors copies an array's memory as it lies, whatever the strides.
-    plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    content = memoryview(safetensors.numpy.save(plain, {"newcomer": _stamp(0) + "0" * 16}))
-    before = bytes(content[:_STAMP_AT]) + _stamp(len(content)).encode()
-    after = content[len(before) + 16 :]
+    """Array by array, where the safetensors library would hold two more copies of them all."""
+    # The widest types come first, so that every array is aligned.
+    ordered = dict(sorted(arrays.items(), key=lambda pair: (-pair[1].itemsize, pair[0])))
+    header = _header(ordered)
+    length = len(header) + sum(array.nbytes for array in ordered.values())
+    before = header[:_STAMP_AT] + _stamp(length).encode()
+    after = [header[len(before) + 16 :], *(a.ravel().view(np.uint8).data for a in ordered.values())]
     with replacing(path) as file:
-        file.writelines([before, _checksum(before, after), after])
+        file.writelines([before, _checksum(before, *after), *after])
 
 
-def read_arrays(path: str | PathLike[str]) -> Arrays:
+def read_arrays(path: str | PathLike[str], *, mapped: bool = False) -> Arrays:
+    """If `mapped`, a large file's arrays stay in it, and all processes that open it share them."""
     try:
         with Path(path).open("rb", buffering=0) as file:
             stamp = _read_stamp(file.read(_HEAD), path)
-            file.seek(0)
-            content = file.readall()
+            content = _content(file, mapped=mapped)
     except OSError as error:
         cure = "Give the file that `newcomer fit` wrote with --out."
         raise InputError(f"cannot be read ({error.strerror})", cure, path) from error
@@ -46,20 +58,51 @@ def read_arrays(path: str | PathLike[str]) -> Arrays:
         cause = f"is cut off, at {len(content):,} of its {whole:,} bytes"
         raise InputError(cause, _COPY_AGAIN, path)
     start, end = stamp.span("xxh3")
-    if _checksum(content[:start], memoryview(content)[end:]) != stamp["xxh3"]:
+    if _checksum(content[:start], content[end:]) != stamp["xxh3"]:
         cause = "was altered or damaged after it was written: its checksum does not match"
         raise InputError(cause, _COPY_AGAIN, path)
-    return safetensors.numpy.load(content)
+    return _arrays_in(content)
+
+
+def _content(file: BinaryIO, *, mapped: bool) -> memoryview:
+    # Windows cannot replace a file that is mapped.
+    if mapped and os.name == "posix" and file.seek(0, os.SEEK_END) >= MAPPED_FROM:
+        # Nothing writes to the arrays, but Numba would compile each kernel anew for read-only ones.
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+    file.seek(0)
+    return np.fromfile(file, np.uint8).data
+
+
+def _header(arrays: Arrays) -> bytes:
+    entries: dict[str, object] = {"__metadata__": {"newcomer": _stamp(0) + "0" * 16}}
+    end = 0
+    for name, array in arrays.items():
+        span = [end, end := end + array.nbytes]
+        entries[name] = {"dtype": _NAMES[array.dtype], "shape": array.shape, "data_offsets": span}
+    text = json.dumps(entries, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return len(text).to_bytes(8, "little") + text
+
+
+def _arrays_in(content: memoryview) -> Arrays:
+    body = 8 + int.from_bytes(content[:8], "little")
+    entries, arrays = json.loads(bytes(content[8:body])), {}
+    del entries["__metadata__"]
+    for name, entry in entries.items():
+        cells = content[body:][slice(*entry["data_offsets"])]
+        arrays[name] = np.frombuffer(cells, _TYPES[entry["dtype"]]).reshape(entry["shape"])
+    return arrays
 
 
 def _stamp(length: int) -> str:
     return f"format={FORMAT} bytes={length:015} xxh3="
 
 
-def _checksum(before: bytes, after: memoryview) -> bytes:
+def _checksum(*parts: bytes | memoryview) -> bytes:
     """Of the whole file, but for the checksum's own digits."""
-    digest = xxhash.xxh3_64(before)
-    digest.update(after)
+    digest = xxhash.xxh3_64()
+    for part in parts:
+        digest.update(part)
     return digest.hexdigest().encode()
 
 

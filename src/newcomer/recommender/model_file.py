@@ -33,8 +33,8 @@ def write(path: str | PathLike[str], model: Model, dataset: Dataset, scorer: Sco
     write_arrays(path, {_CONTENTS: encoded, **packer.arrays})
 
 
-def read(path: str | PathLike[str]) -> tuple[Model, Dataset, Scorer]:
-    arrays = read_arrays(path)
+def read(path: str | PathLike[str], *, mapped: bool) -> tuple[Model, Dataset, Scorer]:
+    arrays = read_arrays(path, mapped=mapped)
     contents = json.loads(arrays[_CONTENTS].tobytes())
     # Finding the model imports its module, which defines its scorer's classes.
     kind = _find_model(contents["model"], path)

@@ -264,8 +264,11 @@ def digest_of(recommender: Recommender) -> Digest:
 
 
 def load(path: str | PathLike[str]) -> Recommender:
-    """Open a model file. It runs no code from the file, and needs neither the data nor PyTorch."""
-    return Recommender(*model_file.read(path))
+    """Open a model file. It runs no code from the file, and needs neither the data nor PyTorch.
+
+    A large file is mapped. Replace it by renaming, as `save` does, and never write into it.
+    """
+    return Recommender(*model_file.read(path, mapped=True))
 
 
 def _checked_length(k: object) -> int:
