@@ -17,7 +17,7 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/python -m pytest -m 'not slow' $(ARGS)
 
-test-all: .venv/.installed-dev
+test-all: .venv/.installed-gpu
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: .venv/.installed-dev
@@ -37,3 +37,8 @@ $(BIN)/pip:
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable '.[dev]'
 	@touch .venv/.installed $@
+
+# Triton is large, and only the slow tests need it. Without a GPU, they use its interpreter.
+.venv/.installed-gpu: .venv/.installed-dev
+	$(PIP) --editable '.[gpu]'
+	@touch $@

@@ -21,11 +21,11 @@ from ginrec_paper_render import render
 from ginrec_paper_runs import PAPER, SCENARIOS, SOURCES, SPECS, Scenario, run_file
 from newcomer.core.atomic import replacing
 from newcomer.core.dataset import Dataset
+from newcomer.core.fingerprint import fingerprint
 from newcomer.core.model import Model
 from newcomer.data.reading import read
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
 from newcomer.evaluation.breakdowns import bins
-from newcomer.evaluation.fingerprint import fingerprint
 from newcomer.evaluation.plan import Plan
 from newcomer.evaluation.protocols import make_splits
 from newcomer.evaluation.split import Split

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import newcomer
+from newcomer.core.fingerprint import fingerprint
 from newcomer.data.reading import read
-from newcomer.evaluation.fingerprint import fingerprint
 from newcomer.evaluation.plan import Plan
 from newcomer.evaluation.protocols import make_splits
 from newcomer.models import registry

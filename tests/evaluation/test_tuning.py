@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from newcomer.core.errors import InputError, NewcomerWarning
+from newcomer.core.fingerprint import fingerprint
 from newcomer.core.model import Between
 from newcomer.core.scorer import Scorer
 from newcomer.evaluation import statistics
-from newcomer.evaluation.fingerprint import fingerprint
 from newcomer.evaluation.plan import Plan
 from newcomer.evaluation.protocols import make_splits
 from newcomer.evaluation.tuning import session

@@ -9,6 +9,7 @@ from typer import Option
 from newcomer.cli import options
 from newcomer.cli.outputs import check_output, conclude
 from newcomer.cli.reading import reads
+from newcomer.core.atomic import descriptor_of
 from newcomer.data.options import Reading
 
 if TYPE_CHECKING:
@@ -28,30 +29,50 @@ def fit(
     ] = None,
     text_model: options.TextModel = None,
     fast: Annotated[bool, Option("--fast", help="Leave out the blend's slow signals.")] = False,
+    device: Annotated[
+        str,
+        Option("--device", metavar="cpu|cuda", help="Where ginrec and federated models train."),
+    ] = "cpu",
     *,
     reading: Reading,
 ) -> None:
     """Learn from your data, and write one model file."""
+    from newcomer.core.progress import hide_progress
     from newcomer.data.text import DEFAULT_TEXT_MODEL
-    from newcomer.models.spec import describe
+    from newcomer.models.spec import choose, describe
     from newcomer.recommender import fitting
+    from newcomer.training.crew import launched
 
-    check_output(out, *sources, settings_file)
-    start = time.monotonic()
+    start, crew = time.monotonic(), launched()
+    if crew.is_first:
+        check_output(out, *sources, settings_file)
+    else:
+        hide_progress()
+    pairs = options.parse_pairs("--set", settings)
+    chosen = choose(model, task=task, seed=seed, settings=pairs, settings_file=settings_file)
+    resumes = crew.is_first and fitting.scales_out(chosen) and not _is_stream(out)
+    checkpoint = Path(f"{out}.unfinished") if resumes else None
     recommender = fitting.fit(
         *sources,
-        model=model,
-        task=task,
-        seed=seed,
-        settings=options.parse_pairs("--set", settings),
-        settings_file=settings_file,
+        model=chosen,
         text_model=text_model or DEFAULT_TEXT_MODEL,
         **reading,
         fast=fast,
+        device=device,
+        checkpoint=checkpoint,
+        distributed=crew.size > 1,
     )
+    if not crew.is_first:
+        return
     recommender.save(out)
+    if checkpoint is not None:
+        checkpoint.unlink(missing_ok=True)
     fitted = f"Fitted {describe(recommender.model)} in {time.monotonic() - start:.1f} s."
     conclude(f"{fitted} {_contents(recommender)}\nWrote {out}.", out)
+
+
+def _is_stream(out: Path) -> bool:
+    return descriptor_of(out) is not None or (out.exists() and not out.is_file())
 
 
 def _contents(recommender: "Recommender") -> str:

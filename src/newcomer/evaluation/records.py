@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from newcomer.core.atomic import replacing
+from newcomer.core.fingerprint import fingerprint
 from newcomer.core.ids import MISSING
-from newcomer.evaluation.fingerprint import fingerprint
 from newcomer.evaluation.study import Study
 from newcomer.evaluation.verdict import verdict
 

@@ -10,10 +10,10 @@ import polars as pl
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
+from newcomer.core.fingerprint import fingerprint
 from newcomer.core.profiles import Profiles
 from newcomer.data.formulas import with_quoted_texts
 from newcomer.data.writing import write_folder
-from newcomer.evaluation.fingerprint import fingerprint
 from newcomer.evaluation.split import Group, Split
 
 _MARK = "split.json"

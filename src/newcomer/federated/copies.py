@@ -33,7 +33,7 @@ class Copies:
 
     def rows(self, name: str, rows: Ints) -> Tensor:
         """`table[rows]`, for a padded list of distinct rows from each client."""
-        index = torch.from_numpy(rows).long()
+        index = torch.as_tensor(rows).long()
         form = partial(Rows, len(self.shared[name]), index)
         return self._copy(name, lambda table: torch.embedding(table, index), form)
 

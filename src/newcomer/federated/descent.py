@@ -57,7 +57,7 @@ class Descent(LocalTask):
                 if steps.averaging:
                     copies.read = on_shared.step(copies.read, shared, rate)
         # Equation 1 weighs a client by its data. A gradient is of a sum, and is weighed already.
-        sizes = torch.from_numpy(clients.profiles.lengths).float()
+        sizes = torch.as_tensor(clients.profiles.lengths).float()
         return Update(
             copies.as_parts(copies.changes() if steps.averaging else shared),
             sizes if steps.averaging else torch.ones(count),

@@ -51,7 +51,7 @@ def as_tensors(arrays: Mapping[str, Floats]) -> Tensors:
 
 
 def as_arrays(tensors: Tensors) -> dict[str, Floats]:
-    return {name: values.detach().numpy() for name, values in tensors.items()}
+    return {name: values.numpy(force=True) for name, values in tensors.items()}
 
 
 def size_of(tensors: Iterable[Tensor]) -> int:

@@ -141,5 +141,5 @@ def _uniform(count: int) -> np.ndarray:
 
 
 def _normal(like: Tensor) -> Tensor:
-    draws: Tensor = torch.special.ndtri(torch.from_numpy(_uniform(like.numel())))
+    draws: Tensor = torch.special.ndtri(torch.as_tensor(_uniform(like.numel())))
     return draws.float().reshape(like.shape)

@@ -36,7 +36,7 @@ class TorchOps(Ops):
         if not dropped:
             return values
         kept = self.rng.integers(256, size=values.shape, dtype=np.uint8) >= dropped
-        return values * torch.from_numpy(kept * np.float32(256 / (256 - dropped)))
+        return values * torch.as_tensor(kept * np.float32(256 / (256 - dropped)))
 
     def ragged_product(self, rows: Tensor, starts: Ints, matrices: Tensor) -> Tensor:
         parts = rows.split(np.diff(starts).tolist())

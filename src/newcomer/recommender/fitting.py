@@ -1,15 +1,19 @@
 """From data to a recommender."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from os import PathLike
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, warn
+from newcomer.core.fingerprint import fingerprint
 from newcomer.core.model import Model
 from newcomer.core.scale import LIKE
+from newcomer.core.scorer import Scorer
 from newcomer.data.doubts import fees_in_words, likely_fees
 from newcomer.data.notes import note
 from newcomer.data.options import Reading
@@ -18,7 +22,11 @@ from newcomer.data.sources import Source
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
 from newcomer.models.spec import choose
 from newcomer.recommender.anonymity import by_item_id, without_people
+from newcomer.recommender.checkpoint import Checkpoint
 from newcomer.recommender.recommender import Recommender
+from newcomer.training.crew import Crew, joined
+from newcomer.training.device import CPU, checked
+from newcomer.training.run import DeviceModel, Keeper, Run
 
 
 def fit(
@@ -30,29 +38,74 @@ def fit(
     settings_file: str | PathLike[str] | None = None,
     text_model: str | PathLike[str] | None = DEFAULT_TEXT_MODEL,
     fast: bool = False,
+    device: str = CPU,
+    checkpoint: str | PathLike[str] | None = None,
+    distributed: bool = False,
     **reading: Unpack[Reading],
 ) -> Recommender:
     """Learn from data folders, exports, or what `from_frames` returns.
 
     `model` is a name, a spec such as `"ginrec:recipe=paper"`, or a `Model`. Without it, the `task`
     ("ranking" or "rating") gets its default. `text_model` is a sentence encoder's name or folder,
-    or None. The other arguments are the flags of `newcomer fit`.
+    or None. GInRec keeps its headway in the file `checkpoint`, and goes on from there. If
+    `distributed`, every process of a `torch.distributed` group makes this call, and gets the model.
+    The other arguments are the flags of `newcomer fit`.
     """
     chosen = choose(model, task=task, seed=seed, settings=settings, settings_file=settings_file)
     if fast and "fast" in type(chosen).model_fields:
         chosen = choose(chosen, settings={"fast": True})
     elif fast:
         warn(f"The model {chosen.name} has no slow signals to leave out, so fast changes nothing.")
+    device = _device_for(chosen, device)
+    if distributed and not scales_out(chosen):
+        cure = "Choose the model ginrec, or run one process."
+        raise InputError(f"{chosen.name} cannot be trained by several processes", cure)
+    if checkpoint is not None and not scales_out(chosen):
+        warn(f"The model {chosen.name} keeps no checkpoint.")
     dataset = read(sources, **reading)
     check_enough(dataset, chosen)
     if fees := likely_fees(dataset):
         note(fees_in_words(dataset, fees))
     if chosen.reads_text and text_model is not None:
         dataset = with_text(dataset, str(text_model))
-    if not chosen.federated:
-        return Recommender(chosen, dataset, chosen.fit(dataset))
-    dataset = by_item_id(dataset)
-    return Recommender(chosen, without_people(dataset), chosen.fit(dataset))
+    if chosen.federated:
+        dataset = by_item_id(dataset)
+    scorer = _fitted(chosen, dataset, device, checkpoint, distributed=distributed)
+    return Recommender(chosen, without_people(dataset) if chosen.federated else dataset, scorer)
+
+
+def scales_out(model: Model) -> bool:
+    return isinstance(model, DeviceModel) and model.scales_out
+
+
+def _device_for(model: Model, asked: str) -> str:
+    device = checked(asked)
+    if device != CPU and not isinstance(model, DeviceModel):
+        warn(f"{model.name} trains on the processor. Only ginrec and federated models use a GPU.")
+    return device
+
+
+def _fitted(
+    model: Model,
+    dataset: Dataset,
+    device: str,
+    checkpoint: str | PathLike[str] | None,
+    *,
+    distributed: bool,
+) -> Scorer:
+    if not isinstance(model, DeviceModel):
+        return model.fit(dataset)
+
+    def job() -> str:
+        text = dataset.catalog.text
+        return fingerprint([model.name, model.model_dump(), dataset, text and text.model])
+
+    keeper = Keeper() if checkpoint is None else Checkpoint(Path(checkpoint), job)
+    with joined(device) if distributed else nullcontext(Crew()) as crew:
+        if crew.size > 1 and not crew.agrees_on(job()):
+            cure = "Give each the same files and flags."
+            raise InputError("the processes differ in their data or settings", cure)
+        return model.fit(dataset, Run(device, crew, keeper))
 
 
 def check_enough(dataset: Dataset, model: Model) -> None:

@@ -51,4 +51,4 @@ class Lesson:
         from newcomer.training.loop import train
 
         validate = (lambda: self.quality(scorer())) if self.questions else None
-        train(settings, parameters, next_loss, validate, averaged=True)
+        train(settings, parameters, lambda _: next_loss(), validate, averaged=True)

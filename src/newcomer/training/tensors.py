@@ -11,12 +11,12 @@ GROUP = 32
 
 
 def parameter(rng: np.random.Generator, *shape: int, spread: float) -> Tensor:
-    return torch.from_numpy(spread * rng.standard_normal(shape, np.float32)).requires_grad_()
+    return torch.as_tensor(spread * rng.standard_normal(shape, np.float32)).requires_grad_()
 
 
 def gather(table: Tensor, rows: Ints) -> Tensor:
     """`table[rows]`, but with a gradient that is summed in the same order on any thread."""
-    return table.index_select(0, torch.from_numpy(rows))
+    return table.index_select(0, torch.as_tensor(rows))
 
 
 def batch_size(most: int, examples: int) -> int:

@@ -48,7 +48,7 @@ def test_training_and_scoring_compute_the_same_scores(untrained):
     objective.batches = iter(
         [Batch(people, in_the_graph, ITEMS, loss, keep, ITEMS[:0], DATA.like_counts())]
     )
-    objective()
+    objective(0)
     np.testing.assert_allclose(
         seen[0], np.tile(scorer.score(people, ITEMS), (2, 1)), rtol=1e-3, atol=1e-4
     )

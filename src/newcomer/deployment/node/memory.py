@@ -13,8 +13,8 @@ from newcomer.core.arrays import Floats
 from newcomer.core.errors import InputError
 from newcomer.core.ids import Ids
 from newcomer.core.stored import Stored
-from newcomer.deployment import records
 from newcomer.deployment.node.budget import Ledger
+from newcomer.recommender import record_file
 
 _FILE = "memory"
 
@@ -38,10 +38,10 @@ class NodeMemory(Stored):
         cure = (
             "Restore it from a backup. Without it, the node forgets the budget that it has spent."
         )
-        return records.load(folder / _FILE, cls, cure) or cls()
+        return record_file.load(folder / _FILE, cls, cure) or cls()
 
     def save(self, folder: Path) -> None:
-        records.save(folder / _FILE, self)
+        record_file.save(folder / _FILE, self)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from newcomer.deployment.letters import Briefing
 from newcomer.deployment.server.order import Order
 from newcomer.deployment.server.roster import Roster
 from newcomer.federated.server import ServerState
+from newcomer.recommender import record_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +35,22 @@ class Checkpoint:
 
     def load(self) -> tuple[Briefing | None, RunSoFar | None]:
         afresh = f"remove {self.folder} to start afresh."
-        start = records.load(self._start, RunStart, f"Restore it, or {afresh}")
+        start = record_file.load(self._start, RunStart, f"Restore it, or {afresh}")
         if start is None:
             return None, None
         if changed := [name for name, now in self._terms.items() if start.terms.get(name) != now]:
             cause = f"holds an unfinished run with another {changed[0].replace('_', ' ')}"
             cure = f"Give the command that began it, or {afresh}"
             raise InputError(cause.replace("another rounds", "other rounds"), cure, self.folder)
-        return start.briefing, records.load(self._round, RunSoFar, f"Restore it, or {afresh}")
+        return start.briefing, record_file.load(self._round, RunSoFar, f"Restore it, or {afresh}")
 
     def begin(self, briefing: Briefing) -> None:
         self.remove()
         self.folder.mkdir(0o700, exist_ok=True)
-        records.save(self._start, RunStart(self._terms, briefing))
+        record_file.save(self._start, RunStart(self._terms, briefing))
 
     def save(self, server: ServerState, roster: Roster) -> None:
-        records.save(self._round, RunSoFar(server, roster))
+        record_file.save(self._round, RunSoFar(server, roster))
 
     def remove(self) -> None:
         for path in (self._start, self._round, *self.folder.glob(".newcomer-*.part")):

@@ -13,9 +13,9 @@ from optuna.trial import FrozenTrial, TrialState
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, NewcomerWarning, warn
+from newcomer.core.fingerprint import fingerprint
 from newcomer.core.model import Model
 from newcomer.core.progress import progress
-from newcomer.evaluation.fingerprint import fingerprint
 from newcomer.evaluation.split import Split
 from newcomer.evaluation.trial import run_trial
 from newcomer.evaluation.tuning.journal import journal_of, open_journal

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
 from pydantic import Field, model_validator
 
 from newcomer.core.dataset import Dataset
-from newcomer.core.model import Model
 from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
 from newcomer.models.federated.public import Public
 from newcomer.models.federated.scorer import FederatedScorer
+from newcomer.training.device import tensors_on
+from newcomer.training.run import PLAIN_RUN, DeviceModel, Run
 
 if TYPE_CHECKING:
     from newcomer.federated.privacy import Privacy
@@ -34,7 +35,7 @@ def leniency(population: int) -> float:
     return min(population / _ENOUGH_CLIENTS, 1.0)
 
 
-class FederatedModel(Model):
+class FederatedModel(DeviceModel):
     tasks = ("ranking", "rating")
     federated = True
     # On real machines each node decides on its own noise, and sends nothing that is private.
@@ -84,11 +85,11 @@ class FederatedModel(Model):
     def train(self, public: Public, server: "Server") -> Rounds:
         """What the server does."""
 
-    def fit(self, dataset: Dataset) -> FederatedScorer:
+    def fit(self, dataset: Dataset, run: Run = PLAIN_RUN) -> FederatedScorer:
         from newcomer.federated.server import Server
 
         public = Public.of(dataset, self.task)
-        with progress(f"Training {self.name}", self.rounds, "round") as bar:
+        with tensors_on(run.device), progress(f"Training {self.name}", self.rounds, "round") as bar:
             for standing in self.train(public, Server(self.simulator(public, dataset.profiles))):  # noqa: B007
                 bar.update()
         return standing()

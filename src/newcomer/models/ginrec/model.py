@@ -14,19 +14,21 @@ from newcomer.graph.gates import Gate
 from newcomer.models.content import ContentScorer
 from newcomer.models.ginrec.recipes import RECIPES, RecipeName
 from newcomer.models.ginrec.scorer import GInRecScorer
+from newcomer.training.run import PLAIN_RUN, DeviceModel, Run
 from newcomer.training.schedule import GradientModel
 
 # With nothing to learn from, being the most liked item is worth this much of a cosine.
 _POPULARITY = 0.05
 
 
-class GInRec(GradientModel):
+class GInRec(GradientModel, DeviceModel):
     """The defaults are those of the recipe `rehearsal`. `recipe=paper` brings its own."""
 
     name = "ginrec"
     places_new_items = True
     reads_user_attributes = True
     reads_text = True
+    scales_out = True
     search: ClassVar = {
         "learning_rate": Between(1e-4, 0.03),
         "reconstruction": Between(1e-5, 2),
@@ -43,7 +45,10 @@ class GInRec(GradientModel):
     relations: bool = Field(True, description="A gate for each relation, and not one for all")
     knowledge: bool = Field(True, description="Use triples and attributes, and not likes alone")
     neighbours: int = Field(6, ge=1, description="Edges sampled for each mean in training")
-    batch: int = Field(1024, ge=1, le=65_536, description="Rehearsals or BPR triples in a step")
+    batch: int = Field(1024, ge=1, le=65_536, description="Rehearsals or BPR triples in a batch")
+    batches: int | None = Field(
+        None, ge=1, le=65_536, description="Batches in a step; none: one for each process"
+    )
     dropout: float = Field(0.15, ge=0, lt=1, description="The share of a layer's input dropped")
     weight_decay: float = Field(1e-5, ge=0, description="γ, the weight of the L2 penalty")
     reconstruction: float = Field(0.1, ge=0, description="λ, the weight of the autoencoder's loss")
@@ -57,11 +62,11 @@ class GInRec(GradientModel):
             return RECIPES["paper"].settings | given
         return given
 
-    def fit(self, dataset: Dataset) -> GInRecScorer | ContentScorer:
+    def fit(self, dataset: Dataset, run: Run = PLAIN_RUN) -> GInRecScorer | ContentScorer:
         if (dataset.profiles.likes.lengths >= 2).any():
             from newcomer.models.ginrec.fitting import fit
 
-            return fit(self, dataset)
+            return fit(self, dataset, run)
 
         warn("Nobody has two likes to learn from, so lists go by content and popularity alone.")
         counts = np.append(dataset.like_counts(), 0).astype(np.float32)

@@ -24,21 +24,28 @@ _PER_LIKE, _PER_ITEM, _PER_PERSON = 2.0, 0.35, 3.0
 
 
 class Objective:
-    """Each call gives the loss of a new batch."""
+    """A call gives the loss of a batch, which depends on the seed and its number alone."""
 
     def __init__(
-        self, settings: GInRec, network: Network, graph: Graph, rng: np.random.Generator
+        self,
+        settings: GInRec,
+        network: Network,
+        graph: Graph,
+        rng: np.random.Generator,
+        ops: type[TorchOps] = TorchOps,
     ) -> None:
         self.settings, self.network, self.graph = settings, network, graph
         self.recipe = RECIPES[settings.recipe]
         batches = rehearsal_batches if self.recipe.rehearses else bpr_batches
         self.batches = batches(settings, graph.nodes.schema, graph.likes, rng)
         self.sampler = Sampler.of(graph.links, len(graph), rng, by_relation=network.by_relation)
-        self.ops = TorchOps(rng, settings.dropout)
+        self.ops = ops(rng, settings.dropout)
         self.theta = tensors_of((network.autoencoder, network.layers))
-        self.offset_decays = torch.from_numpy(_offset_decays(graph))
+        self.offset_decays = torch.as_tensor(_offset_decays(graph))
 
-    def __call__(self) -> Tensor:
+    def __call__(self, batch: int) -> Tensor:
+        # The batches, the sampler and the dropout all draw from this one generator.
+        self.ops.rng.bit_generator.state = np.random.PCG64([self.settings.seed, 1, batch]).state
         collaborative, x = self._collaborative(next(self.batches))
         sample = x[self.ops.rng.integers(len(x), size=_RECONSTRUCTED)]
         reconstruction: Tensor = self.network.autoencoder.loss(self.ops, sample)
@@ -58,7 +65,7 @@ class Objective:
         gone = self.sampler.neighbours(batch.arrivals, len(graph)).inverse()
         of_visitors = nodes.x_of_people(visits.degrees(visitors, schema.relation_count))
         of_others = graph.x_without(read[len(visitors) :], gone, batch.like_counts)
-        x = torch.from_numpy(np.concatenate([of_visitors, of_others]))
+        x = torch.as_tensor(np.concatenate([of_visitors, of_others]))
         identities = np.where(np.isin(read, batch.arrivals), SHARED, nodes.identities_of(read))
 
         layers = network.propagate(ops, network.start(ops, x, identities), blocks)

@@ -74,14 +74,14 @@ def _softmax(
     """The items on offer, and the loss, in which a wanted like counts about as it does in NDCG."""
     worth = 1 / (ideal_dcg(wanted.lengths, _K) * wanted.lengths**_EVENING)
     items, chances, wanted = _candidates(counts, wanted, rng)
-    weights = torch.from_numpy(worth[wanted.people]).float()
+    weights = torch.as_tensor(worth[wanted.people]).float()
 
     def cells(events: Profiles) -> tuple[Tensor, Tensor]:
         columns = np.searchsorted(items, events.items)
-        return torch.from_numpy(events.people), torch.from_numpy(columns)
+        return torch.as_tensor(events.people), torch.as_tensor(columns)
 
     def loss(of_people: Tensor, of_items: Tensor) -> Tensor:
-        logits = torch.addmm(-torch.from_numpy(chances).log(), of_people, of_items.T)
+        logits = torch.addmm(-torch.as_tensor(chances).log(), of_people, of_items.T)
         with torch.no_grad():
             logits[cells(shown.where(among(shown.items, items)))] = _RULED_OUT
         return losses.softmax(logits, *cells(wanted), weights)

@@ -30,7 +30,7 @@ def initial(settings: GInRec, graph: Graph, rng: np.random.Generator) -> Network
 
     def glorot(*shape: int, gain: float = 1) -> torch.Tensor:
         bound = gain * math.sqrt(6 / sum(shape[-2:]))
-        return torch.from_numpy(rng.uniform(-bound, bound, shape).astype(np.float32))
+        return torch.as_tensor(rng.uniform(-bound, bound, shape).astype(np.float32))
 
     def dense(inputs: int, outputs: int, gain: float = 1, bias: float = 0) -> Dense:
         return Dense(glorot(inputs, outputs, gain=gain), torch.full((outputs,), float(bias)))
@@ -71,7 +71,7 @@ def _identities(graph: Graph, width: int, joined_width: int, seed: int) -> Ident
     starts[item_rows, : len(axes)] = _START_LENGTH / _OFFSET_SCALE * normalize(axes.T)
     starts[SHARED] = 0
     ends = torch.zeros(item_rows.max() + 1, joined_width)
-    return Identities(_OFFSET_SCALE, torch.from_numpy(starts), ends)
+    return Identities(_OFFSET_SCALE, torch.as_tensor(starts), ends)
 
 
 def tensors_of(part: object) -> list[torch.Tensor]:
@@ -81,7 +81,7 @@ def tensors_of(part: object) -> list[torch.Tensor]:
 
 
 def in_numpy(network: Network) -> Network:
-    return _mapped(network, lambda tensor: tensor.detach().numpy().copy())
+    return _mapped(network, lambda tensor: tensor.numpy(force=True).copy())
 
 
 def _mapped(part: Part, change: Callable[[torch.Tensor], object]) -> Part:

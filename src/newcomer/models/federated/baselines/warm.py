@@ -35,13 +35,13 @@ class BaselineClient(Descent):
     def loss(self, clients: Clients) -> Loss:
         network, feedback = self.network, self.public.feedback
         items, *numbers = feedback.examples(clients.profiles, clients.dice)
-        targets, weights = map(torch.from_numpy, numbers)
-        start = {name: torch.from_numpy(values) for name, values in network.private().items()}
+        targets, weights = map(torch.as_tensor, numbers)
+        start = {name: torch.as_tensor(values) for name, values in network.private().items()}
         given = {
-            "content": torch.from_numpy(self.content[items]),
-            "attributes": torch.from_numpy(self.public.hashing.dense(clients.profiles.attributes)),
+            "content": torch.as_tensor(self.content[items]),
+            "attributes": torch.as_tensor(self.public.hashing.dense(clients.profiles.attributes)),
         }
-        stranger = torch.from_numpy(clients.dice.to("stranger").uniform(1, 1) < _AS_A_STRANGER)
+        stranger = torch.as_tensor(clients.dice.to("stranger").uniform(1, 1) < _AS_A_STRANGER)
 
         def loss(copies: Copies) -> Tensor:
             own = {name: torch.where(stranger, start[name], copies.own(name)) for name in start}

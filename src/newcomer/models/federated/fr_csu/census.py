@@ -19,7 +19,7 @@ class Census(LocalTask):
 
     def run(self, request: Request, clients: Clients) -> Update:
         events = clients.profiles
-        items = torch.from_numpy(padded(events.starts, events.items)).long()
-        ones = torch.from_numpy(padded(events.starts, np.ones(len(events.items), np.float32)))
+        items = torch.as_tensor(padded(events.starts, events.items)).long()
+        ones = torch.as_tensor(padded(events.starts, np.ones(len(events.items), np.float32)))
         rows = Rows(self.item_count, items, ones[..., None])
         return Update.of_counts(len(clients), {CENSUS: rows})

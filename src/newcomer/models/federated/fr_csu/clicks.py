@@ -53,8 +53,10 @@ class ClickClient(WarmClient):
         return ~survey.validates(request, dice)
 
     def received(self, request: Request) -> Request:
-        factors, basis = _whitened(request.shared["factors"].numpy(), request.shared["strengths"])
-        more = {"whitened": torch.from_numpy(factors), "basis": torch.from_numpy(basis)}
+        factors, basis = _whitened(
+            request.shared["factors"].numpy(force=True), request.shared["strengths"]
+        )
+        more = {"whitened": torch.as_tensor(factors), "basis": torch.as_tensor(basis)}
         return replace(request, shared=request.shared | more)
 
     def terms(self, clients: Clients) -> TermsOf:
@@ -62,14 +64,14 @@ class ClickClient(WarmClient):
         items = padded(likes.starts, likes.items)
         rehearsals = Rehearsals.of(likes.lengths, dice)
         kept = dice.to("dropout").uniform(rehearsals.shown.shape[1], self.width) >= DROPOUT
-        index = torch.from_numpy(items).long()[:, None].expand(rehearsals.shown.shape)
-        shown, wanted = map(torch.from_numpy, rehearsals)
+        index = torch.as_tensor(items).long()[:, None].expand(rehearsals.shown.shape)
+        shown, wanted = map(torch.as_tensor, rehearsals)
 
         def terms(copies: Copies, prototype: Tensor) -> Terms:
-            weights = torch.from_numpy(memories(rehearsals.shown))
+            weights = torch.as_tensor(memories(rehearsals.shown))
             offsets = recalled(weights, copies.rows("history", items))
-            usual = copies.whole("usual") + torch.from_numpy(_first(self.width))
-            users = usual + (prototype + offsets) * torch.from_numpy(kept) / (1 - DROPOUT)
+            usual = copies.whole("usual") + torch.as_tensor(_first(self.width))
+            users = usual + (prototype + offsets) * torch.as_tensor(kept) / (1 - DROPOUT)
             logits = copies.products("items", users).scatter_add(2, index, _NEVER * shown)
             losses = -(wanted * logits.log_softmax(2).gather(2, index)).sum(2)
             return Terms(

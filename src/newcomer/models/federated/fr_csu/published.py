@@ -34,7 +34,7 @@ class PublishedClient(WarmClient):
     def terms(self, clients: Clients) -> TermsOf:
         feedback = self.public.feedback
         examples = feedback.examples(clients.profiles, clients.dice)
-        targets, weights = map(torch.from_numpy, examples[1:])
+        targets, weights = map(torch.as_tensor, examples[1:])
         shares = weights / weights.sum(1, keepdim=True).clamp(min=1)
 
         def mean_loss(predictions: Tensor) -> Tensor:

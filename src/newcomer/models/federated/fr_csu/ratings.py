@@ -46,12 +46,12 @@ class RatingClient(WarmClient):
     def terms(self, clients: Clients) -> TermsOf:
         feedback = self.public.feedback
         examples = feedback.examples(clients.profiles, clients.dice)
-        targets, weights = map(torch.from_numpy, examples[1:])
+        targets, weights = map(torch.as_tensor, examples[1:])
 
         def terms(copies: Copies, prototype: Tensor) -> Terms:
             rows = copies.rows("items", examples.items)
             items = torch.nn.functional.pad(rows, (0, 1), value=1.0) * weights[..., None]
-            prior = copies.whole("usual") + prototype + torch.from_numpy(_first(self.width))
+            prior = copies.whole("usual") + prototype + torch.as_tensor(_first(self.width))
             guessed = dot(items, prior)[..., 0]
             # At the best u, its own change adds nothing to the gradient.
             with torch.no_grad():

@@ -47,7 +47,7 @@ class Survey(LocalTask):
 
     def run(self, request: Request, clients: Clients) -> Update:
         likes = clients.profiles
-        shared = {name: values.numpy() for name, values in request.shared.items()}
+        shared = {name: values.numpy(force=True) for name, values in request.shared.items()}
         tables, local = self.recipe.download(shared)
         prototype = self.recipe.prototype(shared)(likes.attributes)
         of_softmax, of_squares = np.hsplit(tables.items.base, [prototype.shape[1]])
@@ -63,7 +63,7 @@ class Survey(LocalTask):
             logits[shown.people, shown.items] = -np.inf
             nearest = np.abs(np.log(cuts[asked, np.newaxis] / LENGTHS)).argmin(axis=1)
             gains[asked, nearest] += _quality(logits, by_squares @ of_squares.T, wanted)
-        return Update.of_counts(len(clients), {SURVEY: Dense(torch.from_numpy(gains))})
+        return Update.of_counts(len(clients), {SURVEY: Dense(torch.as_tensor(gains))})
 
 
 def best_mix(gains: Floats) -> Floats:

@@ -45,7 +45,7 @@ class WarmClient(Descent):
     def loss(self, clients: Clients) -> Loss:
         rows, inputs = self.public.hashing.inputs(clients.profiles.attributes)
         described = clients.dice.to("anonymous").uniform(1) >= self.anonymous
-        x, terms_of = torch.from_numpy(inputs * described), self.terms(clients)
+        x, terms_of = torch.as_tensor(inputs * described), self.terms(clients)
         first, *others = layer_names(self.prototype_layers)
 
         def loss(copies: Copies) -> Tensor:

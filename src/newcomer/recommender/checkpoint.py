@@ -1,0 +1,45 @@
+"""The file from which a fit that was cut short goes on."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from newcomer.core.errors import warn
+from newcomer.core.stored import Stored
+from newcomer.data.notes import note
+from newcomer.recommender import record_file
+from newcomer.training.run import Headway, Keeper
+
+SECONDS_BETWEEN = 60.0
+
+
+@dataclass(frozen=True, eq=False)
+class UnfinishedFit(Stored):
+    """`job` is the hash of its data and settings."""
+
+    job: str
+    headway: Headway
+
+
+class Checkpoint(Keeper):
+    def __init__(self, path: Path, job: Callable[[], str]) -> None:
+        self._path, self._job, self._kept_at = path, cache(job), time.monotonic()
+
+    def last(self) -> Headway | None:
+        found = record_file.load(self._path, UnfinishedFit, "Delete it, to start the fit again.")
+        if found is None:
+            return None
+        if found.job != self._job():
+            warn(f"{self._path} is of a fit with other data or settings, so this one starts anew.")
+            return None
+        note(f"Going on after step {found.headway.step:,}, from {self._path}.")
+        return found.headway
+
+    def is_due(self) -> bool:
+        return time.monotonic() - self._kept_at >= SECONDS_BETWEEN
+
+    def keep(self, headway: Headway) -> None:
+        record_file.save(self._path, UnfinishedFit(self._job(), headway))
+        self._kept_at = time.monotonic()
