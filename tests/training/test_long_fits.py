@@ -71,7 +71,9 @@ def test_the_command_goes_on_from_a_checkpoint_of_format_1(shop, tmp_path):
     out, kept = tmp_path / "model", shutil.copy(FORMAT_1, tmp_path / "model.unfinished")
     assert "Going on after step 7" in fit(shop, out).err
     assert not kept.exists()
-    assert [each.item for each in newcomer.load(out).recommend(user="a1", k=1)] == ["s1"]
+    fit(shop, tmp_path / "unbroken")
+    resumed, unbroken = (scores(newcomer.load(path)) for path in (out, tmp_path / "unbroken"))
+    assert np.corrcoef(resumed.ravel(), unbroken.ravel())[0, 1] > 0.99
 
 
 def test_a_checkpoint_of_another_job_is_not_used(shop, tmp_path):
