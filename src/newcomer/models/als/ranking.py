@@ -71,6 +71,10 @@ def strengths(settings: "Als", likes: "csr_matrix") -> tuple[float, float]:
     return alpha, settings.penalty * float(np.sqrt((1 + alpha) * eigenvalue))
 
 
+def usual_factors(item_count: int) -> int:
+    return int(np.clip(item_count // _ITEMS_A_FACTOR, *_FACTORS))
+
+
 def item_factors(settings: "Als", likes: "csr_matrix", alpha: float, penalty: float) -> Floats:
     from implicit.cpu.als import AlternatingLeastSquares
     from threadpoolctl import threadpool_limits
@@ -78,7 +82,7 @@ def item_factors(settings: "Als", likes: "csr_matrix", alpha: float, penalty: fl
     # implicit runs its own threads, and BLAS's would fight them.
     with threadpool_limits(1, "blas"), progress("Fitting als", settings.iterations) as bar:
         model = AlternatingLeastSquares(
-            settings.factors or int(np.clip(likes.shape[1] // _ITEMS_A_FACTOR, *_FACTORS)),
+            settings.factors or usual_factors(likes.shape[1]),
             regularization=penalty,
             alpha=1 + alpha,
             iterations=settings.iterations,

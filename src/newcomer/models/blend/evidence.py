@@ -8,6 +8,7 @@ from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.profiles import Profiles
+from newcomer.models.blend.columns import Columns
 from newcomer.numeric.row_sums import Weights, row_sums
 
 # In each memory, a like counts by this much less for each later one, until it is forgotten.
@@ -18,11 +19,12 @@ MEMORIES = ("whole", "recent", "last")
 
 @dataclass(frozen=True)
 class Evidence:
-    """`said` collects the signals' values, so that a later one can build on an earlier one."""
+    """`said` collects the signals' values, and `voters` their tables, for a later one to use."""
 
     profiles: Profiles
-    item_count: int
+    columns: Columns
     said: dict[str, Floats] = field(default_factory=dict)
+    voters: dict[str, Floats | sparse.csr_array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.profiles)
@@ -32,11 +34,16 @@ class Evidence:
 
         An item past the table's end adds nothing.
         """
-        sums = row_sums(self._weights[memories], table)
+        sums = row_sums(self.weights[memories], table)
         return sums.reshape(memories, len(self), table.shape[1])
 
+    def votes(self, table: Floats | sparse.csr_array, memories: int = 2) -> Floats:
+        """As `recall`, from a table of items × items, and for the `columns`."""
+        sums = self.columns.sums(self.weights[memories], table)
+        return sums.reshape(memories, len(self), sums.shape[1])
+
     @cached_property
-    def _weights(self) -> list[Weights]:
+    def weights(self) -> list[Weights]:
         """By the number of memories."""
         _, sums, rows, values = memory_weights(self.profiles.likes)
         counts = len(self) * np.arange(len(MEMORIES) + 1)

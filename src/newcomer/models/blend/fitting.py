@@ -30,10 +30,10 @@ _ARRIVAL_HANDICAP, _UNLIKED_HANDICAP = 0.5, 2.0
 class Study:
     """One fit's parts. The slow models are fitted once, without the first fold's people."""
 
-    def __init__(self, names: Collection[str], dataset: Dataset, seed: int) -> None:
+    def __init__(self, names: Collection[str], dataset: Dataset, seed: int, *, large: bool = False) -> None:
         self.names, self.rng = names, np.random.default_rng(seed)
         self.folds = folds(dataset, self.rng)
-        self.material = Material(dataset, seed, small=not self.folds)
+        self.material = Material(dataset, seed, small=not self.folds, large=large)
         self.slow: dict[str, Borrowed] = {}
         if self.folds and len(self.folds[0].people) >= _PEOPLE_FOR_SLOW:
             self.slow = {
@@ -43,7 +43,7 @@ class Study:
             }
         signals = self._signals(dataset) | self.slow
         layout = Layout.of(signals.values(), TRUST, len(dataset.catalog))
-        self.panel = replace(Panel.of(signals, layout, dataset), small=not self.folds)
+        self.panel = Panel.of(signals, layout, self.material)
 
     def rehearsals(self) -> Rehearsals | None:
         lessons = [part for fold in self.folds for part in self._rehearsed(fold) if len(part.gains)]
@@ -85,7 +85,7 @@ class Study:
         signals, liked = self._signals(before), before.like_counts() > 0
         if first:
             signals |= {name: replace(slow, known=liked) for name, slow in self.slow.items()}
-        panel = Panel.of(signals, self.panel.layout, before)
+        panel = Panel.of(signals, self.panel.layout, replace(self.material, dataset=before))
         panel = panel.updated(fold.later(dataset, self.rng), fold.arrivals)
         turns = np.clip(_REHEARSALS // (len(self.folds) * len(fold.people)), *_TURNS)
         people = np.repeat(fold.people, turns)

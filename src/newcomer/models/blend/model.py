@@ -23,6 +23,7 @@ class Blend(Model):
     without: tuple[str, ...] = Field((), description="Signals to leave out, by name")
     also: tuple[str, ...] = Field((), description="Signals to add, by name, such as ginrec")
     aversion: float = Field(1.0, ge=0, le=100, description="How far a dislike pushes others down")
+    exact_items: int = Field(20_000, ge=1, description="With more items, not all are scored")
 
     @field_validator("without", "also", mode="before")
     @classmethod
@@ -39,7 +40,7 @@ class Blend(Model):
         from newcomer.models.blend.fitting import Study
 
         names = {*(FAST if self.fast else SOURCES), *self.also} - set(self.without)
-        study = Study(names, dataset, self.seed)
+        study = Study(names, dataset, self.seed, large=len(dataset.catalog) > self.exact_items)
         return study.scorer(study.rehearsals(), self.aversion)
 
     def adjusted(self, scorer: Scorer) -> Scorer:

@@ -10,11 +10,14 @@ from newcomer.core.arrays import Flags, Floats, Ints
 from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
 from newcomer.core.stored import Stored
+from newcomer.models.blend.columns import Columns
 from newcomer.models.blend.evidence import Evidence
-from newcomer.models.blend.signals.signal import Signal
+from newcomer.models.blend.pooling import Pooler
+from newcomer.models.blend.signals.signal import Material, Signal
 from newcomer.training.ranking import blocks
 
 _ENOUGH_ITEMS = 50
+_NO_ITEMS = np.zeros(0, np.int64)
 UNPLACED = "unplaced"
 # What the ranker knows of a person.
 CONTEXT = ("one", "log likes", "inverse likes", "inverse placed likes", "untimed")
@@ -31,9 +34,9 @@ class Layout(Stored):
 
     @classmethod
     def of(cls, signals: Iterable[Signal], trust: dict[str, float], item_count: int) -> "Layout":
-        nobody = Profiles.liking([[]])
-        personal = tuple(_ask(signals, nobody, item_count))
-        natural = _ask([signal for signal in signals if signal.natural], nobody, item_count)
+        nobody, nothing = Profiles.liking([[]]), Columns(item_count, _NO_ITEMS)
+        personal = tuple(_ask(signals, nobody, nothing))
+        natural = _ask([signal for signal in signals if signal.natural], nobody, nothing)
         common = (*(name for signal in signals for name in signal.traits()), UNPLACED)
         weights = np.array([trust.get(name, 0) for name in personal + common], np.float32)
         return cls(personal, common, weights, np.array([n in natural for n in personal], bool))
@@ -48,18 +51,21 @@ class Panel(Stored):
     """`liked` flags the items known at `fit` that had likes then.
 
     Values are standardised over the items known at `fit`, whichever are asked about or added.
-    A panel is `small` if the data is too little to rehearse on.
+    A panel is `small` if the data is too little to rehearse on. A `large` one hears one person at a
+    time, about a pool of items.
     """
 
     signals: dict[str, Signal]
     layout: Layout
     liked: Flags
     item_count: int
-    small: bool = False
+    small: bool
+    large: bool
 
     @classmethod
-    def of(cls, signals: dict[str, Signal], layout: Layout, dataset: Dataset) -> "Panel":
-        return cls(signals, layout, dataset.like_counts() > 0, len(dataset.catalog))
+    def of(cls, signals: dict[str, Signal], layout: Layout, material: Material) -> "Panel":
+        liked = material.dataset.like_counts() > 0
+        return cls(signals, layout, liked, len(liked), material.small, material.large)
 
     def updated(self, dataset: Dataset, changed: Ints) -> "Panel":
         signals = {name: signal.updated(dataset, changed) for name, signal in self.signals.items()}
@@ -67,22 +73,40 @@ class Panel(Stored):
 
     def batches(self, people: int) -> Iterator[Ints]:
         """Runs of people whose values are few enough to stay near the processor."""
+        if self.large:
+            return iter(np.arange(people)[:, np.newaxis])
         return blocks(people, self.item_count * (len(self.layout.personal) + 1))
 
-    def hear(self, profiles: Profiles) -> "Hearing":
-        said, names = _ask(self.signals.values(), profiles, self.item_count), self.layout.personal
-        values = np.zeros((len(profiles), len(names), self.item_count), np.float32)
+    def hear(self, profiles: Profiles, extra: Ints = _NO_ITEMS) -> "Hearing":
+        """About every item, or if it is `large`, about the person's pool and the `extra` items."""
+        columns, shares = Columns(self.item_count), self._even_shares
+        if self.large:
+            columns, shares = self._pooler.pool(profiles, extra)
+        said, names = _ask(self.signals.values(), profiles, columns), self.layout.personal
+        values = np.zeros((len(profiles), len(names), len(columns)), np.float32)
         for row, name in enumerate(names):
             if name in said:
                 values[:, row, : said[name].shape[1]] = said[name]
-        means, scales = _moments(values[..., : len(self.liked)])
+        means, scales = _moments(values[..., : len(shares)], shares if self.large else None)
         means[:, self.layout.natural], scales[:, self.layout.natural] = 0, 1
-        return Hearing(self, values, means, scales, self._context(profiles.likes))
+        return Hearing(self, columns, shares, values, means, scales, self._context(profiles.likes))
 
-    def likeness(self, sources: Profiles) -> Floats:
-        """People × items: how much each item resembles their `sources`, by taste and content."""
-        evidence = Evidence(sources, self.item_count)
-        total = np.zeros((1, len(sources), self.item_count), np.float32)
+    def hear_among(self, profiles: Profiles, offered: Ints, size: int) -> tuple["Hearing", Ints]:
+        """A hearing, and the places of the ascending `offered` items that are in it.
+
+        Those hold the best, and `size` that each person has not met, if there are so many.
+        """
+        if not self.large:
+            return self.hear(profiles), np.arange(len(offered))
+        hearing = self.hear(profiles, self._pooler.promising(profiles, offered, size))
+        pool = hearing.columns.items(np.arange(len(hearing.columns)))
+        places = offered.searchsorted(pool.astype(offered.dtype))
+        return hearing, places[offered.take(places, mode="clip") == pool] if len(offered) else places[:0]
+
+    def likeness(self, sources: Profiles, columns: Columns) -> Floats:
+        """People × columns: how much each resembles their `sources`, by taste and content."""
+        evidence = Evidence(sources, columns)
+        total = np.zeros((1, len(sources), len(columns)), np.float32)
         for signal in self.signals.values():
             total += np.maximum(signal.likeness(evidence), 0)
         return total.squeeze(0)
@@ -122,40 +146,54 @@ class Panel(Stored):
         """The traits' part of the rough sum."""
         return self.traits @ self.layout.trust[len(self.layout.personal) :]
 
+    @cached_property
+    def _even_shares(self) -> Floats:
+        return np.full(len(self.liked), 1 / max(len(self.liked), 1), np.float32)
+
+    @cached_property
+    def _pooler(self) -> Pooler:
+        return Pooler(self.signals.values(), self.standing, len(self.liked))
+
 
 @dataclass(frozen=True)
 class Hearing:
-    """What a panel said about some people. `values` is people × personal values × items."""
+    """What a panel said about some people. `values` is people × personal values × columns.
+
+    The first columns each stand for their `shares` of the items known at `fit`.
+    """
 
     panel: Panel
+    columns: Columns
+    shares: Floats
     values: Floats
     means: Floats
     scales: Floats
     context: Floats
 
     def rough(self) -> Floats:
-        """People × items: the sum by fixed trust, but for a constant in each row."""
+        """People × columns: the sum by fixed trust, but for a constant in each row."""
         trust, count = self.panel.layout.trust, self.values.shape[1]
         rough: Floats = ((trust[:count] * self.scales)[:, np.newaxis] @ self.values)[:, 0]
-        return rough + self.panel.standing
+        return rough + self.columns.of(self.panel.standing)
 
     def stirred(self) -> Floats:
-        """People × items: the part of that sum that comes of their likes, around zero."""
+        """People × columns: the part of that sum that comes of their likes, around zero."""
         names = np.array(self.panel.layout.personal, str)
         weights = self.panel.layout.trust[: len(names)] * self.scales * (names != "peers")
         sums: Floats = (weights[:, np.newaxis] @ self.values)[:, 0]
         sums -= np.vecdot(weights, self.means)[:, np.newaxis]
         return sums
 
-    def features(self, items: Ints, people: Ints | None = None) -> Floats:
-        """People × their own `items` × inputs. The arcsinh tames the long tails of votes."""
-        rows = (np.arange(len(items)) if people is None else people)[:, np.newaxis]
-        standard = (self.values[rows, :, items] - self.means[rows]) * self.scales[rows]
-        return _arcsinh(np.concatenate([standard, self.panel.traits[items]], axis=2))
+    def features(self, columns: Ints, people: Ints | None = None) -> Floats:
+        """People × their own `columns` × inputs. The arcsinh tames the long tails of votes."""
+        rows = (np.arange(len(columns)) if people is None else people)[:, np.newaxis]
+        standard = (self.values[rows, :, columns] - self.means[rows]) * self.scales[rows]
+        traits = self.panel.traits[self.columns.items(columns)]
+        return _arcsinh(np.concatenate([standard, traits], axis=2))
 
 
-def _ask(signals: Iterable[Signal], profiles: Profiles, item_count: int) -> dict[str, Floats]:
-    evidence = Evidence(profiles, item_count)
+def _ask(signals: Iterable[Signal], profiles: Profiles, columns: Columns) -> dict[str, Floats]:
+    evidence = Evidence(profiles, columns)
     for signal in signals:
         evidence.said.update(signal.values(evidence))
     return evidence.said
@@ -167,11 +205,14 @@ def _arcsinh(values: Floats) -> Floats:
     return signed
 
 
-def _moments(values: Floats) -> tuple[Floats, Floats]:
+def _moments(values: Floats, shares: Floats | None = None) -> tuple[Floats, Floats]:
     """Means and inverse deviations along the last axis. What varies only by rounding is muted."""
-    count = values.shape[-1]
-    means = values @ np.full(count, 1 / count, np.float32)
-    squares = np.vecdot(values, values) / count
+    if shares is None:
+        count = values.shape[-1]
+        means = values @ np.full(count, 1 / count, np.float32)
+        squares = np.vecdot(values, values) / count
+    else:
+        means, squares = values @ shares, np.square(values) @ shares
     variances = squares - means**2
     varies = variances > 1e-4 * squares + 1e-14
     return means, varies / np.sqrt(np.where(varies, variances, 1))

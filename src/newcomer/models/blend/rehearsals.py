@@ -42,22 +42,26 @@ def rehearse(
 ) -> Iterator[Rehearsals]:
     """Of the items with no likes, only the `arrivals` take part. Nobody wants the others."""
     shown, wanted = _cut(people.where(people.opinions == LIKE), panel, rng)
-    hearing, count = panel.hear(shown), panel.item_count
-    rough, wants = hearing.rough(), wanted.likes.matrix(count).toarray()
-    offered = np.tile(panel.placed, (len(people), 1))
-    offered[:, arrivals] = True
+    hearing = panel.hear_among(shown, arrivals, WIDTH)[0]
+    columns, rough, count = hearing.columns, hearing.rough(), len(hearing.columns)
+    # The last column takes the items that were not heard.
+    wants, flags = np.zeros((len(people), count + 1), np.float32), np.zeros(count + 1, bool)
+    wants[wanted.likes.people, columns.find(wanted.likes.items)] = 1
+    flags[columns.find(arrivals)] = True
+    wants, placed = wants[:, :-1], columns.of(panel.placed)
+    offered = np.tile(placed | flags[:-1], (len(people), 1))
     unmet = offered.copy()
-    unmet[shown.people, shown.items] = False
+    unmet[shown.people, columns.find(shown.items)] = False
     pools = [
         (1.0, unmet),
-        (_AMONG_NEW, unmet & ~panel.placed),
+        (_AMONG_NEW, unmet & ~placed),
         (_FILTERED, unmet & (rng.random(count) < _PASSING)),
         (_REPEATING * ("habits" in panel.signals), offered),
     ]
     for share, pool in pools:
         totals = np.count_nonzero(wants * pool, axis=1)
         rows = np.flatnonzero((totals > 0) & (rng.random(len(pool)) < share))
-        items = shortlist(np.where(pool[rows], rough[rows], -np.inf), panel.placed, WIDTH)
+        items = shortlist(np.where(pool[rows], rough[rows], -np.inf), placed, WIDTH)
         cells = (rows[:, np.newaxis], items)
         gains = wants[cells] * pool[cells] / ideal_dcg(totals[rows], _LIST_LENGTH)[:, np.newaxis]
         parts = (

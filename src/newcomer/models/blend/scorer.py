@@ -1,6 +1,5 @@
 """A fitted blend."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,10 +12,12 @@ from newcomer.core.scorer import Scorer
 from newcomer.models.blend.panel import Hearing, Panel
 from newcomer.models.blend.ranker import Ranker
 from newcomer.models.blend.shortlist import best, shortlist
+from newcomer.models.closed import LAST
 from newcomer.numeric.threads import over_parts
 
 _SHORTLIST, _FOR_EACH_PLACE = 200, 3
 _GOOD_ITEMS = 40
+_ITEMS_AT_ONCE = 100_000
 # An item that a person has met is among their good ones only if there are too few others.
 _MET = 30.0
 
@@ -35,32 +36,54 @@ class BlendScorer(Scorer):
     handicaps: Floats
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
-        def everything(people: Ints, rough: Floats) -> Ints:
-            return np.broadcast_to(np.arange(len(items)), (len(people), len(items)))
+        scores = np.empty((len(profiles), len(items)), np.float32)
 
-        return self._scores(profiles, items, everything)
+        def fill(rows: Ints) -> None:
+            people = _some(profiles, rows)
+            for start in range(0, len(items), _ITEMS_AT_ONCE):
+                part = slice(start, start + _ITEMS_AT_ONCE)
+                hearing = self.panel.hear(people, items[part])
+                columns = np.tile(hearing.columns.find(items[part]), (len(rows), 1))
+                falls = self._falls(people, hearing)
+                scores[rows, part] = self._judge(people, hearing, hearing.rough(), falls, columns)
+
+        over_parts(fill, [*self.panel.batches(len(profiles))])
+        return scores
 
     def shortlisted(
         self, profiles: Profiles, items: Ints, barred: tuple[Ints, Ints], k: int
     ) -> Floats:
-        closed = np.zeros((len(profiles), len(items)), bool)
+        scores = np.full((len(profiles), len(items)), -np.inf, np.float32)
+        closed, size = np.zeros(scores.shape, bool), max(_SHORTLIST, _FOR_EACH_PLACE * k)
         closed[barred] = True
 
-        def promising(people: Ints, rough: Floats) -> Ints:
-            rough = np.where(closed[people], -np.inf, rough.take(items, axis=1))
-            return shortlist(rough, self.panel.placed[items], max(_SHORTLIST, _FOR_EACH_PLACE * k))
+        def fill(rows: Ints) -> None:
+            people = _some(profiles, rows)
+            hearing, places = self.panel.hear_among(people, items, size)
+            rough, falls, heard = hearing.rough(), self._falls(people, hearing), items[places]
+            # With no likes, only the dislikes say where to look.
+            promise = rough if falls is None else rough - falls * np.c_[people.likes.lengths == 0]
+            columns = hearing.columns.find(heard)
+            promise = promise.take(columns, axis=1)
+            promise[closed[rows].take(places, axis=1)] = -np.inf
+            chosen = shortlist(promise, self.panel.placed[heard], size)
+            judged = self._judge(people, hearing, rough, falls, columns[chosen])
+            scores[rows[:, np.newaxis], places[chosen]] = judged
 
-        scores = self._scores(profiles, items, promising)
+        over_parts(fill, [*self.panel.batches(len(profiles))])
         scores[barred] = -np.inf
         return scores
 
     def similar(self, sources: Ints, items: Ints) -> Floats:
         """The signals' own sum. The ranker answers one like mostly with bestsellers."""
-        scores = np.empty((len(sources), len(items)), np.float32)
+        offered, order = np.unique(items, return_inverse=True)
+        scores = np.full((len(sources), len(offered)), LAST, np.float32)
         for rows in self.panel.batches(len(sources)):
-            hearing = self.panel.hear(Profiles.liking(sources[rows, np.newaxis]))
-            scores[rows] = hearing.stirred()[:, items]
-        return scores
+            fans = Profiles.liking(sources[rows, np.newaxis])
+            hearing, places = self.panel.hear_among(fans, offered, _SHORTLIST)
+            columns = hearing.columns.find(offered[places])
+            scores[rows[:, np.newaxis], places] = hearing.stirred()[:, columns]
+        return scores.take(order, axis=1)
 
     def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
         """An item that gets its first like is treated as an arrival from then on."""
@@ -69,50 +92,35 @@ class BlendScorer(Scorer):
         handicaps[liked] = handicaps[liked].clip(max=handicaps[-1])
         return replace(self, panel=self.panel.updated(dataset, changed), handicaps=handicaps)
 
-    def _scores(
-        self, profiles: Profiles, items: Ints, choose: Callable[[Ints, Floats], Ints]
+    def _judge(
+        self, people: Profiles, hearing: Hearing, rough: Floats, falls: Floats | None, columns: Ints
     ) -> Floats:
-        """-inf, but in the columns that are chosen from some people's rough scores."""
-        scores = np.full((len(profiles), len(items)), -np.inf, np.float32)
-
-        def fill(rows: Ints) -> None:
-            people = profiles if len(rows) == len(profiles) else profiles.take(rows)
-            hearing = self.panel.hear(people)
-            rough = hearing.rough()
-            promise, falls = rough, None
-            if self.aversion and (people.opinions == DISLIKE).any():
-                falls = self.aversion * self._resemblance(people)
-                # With no likes, only the dislikes say where to look.
-                promise = rough - falls * (people.likes.lengths == 0)[:, np.newaxis]
-            columns = choose(rows, promise)
-            judged = self._judge(people, hearing, rough, items[columns])
-            if falls is not None:
-                judged -= np.take_along_axis(falls, items[columns], axis=1)
-            scores[rows[:, np.newaxis], columns] = judged
-
-        over_parts(fill, [*self.panel.batches(len(profiles))])
-        return scores
-
-    def _judge(self, people: Profiles, hearing: Hearing, rough: Floats, items: Ints) -> Floats:
-        """The scores of each person's own row of `items`."""
+        """The scores of each person's own row of `columns`."""
         met, each = np.zeros_like(rough), np.arange(len(people))[:, np.newaxis]
-        met[people.people, people.items] = _MET
-        good = best((rough - met)[:, : len(self.panel.liked)], _GOOD_ITEMS)
-        both = np.hstack([good, items])
+        met[people.people, hearing.columns.find(people.items)] = _MET
+        counted = np.flatnonzero(hearing.shares > 0)
+        good = counted[best((rough - met).take(counted, axis=1), _GOOD_ITEMS)]
+        both = np.hstack([good, columns])
         logits = self.ranker(hearing.features(both), hearing.context)
-        logits -= self.handicaps.take(both, mode="clip")
+        logits -= self.handicaps.take(hearing.columns.items(both), mode="clip")
         scores: Floats = logits[:, good.shape[1] :]
         scores -= _log_mean_exp(logits[:, : good.shape[1]] - met[each, good])
-        return scores
+        return scores if falls is None else scores - falls[each, columns]
 
-    def _resemblance(self, people: Profiles) -> Floats:
+    def _falls(self, people: Profiles, hearing: Hearing) -> Floats | None:
         """The mean likeness to what they disliked, over the root of their history's length."""
+        if not (self.aversion and (people.opinions == DISLIKE).any()):
+            return None
         latest = people.distinct()
         dislikes = latest.where(latest.opinions == DISLIKE)
         sources = replace(dislikes, opinions=np.full_like(dislikes.opinions, LIKE))
         counts = dislikes.lengths**2 * (dislikes.lengths + people.likes.lengths)
         scales: Floats = np.sqrt(counts.clip(1), dtype=np.float32)
-        return self.panel.likeness(sources) / scales[:, np.newaxis]
+        return self.aversion * self.panel.likeness(sources, hearing.columns) / scales[:, np.newaxis]
+
+
+def _some(profiles: Profiles, rows: Ints) -> Profiles:
+    return profiles if len(rows) == len(profiles) else profiles.take(rows)
 
 
 def _log_mean_exp(logits: Floats) -> Floats:

@@ -23,4 +23,4 @@ class Borrowed(Signal):
         heard = (likes.items < count) & self.known.take(likes.items, mode="clip")
         scores = self.scorer.score(likes.where(heard), np.arange(count))
         means = scores @ (self.known / max(self.known.sum(), 1)).astype(np.float32)
-        return {self.name: (scores - means[:, np.newaxis]) * self.known}
+        return {self.name: evidence.columns.of((scores.T - means) * self.known[:, np.newaxis]).T}

@@ -21,11 +21,10 @@ class Habits(Signal):
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
         events = evidence.profiles.where(evidence.profiles.opinions == LIKE)
-        people, values = events.people, np.zeros((2, len(evidence), evidence.item_count), "f4")
-        np.add.at(values[0], (people, events.items), 1)
-        np.maximum.at(
-            values[1], (people, events.items), (events.places + 1) / events.lengths[people]
-        )
+        cells = (events.people, evidence.columns.find(events.items))
+        values = np.zeros((2, len(evidence), len(evidence.columns)), np.float32)
+        np.add.at(values[0], cells, 1)
+        np.maximum.at(values[1], cells, (events.places + 1) / events.lengths[cells[0]])
         return {"times liked": values[0], "liked lately": values[1]}
 
 

@@ -11,12 +11,11 @@ from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.table import Table
 from newcomer.models.blend.evidence import Evidence, named
-from newcomer.models.blend.signals.signal import Material, Signal, compact, strongest
+from newcomer.models.blend.signals.lookalikes import lookalikes
+from newcomer.models.blend.signals.signal import Call, Material, Signal, compact, strongest
 from newcomer.models.content import TfIdf
-from newcomer.numeric.topk import top_k
-from newcomer.training.ranking import blocks
 
-_KIN, _CLOSE_KIN = 100, 16
+_CLOSE_KIN = 16
 # Kin whose squared cosines sum to much less than this say little about an item.
 _FAINT = 0.05
 _VOLUME_DIGITS = 3
@@ -35,21 +34,30 @@ class Kin(Signal):
     terms: sparse.csr_array
     counts: Floats
     kin: sparse.csr_array
+    large: bool
     edited: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
-    def of(cls, name: str, catalog: Catalog, tf_idf: TfIdf | None = None) -> Signal | None:
+    def of(cls, name: str, catalog: Catalog, large: bool, tf_idf: TfIdf | None = None) -> Signal | None:
         tf_idf, items = tf_idf or TfIdf.impartial(catalog), np.arange(len(catalog))
         terms = compact(tf_idf.vectors(catalog, items))
         if not terms.nnz:
             return None
-        return cls(name, tf_idf, terms, _counts(tf_idf, catalog, items), _nearest(terms, items))
+        kin = lookalikes(terms, items, len(items), roughly=large)
+        return cls(name, tf_idf, terms, _counts(tf_idf, catalog, items), kin, large)
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
-        values = named(self.name, evidence.recall(self._votes))
-        if (votes := evidence.said.get("ease whole")) is not None:
-            values[f"{self.name} by proxy"] = (self._proxies @ votes.T).T
+        values = named(self.name, evidence.votes(self._votes))
+        if "ease" in evidence.voters:
+            votes = evidence.said["ease whole"]
+            if evidence.columns.pool is not None:
+                # An item's kin need not be in the pool.
+                votes = evidence.recall(evidence.voters["ease"], 1)[0]
+            values[f"{self.name} by proxy"] = (evidence.columns.of(self._proxies) @ votes.T).T
         return values
+
+    def nominees(self, evidence: Evidence, call: Call) -> list[Ints]:
+        return [call.most_voted(evidence.weights[1], self._votes)]
 
     def traits(self) -> dict[str, Floats]:
         return {
@@ -58,7 +66,7 @@ class Kin(Signal):
         }
 
     def likeness(self, evidence: Evidence) -> Floats:
-        return evidence.recall(self._votes, 1)
+        return evidence.votes(self._votes, 1)
 
     def updated(self, dataset: Dataset, changed: Ints) -> Signal:
         rows = np.arange(len(dataset.catalog))
@@ -69,7 +77,7 @@ class Kin(Signal):
 
         terms = replaced(self.terms, self.tf_idf.vectors(dataset.catalog, changed))
         counts = np.append(self.counts, _counts(self.tf_idf, dataset.catalog, changed))[rows]
-        kin = replaced(self.kin, _nearest(terms, changed, self.kin.shape[1]))
+        kin = replaced(self.kin, lookalikes(terms, changed, self.kin.shape[1], roughly=self.large))
         old = changed[changed < kin.shape[1]]
         edited = np.union1d(self.edited, old[abs(terms[old] - self.terms[old]).sum(axis=1) > 1e-4])
         return replace(self, terms=terms, counts=counts, kin=kin, edited=edited)
@@ -98,27 +106,11 @@ def _counts(tf_idf: TfIdf, catalog: Catalog, items: Ints) -> Floats:
     return counts
 
 
-def _nearest(terms: sparse.csr_array, items: Ints, old: int | None = None) -> sparse.csr_array:
-    holders = terms[:old].T.tocsr()
-    old = holders.shape[1]
-    parts = [sparse.csr_array((0, old))]
-    for block in blocks(len(items), old):
-        cosines = (terms[items[block]] @ holders).toarray()
-        own = np.flatnonzero(items[block] < old)
-        cosines[own, items[block][own]] = 0
-        columns, values = top_k(cosines, _KIN)
-        starts = np.arange(len(block) + 1) * columns.shape[1]
-        parts.append(
-            sparse.csr_array((values.ravel() ** 2, columns.ravel(), starts), cosines.shape)
-        )
-    return compact(sparse.vstack(parts))
+def _by_attributes(catalog: Catalog, large: bool) -> Signal | None:
+    return Kin.of("attributes", replace(catalog, triples=catalog.triples[:0]), large)
 
 
-def _by_attributes(catalog: Catalog) -> Signal | None:
-    return Kin.of("attributes", replace(catalog, triples=catalog.triples[:0]))
-
-
-def _without_volumes(catalog: Catalog) -> Signal | None:
+def _without_volumes(catalog: Catalog, large: bool) -> Signal | None:
     """The "2" of two titles is their rarest word, yet does not make them alike."""
     catalog = replace(catalog, triples=catalog.triples[:0])
     tf_idf = TfIdf.impartial(catalog)
@@ -128,16 +120,16 @@ def _without_volumes(catalog: Catalog) -> Signal | None:
         for name in terms.names
     ]
     rarity = np.where(volumes, np.float32(1), tf_idf.rarity)
-    return Kin.of("attributes", catalog, replace(tf_idf, rarity=rarity))
+    return Kin.of("attributes", catalog, large, replace(tf_idf, rarity=rarity))
 
 
-def _by_graph(catalog: Catalog) -> Signal | None:
-    return Kin.of("graph", replace(catalog, attributes=Table(len(catalog))))
+def _by_graph(catalog: Catalog, large: bool) -> Signal | None:
+    return Kin.of("graph", replace(catalog, attributes=Table(len(catalog))), large)
 
 
 def attributes(material: Material) -> Signal | None:
-    return material.once(_without_volumes if material.small else _by_attributes)
+    return material.once(_without_volumes if material.small else _by_attributes, material.large)
 
 
 def graph(material: Material) -> Signal | None:
-    return material.once(_by_graph)
+    return material.once(_by_graph, material.large)

@@ -1,6 +1,7 @@
 """How well liked each item is: by everyone, early and late in histories, and by similar people."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from newcomer.core.arrays import Floats, Ints
 from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
 from newcomer.models.als.attributes import AttributePrior
+from newcomer.models.blend.columns import Vectors
 from newcomer.models.blend.evidence import Evidence
 from newcomer.models.blend.signals.signal import Material, Signal, with_rows
 from newcomer.training.metrics import ideal_dcg
@@ -59,14 +61,20 @@ class Peers(Signal):
         worth = people.likes.matrix(count, _worth(people.likes).astype(np.float32))
         axes = randomized_svd(worth, _PEER_AXES, random_state=material.seed)[2]
         prior = AttributePrior.learn(people.attributes, worth @ axes.T)
-        return cls(worth.mean(axis=0), np.ascontiguousarray(axes), prior)
+        return cls(worth.mean(axis=0), axes.T.copy(), prior)
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
-        attributes = evidence.profiles.attributes
-        leanings = np.zeros((len(evidence), len(self.usual)), np.float32)
+        attributes, usual = evidence.profiles.attributes, evidence.columns.of(self.usual)
+        leanings = np.zeros((len(evidence), len(usual)), np.float32)
         if attributes.columns:
-            leanings += (self.prior.predict(attributes) - self.prior.mean) @ self.axes
-        return {"peers": self.usual + leanings, "leaning": leanings}
+            leanings += evidence.columns.products(
+                self.prior.predict(attributes) - self.prior.mean, self._axes
+            )
+        return {"peers": usual + leanings, "leaning": leanings}
+
+    @cached_property
+    def _axes(self) -> Vectors:
+        return Vectors(self.axes)
 
 
 def _worth(likes: Profiles) -> Floats:

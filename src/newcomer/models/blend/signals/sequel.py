@@ -9,8 +9,9 @@ import numpy as np
 from newcomer.core.arrays import Flags, Floats
 from newcomer.core.profiles import Profiles
 from newcomer.core.stored import Stored
+from newcomer.models.blend.columns import Vectors
 from newcomer.models.blend.evidence import MEMORIES, Evidence, ages, memory_weights
-from newcomer.models.blend.signals.signal import Material, Signal, products
+from newcomer.models.blend.signals.signal import Material, Signal
 from newcomer.numeric.row_sums import Weights, row_sums
 
 HEADS = ("sequel", "sequel soon")
@@ -32,7 +33,7 @@ class SequelNetwork(Stored):
 
 @dataclass(frozen=True, eq=False)
 class Sequel(Signal):
-    """A like is read as its row of `heard`. `spoken` is width × items, and `usual` their bias.
+    """A like is read as its row of `heard`. An item is scored by its row of `spoken`, plus `usual`.
 
     Both are centred, with zeros for the items that had no likes.
     """
@@ -54,10 +55,15 @@ class Sequel(Signal):
         likes = evidence.profiles.likes
         likes = likes.where(self._known.take(likes.items, mode="clip"))
         sums = row_sums(memories(likes), self.heard).reshape(
-            len(MEMORIES), len(likes), len(self.spoken)
+            len(MEMORIES), len(likes), self.heard.shape[1]
         )
         wishes = self.network(np.hstack([*sums, length_inputs(likes)]))
-        return dict(zip(HEADS, products(wishes, self.spoken) + self.usual, strict=True))
+        scores = evidence.columns.products(wishes, self._spoken) + evidence.columns.of(self.usual)
+        return dict(zip(HEADS, scores, strict=True))
+
+    @cached_property
+    def _spoken(self) -> Vectors:
+        return Vectors(self.spoken)
 
     @cached_property
     def _known(self) -> Flags:

@@ -91,9 +91,10 @@ class _Learner:
     def signal(self) -> Sequel:
         items, placed = np.arange(len(self.counts)), (self.counts > 0)[:, np.newaxis]
         spoken = np.column_stack([self.spoken[items].numpy(), self.usual])
-        spoken = ((spoken - spoken.mean(axis=0, where=placed)) * placed).T.copy()
+        spoken = (spoken - spoken.mean(axis=0, where=placed)) * placed
         network = SequelNetwork(*(part.detach().numpy() for part in vars(self.network).values()))
-        return Sequel(self.heard[items].numpy() * placed, network, spoken[:-1], spoken[-1])
+        heard = self.heard[items].numpy() * placed
+        return Sequel(heard, network, spoken[:, :-1].copy(), spoken[:, -1].copy())
 
     def _wishes(self, shown: Profiles) -> Tensor:
         # The last like is never forgotten, so that no history is empty.

@@ -2,20 +2,37 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from newcomer.core.arrays import Floats, Ints
-from newcomer.core.catalog import Catalog
+from newcomer.core.arrays import Flags, Floats, Ints
 from newcomer.core.dataset import Dataset
 from newcomer.core.stored import Stored
 from newcomer.models.blend.evidence import Evidence
+from newcomer.numeric.row_sums import Weights, greatest_sums
+from newcomer.numeric.vector_index import VectorIndex
 
 Made = TypeVar("Made")
 
-_FEW_QUERIES = 6
+
+class Call(NamedTuple):
+    """A call for nominees: so many in each list, from the `allowed` items or from all."""
+
+    size: int
+    allowed: Flags | None = None
+
+    def most_voted(self, weights: Weights, votes: sparse.csr_array) -> Ints:
+        return greatest_sums(weights, votes, self.size, self.allowed).rows
+
+    def nearest(self, query: Floats, vectors: Floats, index: VectorIndex | None) -> list[Ints]:
+        """From the items in the `index`, and apart from those, from the ones that came later."""
+        assert index is not None
+        later = np.arange(len(index), len(vectors))
+        later = later if self.allowed is None else later[self.allowed[later]]
+        best = np.argsort(-vectors[later] @ query)[: self.size]
+        return [index.nearest(query, self.size, self.allowed), later[best]]
 
 
 class Signal(Stored):
@@ -27,15 +44,19 @@ class Signal(Stored):
     natural: ClassVar[bool] = False
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
-        """By name, people × items. The items past the last column get zero."""
+        """By name, people × the evidence's columns. Any that are left off the end get zero."""
         return {}
+
+    def nominees(self, evidence: Evidence, call: Call) -> list[Ints]:
+        """In a large catalog, the items that it would give one person the highest values."""
+        return []
 
     def traits(self) -> dict[str, Floats]:
         """By name, a value for each item that is the same for everyone."""
         return {}
 
     def likeness(self, evidence: Evidence) -> Floats | float:
-        """1 × people × all items: the sum of cosines with the liked items, if it knows any."""
+        """1 × people × all columns: the sum of cosines with the liked items, if it knows any."""
         return 0.0
 
     def updated(self, dataset: Dataset, changed: Ints) -> "Signal":
@@ -47,20 +68,21 @@ class Signal(Stored):
 class Material:
     """`dataset` has the whole catalog, but may lack some people and all the likes of some items.
 
-    If the data is `small`, no ranker will learn how far to trust a signal. `earlier` has the
-    signals that were fitted on the same data before this one.
+    If the data is `small`, no ranker will learn how far to trust a signal. If the catalog is
+    `large`, signals must nominate items. `earlier` has those fitted on the same data before.
     """
 
     dataset: Dataset
     seed: int
     small: bool = False
+    large: bool = False
     earlier: dict[str, Signal] = field(default_factory=dict)
     _made: dict[object, Any] = field(default_factory=dict)
 
-    def once(self, make: Callable[[Catalog], Made]) -> Made:
-        """What depends on the catalog alone is shared by all the folds."""
+    def once(self, make: Callable[..., Made], *arguments: object) -> Made:
+        """What is made of the catalog alone, and not of likes, is shared by all the folds."""
         if make not in self._made:
-            self._made[make] = make(self.dataset.catalog)
+            self._made[make] = make(self.dataset.catalog, *arguments)
         made: Made = self._made[make]
         return made
 
@@ -71,20 +93,16 @@ def with_rows(table: Floats, size: int, positions: Ints, rows: Floats) -> Floats
     return grown
 
 
-def products(queries: Floats, columns: Floats) -> Floats:
-    """Memories × people × width, by width × items. BLAS is much slower with items × width."""
-    flat = queries.reshape(-1, len(columns))
-    # For a matrix, BLAS first repacks all the columns, which costs more than a few vectors do.
-    sums = (flat[:, np.newaxis] if len(flat) <= _FEW_QUERIES else flat) @ columns
-    return sums.reshape(*queries.shape[:2], columns.shape[1])
+def affordable(usual: int, least: int, item_count: int, total: float) -> int:
+    """So much for each item, or less where that would come to more than the `total`."""
+    return int(np.clip(total // max(item_count, 1), least, usual))
 
 
 def strongest(matrix: sparse.csr_array, kept: int) -> sparse.csr_array:
     """Each row's `kept` greatest values."""
-    cells = matrix.tocoo(copy=True)
-    order = np.lexsort((-cells.data, cells.row))
-    cells.data[order[np.arange(len(order)) - matrix.indptr[cells.row[order]] >= kept]] = 0
-    return compact(cells)
+    rows = np.arange(matrix.shape[0])
+    each_alone = Weights(len(rows), rows, rows, np.ones(len(rows), np.float32))
+    return compact(greatest_sums(each_alone, matrix, kept).matrix(matrix.shape[1]))
 
 
 def compact(matrix: sparse.sparray) -> sparse.csr_array:

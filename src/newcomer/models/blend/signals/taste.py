@@ -12,15 +12,20 @@ import numpy as np
 from newcomer.core.arrays import Flags, Floats, Ints
 from newcomer.core.dataset import Dataset
 from newcomer.models.als.model import Als
-from newcomer.models.als.ranking import AlsScorer
+from newcomer.models.als.ranking import AlsScorer, usual_factors
+from newcomer.models.blend.columns import Vectors
 from newcomer.models.blend.evidence import Evidence, named
-from newcomer.models.blend.signals.signal import Material, Signal, products, with_rows
+from newcomer.models.blend.signals.signal import Call, Material, Signal, affordable, with_rows
 from newcomer.models.content import TfIdf, unit
 from newcomer.models.content_ridge import MOST_OLD_ITEMS, ContentRidge
 from newcomer.numeric.ridge import ridge_each
+from newcomer.numeric.vector_index import VectorIndex
 
 _PENALTY, _FOLD_IN_PENALTY = 0.3, 0.05
 _FEW_FANS = 3
+_NARROWEST, _CELLS = 32, 4e7
+# Every item is compared with each of the ridge's old ones.
+_FEWEST_OLD_ITEMS, _COMPARISONS = 1500, 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,47 +42,52 @@ class Taste(Signal):
     fame: Floats
     fans: Floats
     ridge: ContentRidge
+    index: VectorIndex | None
 
     @classmethod
     def learn(cls, material: Material) -> Signal | None:
         dataset, counts = material.dataset, material.dataset.like_counts()
-        als = Als(seed=material.seed).fit(dataset)
+        width = affordable(usual_factors(np.count_nonzero(counts)), _NARROWEST, len(counts), _CELLS)
+        als = Als(seed=material.seed, factors=width).fit(dataset)
         if not isinstance(als, AlsScorer):
             return None
         placed, items = counts > 0, np.arange(len(counts))
         vectors = with_rows(als.factors[:0], len(items), items[placed], als.factors)
         rows = np.column_stack([vectors, np.log1p(counts), counts / counts.max()]).astype("f4")
-        old = np.random.default_rng(material.seed).permutation(items[placed])[:MOST_OLD_ITEMS]
+        most = affordable(MOST_OLD_ITEMS, _FEWEST_OLD_ITEMS, len(items), _COMPARISONS)
+        old = np.random.default_rng(material.seed).permutation(items[placed])[:most]
         tf_idf = material.once(TfIdf.impartial)
         ridge, rows[old] = ContentRidge.learn(dataset.catalog, old, rows[old], _PENALTY, tf_idf)
         others = np.setdiff1d(items, old)
         rows[others] = ridge.predict(dataset.catalog, others)
         predicted, fame = map(np.ascontiguousarray, np.hsplit(rows, [-2]))
         vectors[~placed] = predicted[~placed]
-        return cls(placed, vectors, predicted, fame, _fans(dataset, vectors, items), ridge)
+        index = VectorIndex.of(vectors) if material.large else None
+        return cls(placed, vectors, predicted, fame, _fans(dataset, vectors, items), ridge, index)
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
-        likes = evidence.profiles.likes
-        ones = np.ones(len(likes.items), np.float32)
-        tastes = evidence.recall(self.vectors)
-        # ALS's own way to fold a person in does better than a plain sum over a whole history.
-        tastes[0] = ridge_each(self.vectors, likes.starts, likes.items, ones, _FOLD_IN_PENALTY)
+        tastes, products = self._tastes(evidence), evidence.columns.products
         both = np.concatenate([tastes, evidence.recall(self._directions, 3)])
-        (vectors, predicted, fans), scales = self._columns, self._scales
+        (vectors, predicted, fans), scales = self._tables, [*map(evidence.columns.of, self._scales)]
         known, guessed = products(both, vectors), products(both[:3], predicted)
         return {
             **named("taste", known[:2]),
             **named("angle", known[2:] * scales[0]),
             **named("predicted", guessed[:2]),
             "predicted angle": guessed[2] * scales[1],
-            "fans": tastes[0] @ fans,
+            "fans": products(tastes[0], fans),
         }
+
+    def nominees(self, evidence: Evidence, call: Call) -> list[Ints]:
+        queries = self._tastes(evidence)[:, 0]
+        return [items for q in queries for items in call.nearest(q, self.vectors, self.index)]
 
     def traits(self) -> dict[str, Floats]:
         return {"predicted log likes": self.fame[:, 0], "predicted likes": self.fame[:, 1]}
 
     def likeness(self, evidence: Evidence) -> Floats:
-        return products(evidence.recall(self._directions, 1), self._columns[0]) * self._scales[0]
+        columns, directions = evidence.columns, evidence.recall(self._directions, 1)
+        return columns.products(directions, self._tables[0]) * columns.of(self._scales[0])
 
     def updated(self, dataset: Dataset, changed: Ints) -> Signal:
         size, new = len(dataset.catalog), np.setdiff1d(changed, np.flatnonzero(self.placed))
@@ -91,17 +101,24 @@ class Taste(Signal):
             fans=with_rows(self.fans, size, new, _fans(dataset, vectors, new)),
         )
 
+    def _tastes(self, evidence: Evidence) -> Floats:
+        likes, tastes = evidence.profiles.likes, evidence.recall(self.vectors)
+        ones = np.ones(len(likes.items), np.float32)
+        # ALS's own way to fold a person in does better than a plain sum over a whole history.
+        tastes[0] = ridge_each(self.vectors, likes.starts, likes.items, ones, _FOLD_IN_PENALTY)
+        return tastes
+
     @cached_property
     def _directions(self) -> Floats:
         return unit(self.vectors)
 
     @cached_property
-    def _columns(self) -> list[Floats]:
-        return [table.T.copy() for table in (self.vectors, self.predicted, self.fans)]
+    def _tables(self) -> list[Vectors]:
+        return [Vectors(table) for table in (self.vectors, self.predicted, self.fans)]
 
     @cached_property
     def _scales(self) -> list[Floats]:
-        return [1 / np.linalg.norm(table, axis=0).clip(1e-9) for table in self._columns[:2]]
+        return [np.vecdot(each, each).clip(1e-18) ** -0.5 for each in (self.vectors, self.predicted)]
 
 
 def _fans(dataset: Dataset, vectors: Floats, items: Ints) -> Floats:

@@ -48,12 +48,12 @@ class Trails(Signal):
         return None if material.small else cls(likes.starts, likes.items)
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
-        likes = evidence.profiles.likes
-        votes = np.zeros((len(likes), evidence.item_count), np.float32)
-        _follow(likes.starts, likes.items, self.starts, self.items, self._index, votes)
+        likes, columns = evidence.profiles.likes, evidence.columns
+        votes = np.zeros((len(likes), len(columns) + 1), np.float32)
+        _follow(likes.starts, likes.items, self.starts, self.items, self._index, votes, columns.slots)
         # The guides share the person's own likes, whose votes would dwarf all others.
-        votes[likes.people, likes.items] = 0
-        return {"trails": votes}
+        votes[likes.people, columns.find(likes.items)] = 0
+        return {"trails": votes[:, :-1]}
 
     @cached_property
     def _index(self) -> _Index:
@@ -72,7 +72,7 @@ class Trails(Signal):
 
 @njit(cache=True, nogil=True)
 def _follow(
-    asked_starts: Ints, asked: Ints, starts: Ints, items: Ints, index: _Index, votes: Floats
+    asked_starts: Ints, asked: Ints, starts: Ints, items: Ints, index: _Index, votes: Floats, slots: Ints | None
 ) -> None:
     overlaps, anchors = np.zeros_like(index.brevity), np.zeros(len(index.brevity), np.int32)
     for person in range(len(votes)):
@@ -88,7 +88,8 @@ def _follow(
             start, total = max(starts[guide], first), votes[person]
             passed, shares = items[start:last], _VOTES[start - first :]
             for step in range(len(passed)):
-                total[np.uint32(passed[step])] += weight * shares[step]
+                item = np.uint32(passed[step])
+                total[item if slots is None else np.uint32(slots[item])] += weight * shares[step]
 
 
 @njit(cache=True, nogil=True)

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from newcomer.core.arrays import Floats
+from newcomer.core.arrays import Floats, Ints
 from newcomer.models.blend.evidence import Evidence, named
-from newcomer.models.blend.signals.signal import Material, Signal, compact
-from newcomer.numeric.row_sums import Weights, row_sums
+from newcomer.models.blend.signals.signal import Call, Material, Signal, compact
+from newcomer.numeric.row_sums import Weights, greatest_sums
 
 _TWINS, _SHARPNESS, _SHRINKAGE = 100, 3, 5.0
-_FAINT = 1e-9
+# A bestseller's fans are sampled, so that a list takes no longer as they grow.
+_MOST_FANS = 3000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +31,21 @@ class Twins(Signal):
         return cls(matrix) if len(likes) else None
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
-        overlaps = np.concatenate(evidence.recall(self._fans))
-        place = max(overlaps.shape[1] - _TWINS, 0)
-        least = np.partition(overlaps, place, axis=1)[:, [place]].clip(_FAINT)
-        cells = np.flatnonzero(overlaps >= least)
-        owners, twins = np.divmod(cells, overlaps.shape[1])
-        closeness = overlaps.ravel()[cells] ** _SHARPNESS
-        sums = row_sums(Weights(len(overlaps), owners, twins, closeness), self.likes)
-        return named("twins", sums.reshape(2, len(evidence), self.likes.shape[1]))
+        sums = evidence.columns.sums(self._twins(evidence), self.likes)
+        return named("twins", sums.reshape(2, len(evidence), sums.shape[1]))
+
+    def nominees(self, evidence: Evidence, call: Call) -> list[Ints]:
+        return [call.most_voted(self._twins(evidence), self.likes)]
+
+    def _twins(self, evidence: Evidence) -> Weights:
+        twins = greatest_sums(evidence.weights[2], self._fans, _TWINS)
+        return twins._replace(values=twins.values**_SHARPNESS)
 
     @cached_property
     def _fans(self) -> sparse.csr_array:
         """Sharing a rare item says more."""
         counts = np.bincount(self.likes.indices, minlength=self.likes.shape[1])
-        return compact((self.likes.power(2) * (counts + _SHRINKAGE) ** -0.25).T)
+        overlaps = compact(self.likes.power(2) * (counts + _SHRINKAGE) ** -0.25)
+        lots = np.random.default_rng(0).random(overlaps.shape[0], np.float32)
+        overlaps.data *= lots.repeat(np.diff(overlaps.indptr)) * counts[overlaps.indices] < _MOST_FANS
+        return compact(overlaps.T)

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from newcomer.core.arrays import Floats
+from newcomer.core.arrays import Floats, Ints
+from newcomer.core.profiles import Profiles
 from newcomer.models.blend.evidence import Evidence, named
-from newcomer.models.blend.signals.signal import Material, Signal, compact, strongest
+from newcomer.models.blend.signals.signal import Call, Material, Signal, affordable, compact, strongest
 from newcomer.models.closed import Placed
 from newcomer.models.ease import DENSE_ITEMS, ease_weights, largest
 from newcomer.models.item_weights import ItemWeightsScorer
 from newcomer.models.knn import Knn
 
 _EASE_ITEMS, _NEIGHBOURS = 15_000, 300
+_FEWEST_NEIGHBOURS, _CELLS = 30, 3e7
+_LIKES_AT_ONCE = 500_000
 # An item up to so many steps after another follows it, by this much less for each step.
 _STEPS, _FADING = 10, 0.8
 _BACKWARD, _SHRINKAGE = 0.3, 10
@@ -28,7 +31,11 @@ class Votes(Signal):
     memories: int
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
-        return named(self.name, evidence.recall(self.weights, self.memories))
+        evidence.voters[self.name] = self.weights
+        return named(self.name, evidence.votes(self.weights, self.memories))
+
+    def nominees(self, evidence: Evidence, call: Call) -> list[Ints]:
+        return [call.most_voted(evidence.weights[min(self.memories, 2)], self.weights)]
 
 
 def ease(material: Material) -> Signal | None:
@@ -37,7 +44,7 @@ def ease(material: Material) -> Signal | None:
         return None
     placed = Placed.of(likes, _EASE_ITEMS)
     weights = ease_weights(placed.matrix(likes), penalty=1.0)
-    if count > DENSE_ITEMS:
+    if count > DENSE_ITEMS or material.large:
         return Votes("ease", _by_item(largest(weights, _NEIGHBOURS), placed, count), 2)
     items, square = np.flatnonzero(placed.columns >= 0), np.zeros((count, count), np.float32)
     square[np.ix_(items, items)] = weights
@@ -45,7 +52,7 @@ def ease(material: Material) -> Signal | None:
 
 
 def knn(material: Material) -> Signal | None:
-    scorer = Knn(neighbours=_NEIGHBOURS).fit(material.dataset)
+    scorer = Knn(neighbours=_neighbours(material)).fit(material.dataset)
     if not isinstance(scorer, ItemWeightsScorer):
         return None
     return Votes("knn", _by_item(scorer.weights, scorer.placed, len(material.dataset.catalog)), 1)
@@ -53,17 +60,30 @@ def knn(material: Material) -> Signal | None:
 
 def order(material: Material) -> Signal | None:
     likes, counts = material.dataset.profiles.likes, material.dataset.like_counts()
-    follows, places = sparse.csr_array((len(counts), len(counts)), dtype=np.float32), likes.places
-    for step in range(1, _STEPS + 1):
-        later = np.flatnonzero(places >= step)
-        weights = np.full(len(later), _FADING**step, np.float32)
-        cells = (likes.items[later - step], likes.items[later])
-        follows += sparse.csr_array((weights, cells), follows.shape)
-    if not follows.nnz:
+    if not (likes.lengths >= 2).any():
         return None
-    scales = (counts + _SHRINKAGE) ** -0.5
-    weights = (follows + _BACKWARD * follows.T) * scales[:, np.newaxis] * scales**0.5
-    return Votes("order", strongest(compact(weights), _NEIGHBOURS), 3)
+    scales, parts = (counts + _SHRINKAGE) ** -0.5, []
+    runs = counts.cumsum() // _LIKES_AT_ONCE
+    for items in np.split(np.arange(len(counts)), np.flatnonzero(np.diff(runs)) + 1):
+        weights = _follows(likes, items, len(counts)) * scales[items, np.newaxis] * scales**0.5
+        parts.append(strongest(compact(weights), _neighbours(material)))
+    return Votes("order", compact(sparse.vstack(parts)), 3)
+
+
+def _follows(likes: Profiles, items: Ints, count: int) -> sparse.csr_array:
+    """For a run of `items`: how closely each item came after them, or before."""
+    events = np.flatnonzero((likes.items >= items[0]) & (likes.items <= items[-1]))[:, np.newaxis]
+    people = likes.starts.searchsorted(events, side="right") - 1
+    steps = np.r_[-_STEPS:0, 1 : _STEPS + 1]
+    others = events + steps
+    rows, columns = np.nonzero((others >= likes.starts[people]) & (others < likes.starts[people + 1]))
+    weights = (_FADING ** np.abs(steps) * np.where(steps > 0, 1, _BACKWARD)).astype(np.float32)
+    cells = (likes.items[events[rows, 0]] - items[0], likes.items[others[rows, columns]])
+    return sparse.csr_array((weights[columns], cells), (len(items), count))
+
+
+def _neighbours(material: Material) -> int:
+    return affordable(_NEIGHBOURS, _FEWEST_NEIGHBOURS, len(material.dataset.catalog), _CELLS)
 
 
 def _by_item(weights: sparse.csr_array, placed: Placed, count: int) -> sparse.csr_array:
