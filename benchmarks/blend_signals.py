@@ -16,6 +16,7 @@ from newcomer.data.text import with_text
 from newcomer.evaluation.plan import Plan
 from newcomer.evaluation.protocols import make_splits
 from newcomer.evaluation.split import Group
+from newcomer.models.blend.columns import Columns
 from newcomer.models.blend.evidence import Evidence
 from newcomer.models.blend.fitting import Study
 from newcomer.models.blend.panel import Panel
@@ -55,7 +56,7 @@ class Exam:
 
 
 def inputs_by_signal(panel: Panel) -> dict[str, set[str]]:
-    evidence, inputs = Evidence(Profiles.liking([[]]), panel.item_count), {}
+    evidence, inputs = Evidence(Profiles.liking([[]]), Columns(panel.item_count)), {}
     for name, signal in panel.signals.items():
         evidence.said.update(values := signal.values(evidence))
         inputs[name] = {*values, *signal.traits()}

@@ -17,6 +17,8 @@ from newcomer.recommender import checkpoint
 from shop import write_folder, write_shop
 
 FORMAT_1 = Path(__file__).with_name("unfinished-1")
+# The scores of that fit when it ran to its end.
+ENDED = FORMAT_1.with_name("unfinished-1-scores.npy")
 SPEC = "ginrec:steps=12,width=8,check_every=3"
 
 
@@ -71,9 +73,7 @@ def test_the_command_goes_on_from_a_checkpoint_of_format_1(shop, tmp_path):
     out, kept = tmp_path / "model", shutil.copy(FORMAT_1, tmp_path / "model.unfinished")
     assert "Going on after step 7" in fit(shop, out).err
     assert not kept.exists()
-    fit(shop, tmp_path / "unbroken")
-    resumed, unbroken = (scores(newcomer.load(path)) for path in (out, tmp_path / "unbroken"))
-    assert np.corrcoef(resumed.ravel(), unbroken.ravel())[0, 1] > 0.99
+    np.testing.assert_allclose(scores(newcomer.load(out)), np.load(ENDED), atol=0.02)
 
 
 def test_a_checkpoint_of_another_job_is_not_used(shop, tmp_path):

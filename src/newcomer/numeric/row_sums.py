@@ -118,7 +118,9 @@ def _keep_greatest(
             for cell in range(np.uint64(starts[rows[n]]), np.uint64(starts[rows[n] + 1])):
                 column = np.uint32(columns[cell])
                 first = untouched[column]
-                total[column] = (np.float32(0) if first else total[column]) + values[n] * cells[cell]
+                total[column] = (np.float32(0) if first else total[column]) + values[n] * cells[
+                    cell
+                ]
                 touched[count], untouched[column] = column, False
                 count += first
         found = touched[:count]

@@ -3,14 +3,15 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from newcomer.core.errors import warn
 from newcomer.core.stored import Stored
 from newcomer.data.notes import note
 from newcomer.recommender import record_file
-from newcomer.training.run import Headway, Keeper
+from newcomer.training.run import Headway, Keeper, Made
 
 SECONDS_BETWEEN = 60.0
 
@@ -20,14 +21,32 @@ class UnfinishedFit(Stored):
     """`job` is the hash of its data and settings."""
 
     job: str
+    groundwork: Any
     headway: Headway
 
 
 class Checkpoint(Keeper):
     def __init__(self, path: Path, job: Callable[[], str]) -> None:
         self._path, self._job, self._kept_at = path, cache(job), time.monotonic()
+        self._groundwork: Any = None
+
+    def groundwork(self, make: Callable[[], Made]) -> Made:
+        made: Made = make() if self._found is None else self._found.groundwork
+        self._groundwork = made
+        return made
 
     def last(self) -> Headway | None:
+        return None if self._found is None else self._found.headway
+
+    def is_due(self) -> bool:
+        return time.monotonic() - self._kept_at >= SECONDS_BETWEEN
+
+    def keep(self, headway: Headway) -> None:
+        record_file.save(self._path, UnfinishedFit(self._job(), self._groundwork, headway))
+        self._kept_at = time.monotonic()
+
+    @cached_property
+    def _found(self) -> UnfinishedFit | None:
         found = record_file.load(self._path, UnfinishedFit, "Delete it, to start the fit again.")
         if found is None:
             return None
@@ -35,11 +54,4 @@ class Checkpoint(Keeper):
             warn(f"{self._path} is of a fit with other data or settings, so this one starts anew.")
             return None
         note(f"Going on after step {found.headway.step:,}, from {self._path}.")
-        return found.headway
-
-    def is_due(self) -> bool:
-        return time.monotonic() - self._kept_at >= SECONDS_BETWEEN
-
-    def keep(self, headway: Headway) -> None:
-        record_file.save(self._path, UnfinishedFit(self._job(), headway))
-        self._kept_at = time.monotonic()
+        return found

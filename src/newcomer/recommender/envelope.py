@@ -40,7 +40,8 @@ def write_arrays(path: str | PathLike[str], arrays: Arrays) -> None:
     header = _header(ordered)
     length = len(header) + sum(array.nbytes for array in ordered.values())
     before = header[:_STAMP_AT] + _stamp(length).encode()
-    after = [header[len(before) + 16 :], *(a.ravel().view(np.uint8).data for a in ordered.values())]
+    after = [memoryview(header)[len(before) + 16 :]]
+    after += [array.ravel().view(np.uint8).data for array in ordered.values()]
     with replacing(path) as file:
         file.writelines([before, _checksum(before, *after), *after])
 

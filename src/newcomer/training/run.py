@@ -1,8 +1,9 @@
 """Where and how a fit runs. Unlike a model's settings, none of it is kept in the model file."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from newcomer.core.arrays import Floats
 from newcomer.core.dataset import Dataset
@@ -11,6 +12,8 @@ from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
 from newcomer.training.crew import Crew
 from newcomer.training.device import CPU
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,10 @@ class Headway(Stored):
 
 class Keeper:
     """Keeps a fit's headway. This one keeps nothing."""
+
+    def groundwork(self, make: Callable[[], Made]) -> Made:
+        """What training builds on. It is kept too, as another processor would make it otherwise."""
+        return make()
 
     def last(self) -> Headway | None:
         return None

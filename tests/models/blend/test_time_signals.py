@@ -7,6 +7,7 @@ import pytest
 
 from newcomer.core.profiles import Profiles
 from newcomer.core.table import Table
+from newcomer.models.blend.columns import Columns
 from newcomer.models.blend.evidence import Evidence
 from newcomer.models.blend.signals.season import Season
 from newcomer.models.blend.signals.sequel import Sequel
@@ -20,7 +21,7 @@ WALKS = Profiles.liking([(start + np.arange(8)) % 60 for start in range(600)])
 
 def said(kind, histories, asked, item_count=60):
     data = replace(planted(users=len(histories)), profiles=histories)
-    return kind.learn(Material(data, 0)).values(Evidence(asked, item_count))
+    return kind.learn(Material(data, 0)).values(Evidence(asked, Columns(item_count)))
 
 
 def timed(items, times):

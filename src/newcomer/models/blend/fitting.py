@@ -30,7 +30,9 @@ _ARRIVAL_HANDICAP, _UNLIKED_HANDICAP = 0.5, 2.0
 class Study:
     """One fit's parts. The slow models are fitted once, without the first fold's people."""
 
-    def __init__(self, names: Collection[str], dataset: Dataset, seed: int, *, large: bool = False) -> None:
+    def __init__(
+        self, names: Collection[str], dataset: Dataset, seed: int, *, large: bool = False
+    ) -> None:
         self.names, self.rng = names, np.random.default_rng(seed)
         self.folds = folds(dataset, self.rng)
         self.material = Material(dataset, seed, small=not self.folds, large=large)

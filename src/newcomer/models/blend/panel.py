@@ -101,7 +101,9 @@ class Panel(Stored):
         hearing = self.hear(profiles, self._pooler.promising(profiles, offered, size))
         pool = hearing.columns.items(np.arange(len(hearing.columns)))
         places = offered.searchsorted(pool.astype(offered.dtype))
-        return hearing, places[offered.take(places, mode="clip") == pool] if len(offered) else places[:0]
+        return hearing, places[offered.take(places, mode="clip") == pool] if len(
+            offered
+        ) else places[:0]
 
     def likeness(self, sources: Profiles, columns: Columns) -> Floats:
         """People × columns: how much each resembles their `sources`, by taste and content."""

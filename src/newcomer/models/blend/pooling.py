@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints
 from newcomer.core.profiles import Profiles
 from newcomer.models.blend.columns import Columns
 from newcomer.models.blend.evidence import Evidence
@@ -33,7 +33,11 @@ class Pooler:
         A nominee stands for itself, and a fixed sample for all the rest. The `extra` items stand
         for none, so they change no other item's score.
         """
-        named = [person.items, self._ranked[:_BESTSELLERS], *self._nominees(person, Call(_NOMINEES))]
+        named = [
+            person.items,
+            self._ranked[:_BESTSELLERS],
+            *self._nominees(person, Call(_NOMINEES)),
+        ]
         nominees = np.unique(np.concatenate(named))
         columns = Columns(len(self.standing), np.unique(np.r_[nominees, self._sample, extra]))
         nominees, shares = nominees[nominees < self.known], np.zeros(len(columns), np.float32)

@@ -64,12 +64,9 @@ def rehearse(
         items = shortlist(np.where(pool[rows], rough[rows], -np.inf), placed, WIDTH)
         cells = (rows[:, np.newaxis], items)
         gains = wants[cells] * pool[cells] / ideal_dcg(totals[rows], _LIST_LENGTH)[:, np.newaxis]
-        parts = (
-            hearing.features(items, rows).astype("f2"),
-            hearing.context[rows],
-            gains.astype("f4"),
-        )
-        yield Rehearsals(*(part[gains.any(axis=1)] for part in (*parts, pool[cells])))
+        features, context = hearing.features(items, rows).astype("f2"), hearing.context[rows]
+        lessons = Rehearsals(features, context, gains.astype("f4"), pool[cells])
+        yield Rehearsals._make(part[gains.any(axis=1)] for part in lessons)
 
 
 def _cut(likes: Profiles, panel: Panel, rng: np.random.Generator) -> tuple[Profiles, Profiles]:

@@ -32,10 +32,9 @@ _QUESTIONS, _PANEL = 2000, 768
 def fit(settings: GInRec, dataset: Dataset, run: Run) -> GInRecScorer:
     recipe = RECIPES[settings.recipe]
     of_nodes, of_training, of_lookalikes = np.random.default_rng(settings.seed).spawn(3)
-    # ComplEx's last digits vary by machine.
-    nodes, embedded = run.crew.from_first(
-        lambda: Nodes.learn(dataset, recipe, settings.knowledge, of_nodes)
-    )
+    learn = partial(Nodes.learn, dataset, recipe, settings.knowledge, of_nodes)
+    # ComplEx's vectors vary by processor.
+    nodes, embedded = run.crew.from_first(partial(run.keeper.groundwork, learn))
     with tensors_on(run.device):
         network = _trained(settings, dataset, nodes, embedded, of_training, run)
     # The network is inductive, so the people set aside join the graph without training.

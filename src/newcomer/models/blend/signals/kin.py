@@ -38,7 +38,9 @@ class Kin(Signal):
     edited: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
-    def of(cls, name: str, catalog: Catalog, large: bool, tf_idf: TfIdf | None = None) -> Signal | None:
+    def of(
+        cls, name: str, catalog: Catalog, large: bool, tf_idf: TfIdf | None = None
+    ) -> Signal | None:
         tf_idf, items = tf_idf or TfIdf.impartial(catalog), np.arange(len(catalog))
         terms = compact(tf_idf.vectors(catalog, items))
         if not terms.nnz:

@@ -14,7 +14,9 @@ _HOLDERS, _LOOKS = 400, 2
 _TERMS_AT_ONCE = 30_000
 
 
-def lookalikes(terms: sparse.csr_array, items: Ints, old: int, *, roughly: bool) -> sparse.csr_array:
+def lookalikes(
+    terms: sparse.csr_array, items: Ints, old: int, *, roughly: bool
+) -> sparse.csr_array:
     """`items` × the first `old` rows: the squared cosines of each one's nearest, but for itself."""
     kept, searched = affordable(_KEPT, _FEWEST_KEPT, old, _CELLS), terms
     if roughly:

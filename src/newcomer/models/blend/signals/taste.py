@@ -47,7 +47,9 @@ class Taste(Signal):
     @classmethod
     def learn(cls, material: Material) -> Signal | None:
         dataset, counts = material.dataset, material.dataset.like_counts()
-        width = affordable(usual_factors(np.count_nonzero(counts)), _NARROWEST, len(counts), _CELLS)
+        width = affordable(
+            usual_factors(int(np.count_nonzero(counts))), _NARROWEST, len(counts), _CELLS
+        )
         als = Als(seed=material.seed, factors=width).fit(dataset)
         if not isinstance(als, AlsScorer):
             return None
@@ -118,7 +120,9 @@ class Taste(Signal):
 
     @cached_property
     def _scales(self) -> list[Floats]:
-        return [np.vecdot(each, each).clip(1e-18) ** -0.5 for each in (self.vectors, self.predicted)]
+        return [
+            np.vecdot(each, each).clip(1e-18) ** -0.5 for each in (self.vectors, self.predicted)
+        ]
 
 
 def _fans(dataset: Dataset, vectors: Floats, items: Ints) -> Floats:

@@ -50,7 +50,9 @@ class Trails(Signal):
     def values(self, evidence: Evidence) -> dict[str, Floats]:
         likes, columns = evidence.profiles.likes, evidence.columns
         votes = np.zeros((len(likes), len(columns) + 1), np.float32)
-        _follow(likes.starts, likes.items, self.starts, self.items, self._index, votes, columns.slots)
+        _follow(
+            likes.starts, likes.items, self.starts, self.items, self._index, votes, columns.slots
+        )
         # The guides share the person's own likes, whose votes would dwarf all others.
         votes[likes.people, columns.find(likes.items)] = 0
         return {"trails": votes[:, :-1]}
@@ -72,7 +74,13 @@ class Trails(Signal):
 
 @njit(cache=True, nogil=True)
 def _follow(
-    asked_starts: Ints, asked: Ints, starts: Ints, items: Ints, index: _Index, votes: Floats, slots: Ints | None
+    asked_starts: Ints,
+    asked: Ints,
+    starts: Ints,
+    items: Ints,
+    index: _Index,
+    votes: Floats,
+    slots: Ints | None,
 ) -> None:
     overlaps, anchors = np.zeros_like(index.brevity), np.zeros(len(index.brevity), np.int32)
     for person in range(len(votes)):

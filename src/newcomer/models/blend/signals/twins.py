@@ -47,5 +47,7 @@ class Twins(Signal):
         counts = np.bincount(self.likes.indices, minlength=self.likes.shape[1])
         overlaps = compact(self.likes.power(2) * (counts + _SHRINKAGE) ** -0.25)
         lots = np.random.default_rng(0).random(overlaps.shape[0], np.float32)
-        overlaps.data *= lots.repeat(np.diff(overlaps.indptr)) * counts[overlaps.indices] < _MOST_FANS
+        overlaps.data *= (
+            lots.repeat(np.diff(overlaps.indptr)) * counts[overlaps.indices] < _MOST_FANS
+        )
         return compact(overlaps.T)

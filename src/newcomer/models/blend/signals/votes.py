@@ -8,7 +8,14 @@ from scipy import sparse
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.profiles import Profiles
 from newcomer.models.blend.evidence import Evidence, named
-from newcomer.models.blend.signals.signal import Call, Material, Signal, affordable, compact, strongest
+from newcomer.models.blend.signals.signal import (
+    Call,
+    Material,
+    Signal,
+    affordable,
+    compact,
+    strongest,
+)
 from newcomer.models.closed import Placed
 from newcomer.models.ease import DENSE_ITEMS, ease_weights, largest
 from newcomer.models.item_weights import ItemWeightsScorer
@@ -76,7 +83,9 @@ def _follows(likes: Profiles, items: Ints, count: int) -> sparse.csr_array:
     people = likes.starts.searchsorted(events, side="right") - 1
     steps = np.r_[-_STEPS:0, 1 : _STEPS + 1]
     others = events + steps
-    rows, columns = np.nonzero((others >= likes.starts[people]) & (others < likes.starts[people + 1]))
+    rows, columns = np.nonzero(
+        (others >= likes.starts[people]) & (others < likes.starts[people + 1])
+    )
     weights = (_FADING ** np.abs(steps) * np.where(steps > 0, 1, _BACKWARD)).astype(np.float32)
     cells = (likes.items[events[rows, 0]] - items[0], likes.items[others[rows, columns]])
     return sparse.csr_array((weights[columns], cells), (len(items), count))
