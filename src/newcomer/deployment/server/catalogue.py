@@ -18,6 +18,8 @@ def read_catalogue(source: Path, **reading: Unpack[Reading]) -> Dataset:
     public = [file for file in files if file.name.lower().startswith(_PUBLIC)]
     if not source.exists():
         raise InputError("does not exist", "Name a folder that has items.csv.", source)
+    # A catalogue has no ratings. Those flags are for the nodes.
+    reading["scale"] = reading["liked_from"] = None
     dataset = extend(Dataset(), public, **reading)[0] if public else Dataset()
     if not len(dataset.catalog):
         cure = "List them all in items.csv. `newcomer convert` writes one from a data set."
