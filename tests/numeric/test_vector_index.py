@@ -18,4 +18,4 @@ def test_most_of_the_greatest_products_are_found(share):
 
 
 def test_a_single_row_is_found():
-    assert VectorIndex.of(np.ones((1, 3), "f4")).nearest(np.ones(3, "f4"), 5).tolist() == [0]
+    assert set(VectorIndex.of(np.ones((1, 3), "f4")).nearest(np.ones(3, "f4"), 5)) == {0}

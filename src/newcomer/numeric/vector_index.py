@@ -13,11 +13,15 @@ from newcomer.core.stored import Stored
 _ROWS_A_CLUSTER, _PROBES = 40, 24
 # The fewer rows are allowed, the more clusters are read, up to this many times as many.
 _WIDEST_SEARCH = 8
+# A long row scores well far from its own cluster, so this many are always read.
+_LONGEST = 3000
 
 
 @dataclass(frozen=True, eq=False)
 class VectorIndex(Stored):
     packed: Ints
+    longest: Ints
+    long_rows: Floats
 
     @classmethod
     def of(cls, vectors: Floats) -> "VectorIndex":
@@ -29,10 +33,11 @@ class VectorIndex(Stored):
         index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = _ROWS_A_CLUSTER, 1
         index.train(vectors)
         index.add(vectors)
-        return cls(faiss.serialize_index(index))
+        longest = np.argsort(-np.vecdot(vectors, vectors))[:_LONGEST]
+        return cls(faiss.serialize_index(index), longest, vectors[longest])
 
     def nearest(self, query: Floats, count: int, allowed: Flags | None = None) -> Ints:
-        """Up to `count` rows, most of which are among the true best."""
+        """Up to twice `count` rows, which hold most of the true best `count`."""
         import faiss
 
         search = faiss.SearchParametersIVF(nprobe=_PROBES)
@@ -42,8 +47,12 @@ class VectorIndex(Stored):
             bits = np.packbits(allowed, bitorder="little")
             selector = faiss.IDSelectorBitmap(bits)
             search = faiss.SearchParametersIVF(nprobe=int(_PROBES / share), sel=selector)
-        rows: Ints = self._index.search(query[np.newaxis], count, params=search)[1][0]
-        return rows[rows >= 0]
+        rows = self._index.search(query[np.newaxis], count, params=search)[1][0]
+        products = self.long_rows @ query
+        if allowed is not None:
+            products[~allowed[self.longest]] = -np.inf
+        places = np.argpartition(products, -min(count, len(products)))[-count:]
+        return np.append(rows[rows >= 0], self.longest[places[products[places] > -np.inf]])
 
     def __len__(self) -> int:
         return int(self._index.ntotal)
