@@ -7,16 +7,15 @@ the same threads. Memory is how far the process's peak grows past what it held b
 """
 
 import argparse
-import multiprocessing
 import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
 import torch
 from torch_geometric.nn import MessagePassing
 
+from measuring import apart
 from newcomer.graph import gates
 from newcomer.graph.blocks import Block
 from newcomer.graph.links import Links
@@ -79,9 +78,10 @@ def measure(contestant, edges):
     return np.median(seconds), peak_megabytes() - before, gradient.numpy()
 
 
-def apart(contestant, edges):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, contestant, edges).result()
+def compared(edges):
+    ours, theirs = apart(measure, fused, edges), apart(measure, geometric, edges)
+    np.testing.assert_allclose(ours[2], theirs[2], rtol=1e-3, atol=1e-4)
+    return [(float(seconds), megabytes) for seconds, megabytes, _ in (ours, theirs)]
 
 
 def main():
@@ -90,9 +90,8 @@ def main():
     edges = parser.parse_args().edges
     print(f"{edges:,} edges, {NODES:,} nodes, {RELATIONS} relations, width {WIDTH}", end=", ")
     print(torch.get_num_threads(), "threads")
-    ours, theirs = apart(fused, edges), apart(geometric, edges)
-    np.testing.assert_allclose(ours[2], theirs[2], rtol=1e-3, atol=1e-4)
-    for name, (seconds, megabytes, _) in ("newcomer", ours), ("PyTorch Geometric", theirs):
+    ours, theirs = compared(edges)
+    for name, (seconds, megabytes) in ("newcomer", ours), ("PyTorch Geometric", theirs):
         print(f"{name:18} {seconds:6.3f} s {megabytes:7.0f} MB")
     print(f"{theirs[0] / ours[0]:.1f} times as fast, in {ours[1] / theirs[1]:.0%} of the memory")
 

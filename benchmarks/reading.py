@@ -11,19 +11,18 @@ import statistics
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from measuring import Cost, apart
 from newcomer.data.reading import read
 
 USERS, ITEMS = 200_000, 50_000
 
 
-def simulate(path: Path, rows: int, text_ids: bool, dates: bool) -> None:
+def simulate(path: Path, rows: int, text_ids: bool = False, dates: bool = False) -> None:
     random = np.random.default_rng(0)
     log = pl.DataFrame(
         {
@@ -54,17 +53,20 @@ def newcomer(path: Path) -> int:
     return len(read(path).profiles.items)
 
 
-def measured(reader, path: Path) -> tuple[int, float, float]:
+def measured(reader, path: Path) -> Cost:
     start = time.perf_counter()
-    rows = reader(path)
+    reader(path)
     seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return rows, seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return Cost(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)
 
 
-def apart(job, *arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(job, *arguments).result()
+def compared(path: Path, runs: int = 3) -> list[Cost]:
+    """For plain Polars and for us, the run of median time."""
+    return [
+        statistics.median_low(apart(measured, reader, path) for _ in range(runs))
+        for reader in (plain_polars, newcomer)
+    ]
 
 
 def main() -> None:
@@ -80,13 +82,10 @@ def main() -> None:
         if not path.exists():
             apart(simulate, path, given.rows, given.text_ids, given.dates)
         print(f"{path.stat().st_size / 1e6:,.0f} MB; the median of {given.runs} runs")
-        medians = []
-        for reader in (plain_polars, newcomer):
-            runs = [apart(measured, reader, path) for _ in range(given.runs)]
-            rows, seconds, peaks = zip(*runs, strict=True)
-            medians.append(statistics.median(seconds))
-            print(f"{reader.__name__:<14}{rows[0]:,} rows{medians[-1]:6.1f} s{max(peaks):6.2f} GB")
-    print(f"{medians[1] / medians[0]:.1f} times plain Polars")
+        peers, ours = compared(path, given.runs)
+    for name, cost in ("Polars", peers), ("newcomer", ours):
+        print(f"{name:<10}{cost.seconds:6.1f} s{cost.gigabytes:6.2f} GB")
+    print(f"{ours.seconds / peers.seconds:.1f} times plain Polars")
 
 
 if __name__ == "__main__":

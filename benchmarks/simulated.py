@@ -6,6 +6,7 @@ People have two interests each, among topics of about 200 items. Titles and trip
 """
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,9 +21,6 @@ class Size(NamedTuple):
     items: int
     likes: int
     triples: int = 0
-
-    def times(self, factor: float) -> "Size":
-        return Size(*(int(count * factor) for count in self))
 
 
 def zipf(rng: np.random.Generator, count: int, size: int, head: float = 1) -> np.ndarray:
@@ -69,7 +67,10 @@ def graph_of(size: Size, topics: int, rng: np.random.Generator) -> pl.DataFrame:
     )
 
 
-def simulate(folder: Path, size: Size, seed: int = 0) -> Path:
+def simulate(folder: Path, counts: Iterable[int], seed: int = 0) -> None:
+    size = Size(*counts)
+    # Nobody can like an item twice, so a shrunk set must stay sparse.
+    size = size._replace(items=max(size.items, 10 * size.likes // size.users))
     rng, topics = np.random.default_rng(seed), max(size.items // TOPIC_SIZE, 1)
     folder.mkdir(parents=True, exist_ok=True)
     likes_of(size, topics, rng).write_csv(folder / "interactions.csv")
@@ -78,7 +79,6 @@ def simulate(folder: Path, size: Size, seed: int = 0) -> Path:
     items.write_csv(folder / "items.csv")
     if size.triples:
         graph_of(size, topics, rng).write_csv(folder / "graph.csv")
-    return folder
 
 
 if __name__ == "__main__":

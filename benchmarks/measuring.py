@@ -1,0 +1,66 @@
+"""Timing a call or a command, and a figure beside its target."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from statistics import median
+from typing import NamedTuple
+
+NEWCOMER = (sys.executable, "-m", "newcomer")
+
+
+class Result(NamedTuple):
+    """A higher `ratio` is better. `figures` says what was measured."""
+
+    name: str
+    ratio: float
+    target: float
+    figures: str
+
+    @classmethod
+    def against(cls, name: str, ours: float, peers: float, target: float = 1) -> "Result":
+        return cls(name, peers / ours, target, f"{_duration(ours)} against {_duration(peers)}")
+
+    @classmethod
+    def within(cls, name: str, measured: float, limit: float, unit: str) -> "Result":
+        return cls(name, limit / measured, 1, f"{measured:.3g} of {limit:g} {unit}")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+def cost_of(*arguments: object) -> Cost:
+    """Of one `newcomer` command. Call it from a small process: a child starts at its parent's peak."""
+    start = time.perf_counter()
+    with subprocess.Popen([*NEWCOMER, *map(str, arguments)], stdout=subprocess.DEVNULL) as command:
+        _, status, used = os.wait4(command.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command.args)
+    peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(time.perf_counter() - start, peak / 1e9)
+
+
+def median_seconds(call: Callable, arguments: Iterable) -> float:
+    """Over one call for each argument. The first only warms it up."""
+    times = []
+    for argument in arguments:
+        start = time.perf_counter()
+        call(argument)
+        times.append(time.perf_counter() - start)
+    return median(times[1:])
+
+
+def apart(job: Callable, *arguments: object):
+    """In a new process, which gives its memory back and warms no other's caches."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(job, *arguments).result()
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
