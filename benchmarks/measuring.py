@@ -36,7 +36,7 @@ class Cost(NamedTuple):
 
 
 def cost_of(*arguments: object) -> Cost:
-    """Of one `newcomer` command. Call it from a small process: a child starts at its parent's peak."""
+    """Of one `newcomer` command. A child starts at its parent's peak, so keep that small."""
     start = time.perf_counter()
     with subprocess.Popen([*NEWCOMER, *map(str, arguments)], stdout=subprocess.DEVNULL) as command:
         _, status, used = os.wait4(command.pid, 0)

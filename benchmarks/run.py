@@ -18,9 +18,9 @@ from statistics import median
 from measuring import Cost, Result, apart, cost_of
 from workers import THREADS
 
-# Users, items, likes and triples. The first two are those of the GInRec paper's large sets.
+# Users, items, likes and triples. 20,000 items are the most that the blend scores in full.
 SIZES = {
-    "many likes": (132_000, 5_000, 11_000_000, 0),
+    "many likes": (132_000, 20_000, 11_000_000, 0),
     "many triples": (70_000, 25_000, 850_000, 2_500_000),
     "a million items": (200_000, 1_000_000, 3_000_000, 0),
     "wide": (10_000, 100_000, 500_000, 0),

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from newcomer.core.dataset import Dataset
+from newcomer.core.memory import Need
 from newcomer.core.scorer import Scorer
 
 Task = Literal["ranking", "rating"]
@@ -48,6 +49,10 @@ class Model(BaseModel, ABC):
 
     @abstractmethod
     def fit(self, dataset: Dataset) -> Scorer: ...
+
+    def memory(self, dataset: Dataset) -> Need:
+        """What `fit` would take."""
+        return Need()
 
     def adjusted(self, scorer: Scorer) -> Scorer:
         """A fitted scorer of this kind, with the `adjustable` settings of this model."""

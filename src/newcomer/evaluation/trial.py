@@ -42,6 +42,7 @@ def explain(error: BaseException) -> str:
 
 
 def _fill(trial: Trial, model: Model, split: Split, plan: Plan) -> None:
+    model.memory(split.train).check(f"fitting {model.name} on this data")
     start, cpu_start = time.perf_counter(), time.process_time()
     fitted = model.fit(split.refit if split.refit and model.transductive else split.train)
     trial.fit_seconds = time.perf_counter() - start

@@ -12,6 +12,7 @@ from scipy import sparse
 from newcomer.core.arrays import Floats
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, warn
+from newcomer.core.memory import Need
 from newcomer.core.model import Between, Model
 from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
@@ -39,6 +40,13 @@ class Ease(Model):
         1000, ge=1, description="Weights kept for each item, where over 5,000 items are fitted"
     )
 
+    def memory(self, dataset: Dataset) -> Need:
+        count = min(int(np.count_nonzero(dataset.like_counts())), self.most_items)
+        kept = min(self.neighbours, count) * (count > DENSE_ITEMS)
+        return Need(
+            count * (4 * count + 8 * kept), "Lower the setting most_items, or use knn or als."
+        )
+
     def fit(self, dataset: Dataset) -> Scorer:
         if not len(dataset.profiles.likes.items):
             return Popular().fit(dataset)
@@ -60,7 +68,7 @@ def ease_weights(likes: sparse.csr_matrix, penalty: float) -> Floats:
     from scipy.linalg import lapack
 
     count = likes.shape[1]
-    square = _allocate(count)
+    square = np.empty((count, count), np.float32)
     with progress("Fitting ease", 3) as bar:
         fans, energy = likes.T.tocsr(), 0.0
         for rows in blocks(count, count):
@@ -82,14 +90,6 @@ def ease_weights(likes: sparse.csr_matrix, penalty: float) -> Floats:
     square /= -square.diagonal()
     np.fill_diagonal(square, 0)
     return square
-
-
-def _allocate(count: int) -> Floats:
-    try:
-        return np.empty((count, count), np.float32)
-    except MemoryError:
-        cause = f"ease needs {4e-9 * count**2:,.1f} GB for {count:,} items, which is not there"
-        raise InputError(cause, "Lower the setting most_items, or use knn or als.") from None
 
 
 def largest(weights: Floats, kept: int) -> sparse.csr_array:

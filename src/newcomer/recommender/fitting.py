@@ -112,6 +112,7 @@ def check_enough(dataset: Dataset, model: Model) -> None:
     events = dataset.profiles
     if not len(dataset.catalog):
         raise InputError("the data has no items", "Give some interactions, or an items.csv.")
+    model.memory(dataset).check(f"fitting {model.name} on this data")
     if model.task == "rating":
         if np.isnan(events.ratings).all():
             cure = (

@@ -7,6 +7,7 @@ import numpy as np
 
 from newcomer.core.arrays import Flags, Floats, Ints, starts_of, take_rows
 from newcomer.core.ids import MISSING
+from newcomer.core.memory import Need
 from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
@@ -17,6 +18,8 @@ from newcomer.training.ranking import blocks, rank
 _REFERENCE_ITEMS = 2000
 _SAMPLED_ITEMS = 50
 _FEW_PEOPLE = 16
+# An item and its score, and what comparing that with a stranger's takes.
+_PLACE_BYTES = 20
 STRANGER = Profiles.liking([[]])
 
 # `rank`, once it has its scorer.
@@ -28,6 +31,8 @@ def best_items(ranker: Ranker, profiles: Profiles, items: Ints, k: int) -> tuple
     if len(profiles) <= _FEW_PEOPLE:
         return ranker(profiles, items, k)
     shape = (len(profiles), min(k, len(items)))
+    need = Need(_PLACE_BYTES * shape[0] * shape[1], "Lower k, or ask for fewer lists at a time.")
+    need.check(f"making {shape[0]:,} lists of {shape[1]:,} items")
     lists, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
     for rows in _tracked("Making lists", len(profiles), len(items)):
         lists[rows], scores[rows] = ranker(profiles.take(rows), items, k)

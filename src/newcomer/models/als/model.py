@@ -5,6 +5,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from newcomer.core.dataset import Dataset
+from newcomer.core.memory import Need
 from newcomer.core.model import Between, Model
 from newcomer.core.scorer import Scorer
 from newcomer.models.als import ranking, rating
@@ -33,6 +34,11 @@ class Als(Model):
         description="The weight of a like, or of a rating in the biases, as a multiple likewise",
     )
     iterations: int = Field(10, ge=1, description="Passes over the people and the items")
+
+    def memory(self, dataset: Dataset) -> Need:
+        items = len(dataset.profiles.reach.nonzero()[0])
+        factors = self.factors or (ranking.usual_factors(items) if self.task == "ranking" else 1)
+        return Need(8 * factors * (items + len(dataset.users)), "Lower the setting factors.")
 
     def fit(self, dataset: Dataset) -> Scorer:
         if self.task == "rating":

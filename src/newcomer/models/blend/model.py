@@ -6,10 +6,13 @@ from pydantic import Field, field_validator
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import choose_from
+from newcomer.core.memory import Need
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.models.blend.scorer import BlendScorer
 from newcomer.models.blend.signals.registry import FAST, NAMES, SOURCES
+
+_LIKE_BYTES, _ITEM_BYTES = 200, 4000
 
 
 class Blend(Model):
@@ -35,6 +38,11 @@ class Blend(Model):
                     f"There is no signal {name!r}. {choose_from(str(name), NAMES)}"[:-1]
                 )
         return names
+
+    def memory(self, dataset: Dataset) -> Need:
+        likes = len(dataset.profiles.likes.items)
+        cure = "Fit on the latest events and the items on offer, or use the model als."
+        return Need(_LIKE_BYTES * likes + _ITEM_BYTES * len(dataset.catalog), cure)
 
     def fit(self, dataset: Dataset) -> BlendScorer:
         from newcomer.models.blend.fitting import Study

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
 from pydantic import Field, model_validator
 
 from newcomer.core.dataset import Dataset
+from newcomer.core.memory import Need
 from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
 from newcomer.models.federated.public import Public
@@ -28,6 +29,7 @@ _USUAL_SHARE, _FEWEST, _MOST = 0.1, 200, 1000
 # Nearly every gradient is longer, so that none of the budget is wasted.
 CLIP = 1.0
 _ENOUGH_CLIENTS = 500
+_NARROWEST = 8
 
 
 def leniency(population: int) -> float:
@@ -67,6 +69,11 @@ class FederatedModel(DeviceModel):
             if getattr(self, name) != FederatedModel.model_fields[name].default:
                 raise ValueError(f"{name} protects nobody without epsilon, so give epsilon too")
         return self
+
+    def memory(self, dataset: Dataset) -> Need:
+        """The server's table of items, a round's sum, and its optimiser's two moments."""
+        width = getattr(self, "width", None) or _NARROWEST
+        return Need(16 * width * len(dataset.catalog), "Lower the setting width.")
 
     @property
     def adds_noise(self) -> bool:

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import warn
+from newcomer.core.memory import Need
 from newcomer.core.model import Between
 from newcomer.graph.aggregators import Aggregator
 from newcomer.graph.gates import Gate
@@ -19,6 +20,8 @@ from newcomer.training.schedule import GradientModel
 
 # With nothing to learn from, being the most liked item is worth this much of a cosine.
 _POPULARITY = 0.05
+# Propagating over the whole graph holds so many vectors for each node, beside one for each layer.
+_TABLES, _EDGE_BYTES = 10, 60
 
 
 class GInRec(GradientModel, DeviceModel):
@@ -61,6 +64,13 @@ class GInRec(GradientModel, DeviceModel):
         if isinstance(given, dict) and given.get("recipe") == "paper":
             return RECIPES["paper"].settings | given
         return given
+
+    def memory(self, dataset: Dataset) -> Need:
+        catalog = dataset.catalog
+        nodes = len(catalog) + len(catalog.entities) + len(dataset.users)
+        edges = 2 * (len(dataset.profiles.likes.items) + self.knowledge * len(catalog.triples))
+        vectors = nodes * self.width * (self.layers + _TABLES)
+        return Need(4 * vectors + _EDGE_BYTES * edges, "Lower the settings width and layers.")
 
     def fit(self, dataset: Dataset, run: Run = PLAIN_RUN) -> GInRecScorer | ContentScorer:
         if (dataset.profiles.likes.lengths >= 2).any():

@@ -5,6 +5,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from newcomer.core.dataset import Dataset
+from newcomer.core.memory import Need
 from newcomer.core.model import Between
 from newcomer.core.scorer import Scorer
 from newcomer.models.idcf import scorer  # noqa: F401 (a model file needs its class)
@@ -30,6 +31,11 @@ class Idcf(GradientModel):
     negatives: float = Field(5, gt=0, description="Random items set against each like")
     penalty: float = Field(0.01, ge=0, description="L2 on the vectors of the factorisation")
     contrast: float = Field(0.1, ge=0, description="The weight of the contrastive loss")
+
+    def memory(self, dataset: Dataset) -> Need:
+        rows = int((dataset.like_counts() > 0).sum())
+        rows += min(len(dataset.users), self.key_users)
+        return Need(24 * self.factors * rows, "Lower the setting factors.")
 
     def fit(self, dataset: Dataset) -> Scorer:
         if not len(dataset.profiles.likes.items):

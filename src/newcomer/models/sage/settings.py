@@ -2,6 +2,8 @@
 
 from pydantic import Field
 
+from newcomer.core.dataset import Dataset
+from newcomer.core.memory import Need
 from newcomer.training.schedule import GradientModel
 
 
@@ -15,3 +17,6 @@ class SageModel(GradientModel):
     layers: int = Field(2, ge=1, le=4, description="Convolutions, each a hop further")
     neighbours: int = Field(10, ge=1, description="Neighbours that a node reads in training")
     batch: int = Field(4096, ge=32, description="Pairs of items in each step")
+
+    def memory(self, dataset: Dataset) -> Need:
+        return Need(8 * self.size * self.layers * len(dataset.catalog), "Lower the setting size.")
