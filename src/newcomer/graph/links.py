@@ -20,9 +20,9 @@ class Links(NamedTuple):
 
     @classmethod
     def of(cls, heads: Ints, relations: Ints | int, tails: Ints) -> "Links":
-        return cls(
-            *(column.astype(np.int32) for column in np.broadcast_arrays(heads, relations, tails))
-        )
+        columns = np.empty((3, len(heads)), np.int32)
+        columns[0], columns[1], columns[2] = heads, relations, tails
+        return cls(*columns)
 
     @classmethod
     def joined(cls, parts: Iterable["Links"]) -> "Links":

@@ -79,10 +79,12 @@ class ClosedScorer(Scorer):
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         likes, columns = self.placed.renumbered(profiles.likes), self.placed.find(items)
-        scores = self.for_fans(likes, columns.clip(0))
-        if len(strangers := np.flatnonzero(likes.lengths == 0)):
-            scores[strangers] = self.for_strangers(profiles.take(strangers), columns.clip(0))
-        scores[:, np.flatnonzero(columns == MISSING)] = LAST
+        unplaced = (columns == MISSING).nonzero()[0]
+        columns[unplaced] = 0
+        scores = self.for_fans(likes, columns)
+        if len(strangers := (likes.lengths == 0).nonzero()[0]):
+            scores[strangers] = self.for_strangers(profiles.take(strangers), columns)
+        scores[:, unplaced] = LAST
         return scores
 
     def similar(self, sources: Ints, items: Ints) -> Floats:

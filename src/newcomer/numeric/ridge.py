@@ -1,45 +1,15 @@
 """Least squares with an L2 penalty: many small problems at once, or one large one."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from newcomer.core.arrays import Floats, Ints
+from newcomer.core.arrays import Floats
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_VALUES_AT_ONCE = 1_000_000
-# Rows are padded to the longest of their batch, which is at most this many times the shortest.
-_PADDING = 1.3
 _PENALTIES = np.geomspace(0.1, 1e6, 22)
-
-
-def ridge_each(
-    features: Floats,
-    starts: Ints,
-    chosen: Ints,
-    targets: Floats,
-    penalty: float | Floats,
-    centres: Floats | None = None,
-) -> Floats:
-    """For each ragged row, argmin ‖targets − features[chosen]·x‖² + penalty·‖x − centre‖²."""
-    lengths, size = np.diff(starts), features.shape[1]
-    penalties = np.broadcast_to(np.asarray(penalty, features.dtype), lengths.shape)
-    solutions = np.zeros((len(lengths), size), features.dtype)
-    if centres is not None:
-        solutions[:] = centres
-    for rows in _batches(lengths, size):
-        places = np.arange(lengths[rows].max())
-        filled = places < lengths[rows, np.newaxis]
-        cells = np.where(filled, starts[rows, np.newaxis] + places, 0)
-        a, b = features[chosen[cells]], targets[cells, np.newaxis].astype(features.dtype)
-        a[~filled] = 0
-        if centres is not None:
-            b -= a @ solutions[rows, :, np.newaxis]
-        solutions[rows] += ridge_stack(a, b[..., 0], penalties[rows])
-    return solutions
 
 
 def ridge_stack(a: Floats, b: Floats, penalty: float | Floats) -> Floats:
@@ -86,19 +56,6 @@ def whitened(vectors: Floats, gram: Floats) -> Floats:
     spectrum, axes = np.linalg.eigh(gram.astype(np.float64))
     turned: Floats = vectors @ (axes / np.sqrt(spectrum.clip(1e-12))).astype(np.float32)
     return turned
-
-
-def _batches(lengths: Ints, size: int) -> Iterator[Ints]:
-    """The rows that are not empty, in groups of nearly one length."""
-    order = np.argsort(lengths, kind="stable")
-    ascending = lengths[order]
-    start = int(np.searchsorted(ascending, 1))
-    while start < len(order):
-        longest = int(ascending[start] * _PADDING)
-        room = max(_VALUES_AT_ONCE // (longest * size), 1)
-        end = min(int(np.searchsorted(ascending, longest, side="right")), start + room)
-        yield order[start:end]
-        start = end
 
 
 def _solve(grams: Floats, penalties: Floats, right: Floats) -> Floats:

@@ -37,8 +37,8 @@ def rankings_for(digest: Digest, orders: Sequence[Order]) -> list[Ranking]:
     """Orders that differ only in the person are scored at once, which costs far less for each."""
     alike, rankings = defaultdict(list), dict[int, Ranking]()
     for n, (_, request) in enumerate(orders):
-        shape = request.k, request.repeats, request.items.tobytes()
-        alike[shape if request.is_plain else n].append(n)
+        shared = request.is_plain and len(orders) > 1
+        alike[(request.k, request.repeats, request.items.tobytes()) if shared else n].append(n)
     for group in alike.values():
         people = Profiles.stacked([orders[n].person for n in group])
         lists = listing.for_people(digest, people, orders[group[0]].request)

@@ -18,7 +18,8 @@ from newcomer.models.als.attributes import AttributePrior
 from newcomer.models.closed import Placed
 from newcomer.models.factors import FactorScorer
 from newcomer.models.popular import Popular
-from newcomer.numeric.ridge import ridge_each, whitened
+from newcomer.numeric.ridge import whitened
+from newcomer.numeric.ridge_each import ridge_each
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix

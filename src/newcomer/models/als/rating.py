@@ -19,7 +19,7 @@ from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
 from newcomer.models.als.attributes import AttributePrior
 from newcomer.models.closed import Placed
-from newcomer.numeric.ridge import ridge_each
+from newcomer.numeric.ridge_each import ridge_each
 
 if TYPE_CHECKING:
     from newcomer.models.als.model import Als

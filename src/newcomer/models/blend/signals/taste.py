@@ -18,7 +18,7 @@ from newcomer.models.blend.evidence import Evidence, named
 from newcomer.models.blend.signals.signal import Call, Material, Signal, affordable, with_rows
 from newcomer.models.content import TfIdf, unit
 from newcomer.models.content_ridge import MOST_OLD_ITEMS, ContentRidge
-from newcomer.numeric.ridge import ridge_each
+from newcomer.numeric.ridge_each import ridge_each
 from newcomer.numeric.vector_index import VectorIndex
 
 _PENALTY, _FOLD_IN_PENALTY = 0.3, 0.05
