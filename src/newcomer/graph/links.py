@@ -20,7 +20,7 @@ class Links(NamedTuple):
 
     @classmethod
     def of(cls, heads: Ints, relations: Ints | int, tails: Ints) -> "Links":
-        columns = np.empty((3, len(heads)), np.int32)
+        columns = np.empty((3, np.broadcast(heads, relations, tails).size), np.int32)
         columns[0], columns[1], columns[2] = heads, relations, tails
         return cls(*columns)
 
