@@ -59,7 +59,8 @@ def test_every_library_that_the_source_imports_is_declared():
         return re.match(r"[\w-]+", name)[0].lower().replace("_", "-")
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    needs = project["dependencies"] + project["optional-dependencies"]["federated"]
+    extras = project["optional-dependencies"]
+    needs = project["dependencies"] + extras["federated"] + extras["gpu"]
     declared, homes = set(map(plain, needs)), packages_distributions()
     modules = set()
     for file in (ROOT / "src").rglob("*.py"):
@@ -70,4 +71,6 @@ def test_every_library_that_the_source_imports_is_declared():
                 modules.add(node.module)
     libraries = {module.partition(".")[0] for module in modules}
     libraries -= {"newcomer", *sys.stdlib_module_names}
-    assert {name for name in libraries if not declared & set(map(plain, homes[name]))} == set()
+    # An extra that is not installed has no known home, but goes by its own name.
+    packages = {name: set(map(plain, homes.get(name, [name]))) for name in libraries}
+    assert [name for name in libraries if not declared & packages[name]] == []
