@@ -83,8 +83,8 @@ def adding(bench: Bench) -> Iterator[Result]:
 
 def training(bench: Bench) -> Iterator[Result]:
     yield from call("beside_geometric", "training_step", bench.movielens())
-    ours, peers = call("kernel", "compared", 1_000_000 // min(bench.shrink, 4))
-    yield Result.against("ginrec: one gated layer", ours[0], peers[0], 5)
+    ours, peers = call("kernel", "compared", 1_000_000)
+    yield Result.against("ginrec: one gated layer, on a million edges", ours[0], peers[0], 5)
 
 
 def reading(bench: Bench) -> Iterator[Result]:
