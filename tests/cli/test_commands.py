@@ -210,6 +210,10 @@ def test_an_interrupted_command_leaves_the_old_file_and_nothing_else(tmp_path, s
     assert {path.name for path in tmp_path.iterdir()} == {"model", "shop"}
 
 
+def test_help_shows_no_markup():
+    assert "SOURCE  [required]" in run("convert", "--help").out
+
+
 @pytest.mark.parametrize(
     ("arguments", "spared"),
     [

@@ -183,3 +183,11 @@ def test_online_retail_has_its_published_counts(real_data):
     assert list(shop.catalog.attributes.columns) == ["title", "UnitPrice"]
     assert list(shop.profiles.attributes.columns) == ["Country"]
     assert likely_fees(shop)[:2] == ["POST", "DOT"]
+
+
+def test_capitals_and_a_decimal_comma_in_ids_change_nothing(tmp_path):
+    lines = ["CUSTOMERID;STOCKCODE;UNITPRICE", "17,0;s1;2,5", "18,0;s2;4,25"]
+    (export := tmp_path / "orders.csv").write_text("\n".join(lines))
+    dataset = read([export])
+    assert dataset.users.names == ("17", "18")
+    assert list(dataset.catalog.attributes.columns) == ["UNITPRICE"]

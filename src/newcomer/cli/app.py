@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Annotated
 
 import typer
+import typer.core
 
 from newcomer.cli.messages import reported
 
@@ -31,6 +32,8 @@ COMMANDS = (
     "fetch",
 )
 
+# Typer 0.20 escapes brackets for Rich even in plain help, which then shows the backslashes.
+typer.core.HAS_RICH = False
 app = typer.Typer(
     help="Recommendations from the first click: new users and new items, without retraining.",
     no_args_is_help=True,

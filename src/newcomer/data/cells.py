@@ -70,7 +70,8 @@ def ids_in(sheet: Sheet, column: str, *, optional: bool = False) -> Coded:
         cause = f"the column {heading!r} is empty"
         raise sheet.fault(int(empty[0]), cause, "Fill it in, or remove the row.")
     if _all_pointed(names):
-        warn(f"{sheet.origin}: every id in the column {heading!r} ends in '.0', which is dropped.")
+        ending = f"ends in {names[0][-2:]!r}, which is dropped"
+        warn(f"{sheet.origin}: every id in the column {heading!r} {ending}.")
         names = [name[:-2] for name in names]
     return Coded(names, codes)
 
@@ -90,11 +91,11 @@ def warn_of_lookalikes(ids: Ids, known: int, noun: str) -> None:
 def without_point(ids: pl.Series) -> pl.Series:
     """What `ids_in` makes of a column's ids, where no warning is called for."""
     ids = ids.cast(pl.String)
-    return ids.str.strip_suffix(".0") if _all_pointed(Coded.of(ids).names) else ids
+    return ids.str.head(-2) if _all_pointed(Coded.of(ids).names) else ids
 
 
 def _all_pointed(names: list[str]) -> bool:
-    return bool(names) and all(name.endswith(".0") and name[:-2].strip() for name in names)
+    return bool(names) and all(n.endswith((".0", ",0")) and n[:-2].strip() for n in names)
 
 
 def trimmed(sheet: Sheet, column: str) -> pl.Series:

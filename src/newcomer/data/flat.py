@@ -22,7 +22,7 @@ _KEYS: dict[Part, str] = {"items": "item", "users": "user"}
 _ABOUT = {
     "item": "product item lineitem article category categories subcategory brand vendor price cost "
     "manufacturer department aisle genre genres author publisher color colour size material "
-    "kategorie marke preis einzelpreis categorie prix precio",
+    "unitprice listprice kategorie marke preis einzelpreis categorie prix precio",
     "user": "customer user client member patron country state province region city zip zipcode "
     "postcode postal segment gender sex age occupation land ort stadt pays ville pais",
 }
