@@ -4,6 +4,7 @@
 
 It needs the packages torch-geometric and rectools-lightfm. Every job has all the cores, and no
 text model. Without NEWCOMER_DATA, simulated data of the same size stands in for MovieLens-1M.
+--quick takes MovieLens-100K, and a hundredth of each large job.
 """
 
 import argparse
@@ -18,15 +19,17 @@ from statistics import median
 from measuring import Cost, Result, apart, cost_of
 from workers import THREADS
 
-# Users, items, likes and triples. 20,000 items are the most that the blend scores in full.
+SHRINK = 100
+# The most that the blend scores in full.
+EXACT_ITEMS = 20_000
+# Users, items, likes and triples.
 SIZES = {
-    "many likes": (132_000, 20_000, 11_000_000, 0),
+    "many likes": (132_000, EXACT_ITEMS, 11_000_000, 0),
     "many triples": (70_000, 25_000, 850_000, 2_500_000),
     "a million items": (200_000, 1_000_000, 3_000_000, 0),
     "wide": (10_000, 100_000, 500_000, 0),
     "movielens": (6_000, 3_900, 575_000, 190_000),
 }
-SHRINK = 40
 
 
 def _call(module: str, function: str, *arguments: object):
@@ -51,9 +54,10 @@ class Bench:
         return [folder]
 
     def movielens(self) -> list[Path]:
+        quick = self.shrink > 1
         if data := os.environ.get("NEWCOMER_DATA"):
-            return [Path(data, "ml-1m"), Path(data, "ml-1m-kg")]
-        return self.simulated("movielens", 1)
+            return [Path(data, name) for name in (["ml-100k"] if quick else ["ml-1m", "ml-1m-kg"])]
+        return self.simulated("movielens", 5 if quick else 1)
 
     def fitted(self, sources: list[Path], spec: str = "blend") -> tuple[Path, Cost]:
         model = self.scratch / f"{sources[0].name} {spec}.newcomer"
@@ -112,7 +116,9 @@ def growth(bench: Bench) -> Iterator[Result]:
 
 def catalogue(bench: Bench) -> Iterator[Result]:
     name, sources = f"a million items{bench.note}", bench.simulated("a million items", bench.shrink)
-    model, cost = bench.fitted(sources, "blend:fast=true")
+    model, cost = bench.fitted(
+        sources, f"blend:fast=true,exact_items={EXACT_ITEMS // bench.shrink}"
+    )
     yield Result.within(f"{name}: fit's memory", cost.gigabytes, 12, f"GB, in {cost.seconds:.0f} s")
     seconds = call("beside_implicit", "one_list_seconds", model)
     yield Result.within(f"{name}: one list", 1000 * seconds, 20, "ms")
