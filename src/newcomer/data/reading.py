@@ -72,21 +72,30 @@ def _grown(
         catalog = _with_items(catalog, [s for s in _of(sheets, "items") if s.is_rdf], [])
     catalog, ends = with_graph(catalog, _of(sheets, "graph"), _of(sheets, "entities"))
 
-    records = [Records.of(sheet, "user") for sheet in _of(sheets, "users")]
-    named = [*(given.names for given in records), *(table.users.names for table in events)]
-    users = _joined(dataset.users, named, "users")
-    added = profiles_of(events, users, catalog.items, dataset.scale)
-    profiles = dataset.profiles.followed_by(added) if len(dataset.profiles.items) else added
-    attributes = described(dataset.profiles.attributes, users, records, leaving=["user"])
+    grown, met = _with_people(replace(dataset, catalog=catalog), _of(sheets, "users"), events)
 
     # A new item hears from the old ones that it is linked to, but must not move their scores.
     linked = ends[(ends >= 0) & (ends < len(dataset.catalog)).all(axis=1, keepdims=True)]
     changed = np.zeros(len(catalog), bool)
-    for items in (edited_rows(dataset.catalog.attributes, catalog.attributes), linked, added.items):
+    for items in (edited_rows(dataset.catalog.attributes, catalog.attributes), linked, met):
         changed[items] = True
-    profiles = replace(profiles, attributes=attributes)
-    grown = replace(dataset, catalog=catalog, profiles=profiles, users=users)
     return grown, np.flatnonzero(changed)
+
+
+def _with_people(
+    dataset: Dataset, sheets: Sequence[Sheet], events: Sequence[Events]
+) -> tuple[Dataset, Ints]:
+    """And the items of the new events. Adding items alone need not sort every history again."""
+    if not (sheets or events):
+        return dataset, np.empty(0, np.int64)
+    records = [Records.of(sheet, "user") for sheet in sheets]
+    named = [*(given.names for given in records), *(table.users.names for table in events)]
+    users = _joined(dataset.users, named, "users")
+    added = profiles_of(events, users, dataset.catalog.items, dataset.scale)
+    profiles = dataset.profiles.followed_by(added) if len(dataset.profiles.items) else added
+    attributes = described(dataset.profiles.attributes, users, records, leaving=["user"])
+    profiles = replace(profiles, attributes=attributes)
+    return replace(dataset, profiles=profiles, users=users), added.items
 
 
 def _with_items(catalog: Catalog, sheets: Sequence[Sheet], events: Sequence[Events]) -> Catalog:
