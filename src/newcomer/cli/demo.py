@@ -66,12 +66,11 @@ def demo(
 def _serve(
     whose: str, model: "Model", dataset: "Dataset", text_model: str | None, port: int
 ) -> None:
-    import multiprocessing
     import tempfile
     import webbrowser
-    from concurrent.futures import ProcessPoolExecutor
     from threading import Thread
 
+    from newcomer.core.apart import process_apart
     from newcomer.service import running
 
     def show(url: str) -> None:
@@ -82,9 +81,9 @@ def _serve(
     with running.bind(DEFAULT_HOST, port) as bound, tempfile.TemporaryDirectory() as scratch:
         echo(f"{whose}: {_sizes(dataset)}. Nothing is kept once you stop.")
         file = Path(scratch, "demo.newcomer")
-        # In a process apart, so that the one which serves has no PyTorch in it.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            pool.submit(_save_fitted, model, dataset, text_model, file).result()
+        # So that the process which serves has no PyTorch in it.
+        with process_apart() as worker:
+            worker.submit(_save_fitted, model, dataset, text_model, file).result()
         running.serve(file, f"{file}.state", bound, show, quiet=True)
 
 

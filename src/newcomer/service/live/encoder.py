@@ -1,11 +1,11 @@
 """The text model, in a process apart, where PyTorch holds up no request."""
 
-import multiprocessing
 import os
 import signal
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from threading import Lock, Thread
+from threading import Lock
 
+from newcomer.core.apart import process_apart
 from newcomer.core.arrays import Floats
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
@@ -41,23 +41,15 @@ class Encoder:
             self._pool.shutdown(cancel_futures=True)
 
     def _in_process(self, model: str, catalog: Catalog) -> Floats:
-        spawn = multiprocessing.get_context("spawn")
-        self._pool = self._pool or ProcessPoolExecutor(1, spawn, _settle_in)
+        self._pool = self._pool or process_apart(_settle_in)
         return self._pool.submit(_encode, model, catalog).result()
 
 
 def _settle_in() -> None:
-    """Give way to the service, leave Ctrl-C to it, keep out of its log, and end when it does."""
-
-    def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
+    """Give way to the service, leave Ctrl-C to it, and keep out of its log."""
     os.environ["TQDM_DISABLE"] = "1"
     os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    Thread(target=end_with_parent, daemon=True).start()
 
 
 def _encode(model: str, catalog: Catalog) -> Floats:
