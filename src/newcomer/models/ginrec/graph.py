@@ -1,6 +1,7 @@
 """A dataset as the network reads it in training."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -34,9 +35,10 @@ class Graph:
     def __len__(self) -> int:
         return len(self.x)
 
-    def x_without(self, chosen: Ints, gone: Links, like_counts: Ints) -> Floats:
-        """The features of the `chosen` nodes, were these links gone and items liked so often."""
+    def x_without(self, chosen: Ints, arrivals: Ints, like_counts: Ints) -> Floats:
+        """The `chosen` nodes' features, were these items in no degree and all liked so often."""
         schema, x = self.nodes.schema, self.x[chosen]
+        gone = self._of_catalog.take(np.isin(self._of_catalog.heads, arrivals)).inverse()
         rows = np.flatnonzero(chosen < schema.size)
         # The spare last row takes what is said about all other nodes.
         degrees = self.degrees[np.append(chosen[rows], 0)]
@@ -46,3 +48,9 @@ class Graph:
         degrees[places[schema.items], LIKED_BY] = like_counts
         x[rows, : schema.relation_count] = self.nodes.features.of_degrees(degrees[:-1])
         return x
+
+    @cached_property
+    def _of_catalog(self) -> Links:
+        """The links that touch no person, so that a step's cost does not grow with the likes."""
+        size = self.nodes.schema.size
+        return self.links.take((self.links.heads < size) & (self.links.tails < size))

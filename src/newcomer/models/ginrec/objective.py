@@ -62,9 +62,8 @@ class Objective:
         blocks = self.sampler.blocks(targets, network.reach, most, batch.keep, visits)
 
         read = blocks[0].nodes
-        gone = self.sampler.neighbours(batch.arrivals, len(graph)).inverse()
         of_visitors = nodes.x_of_people(visits.degrees(visitors, schema.relation_count))
-        of_others = graph.x_without(read[len(visitors) :], gone, batch.like_counts)
+        of_others = graph.x_without(read[len(visitors) :], batch.arrivals, batch.like_counts)
         x = torch.as_tensor(np.concatenate([of_visitors, of_others]))
         identities = np.where(np.isin(read, batch.arrivals), SHARED, nodes.identities_of(read))
 
