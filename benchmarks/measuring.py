@@ -5,10 +5,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from statistics import median
 from typing import NamedTuple
+
+from newcomer.core.apart import process_apart
 
 NEWCOMER = (sys.executable, "-m", "newcomer")
 
@@ -58,8 +58,8 @@ def median_seconds(call: Callable, arguments: Iterable) -> float:
 
 def apart(job: Callable, *arguments: object):
     """In a new process, which gives its memory back and warms no other's caches."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(job, *arguments).result()
+    with process_apart() as worker:
+        return worker.submit(job, *arguments).result()
 
 
 def _duration(seconds: float) -> str:
