@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch_geometric.nn import MessagePassing
 
-from measuring import apart
+from newcomer.core.apart import apart
 from newcomer.graph import gates
 from newcomer.graph.blocks import Block
 from newcomer.graph.links import Links

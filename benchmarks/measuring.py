@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterable
 from statistics import median
 from typing import NamedTuple
 
-from newcomer.core.apart import process_apart
-
 NEWCOMER = (sys.executable, "-m", "newcomer")
 
 
@@ -54,12 +52,6 @@ def median_seconds(call: Callable, arguments: Iterable) -> float:
         call(argument)
         times.append(time.perf_counter() - start)
     return median(times[1:])
-
-
-def apart(job: Callable, *arguments: object):
-    """In a new process, which gives its memory back and warms no other's caches."""
-    with process_apart() as worker:
-        return worker.submit(job, *arguments).result()
 
 
 def _duration(seconds: float) -> str:

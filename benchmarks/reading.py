@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from measuring import Cost, apart
+from measuring import Cost
+from newcomer.core.apart import apart
 from newcomer.data.reading import read
 
 USERS, ITEMS = 200_000, 50_000

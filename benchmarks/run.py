@@ -16,7 +16,8 @@ from importlib import import_module
 from pathlib import Path
 from statistics import median
 
-from measuring import Cost, Result, apart, cost_of
+from measuring import Cost, Result, cost_of
+from newcomer.core.apart import apart
 from workers import THREADS
 
 SHRINK = 100

@@ -46,6 +46,14 @@ def test_fit_passes_on_every_flag(tmp_path):
         assert newcomer.load("model").model.seed == 5
 
 
+def test_an_item_that_the_model_cannot_place_has_no_number_in_a_table(tmp_path):
+    write_folder(tmp_path / "more", items=[("item", "title"), ("x", "Arrival")])
+    fit("shop", "model", model="ease")
+    run("add", "model", "more", "--out", "model")
+    last_row = run("recommend", "model", "--liked", "s1", "-k", 99).out.splitlines()[-1]
+    assert last_row.split() == ["12", "x", "last", "Arrival"]
+
+
 def test_a_person_gets_a_table_with_titles():
     assert run("recommend", "model", "--user", "a1", "-k", 1).out.split() == [
         *("For", "a1", "rank", "item", "score", "title"),

@@ -70,7 +70,7 @@ def _serve(
     import webbrowser
     from threading import Thread
 
-    from newcomer.core.apart import process_apart
+    from newcomer.core.apart import apart
     from newcomer.service import running
 
     def show(url: str) -> None:
@@ -82,8 +82,7 @@ def _serve(
         echo(f"{whose}: {_sizes(dataset)}. Nothing is kept once you stop.")
         file = Path(scratch, "demo.newcomer")
         # So that the process which serves has no PyTorch in it.
-        with process_apart() as worker:
-            worker.submit(_save_fitted, model, dataset, text_model, file).result()
+        apart(_save_fitted, model, dataset, text_model, file)
         running.serve(file, f"{file}.state", bound, show, quiet=True)
 
 

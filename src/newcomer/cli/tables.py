@@ -52,11 +52,13 @@ def print_heading(heading: str, *, gap: bool = False) -> None:
 
 
 def print_results(results: Sequence["Result"], ranks: Iterable[int] | None = None) -> None:
-    rows = zip(ranks or range(1, len(results) + 1), results, strict=True)
-    print_table(
-        ("rank", "item", "score", "title", "reason"),
-        [(rank, result.item, result.score, result.title, result.reason) for rank, result in rows],
-    )
+    from newcomer.models.closed import LAST
+
+    rows = [
+        (rank, each.item, each.score if each.score > LAST else "last", each.title, each.reason)
+        for rank, each in zip(ranks or range(1, len(results) + 1), results, strict=True)
+    ]
+    print_table(("rank", "item", "score", "title", "reason"), rows)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

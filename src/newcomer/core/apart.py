@@ -3,8 +3,22 @@
 import multiprocessing
 import os
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from threading import Thread
+from typing import TypeVar, TypeVarTuple
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+
+
+def apart(work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    """One call in a new process, which then gives all its memory back."""
+    with process_apart() as worker:
+        try:
+            return worker.submit(work, *arguments).result()
+        except BrokenExecutor as error:
+            cause = "a worker process was killed, most likely because memory ran out"
+            raise ChildProcessError(f"{cause}. Free some, and try again.") from error
 
 
 def process_apart(settle_in: Callable[[], None] | None = None) -> ProcessPoolExecutor:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 
@@ -19,10 +20,14 @@ _SENTENCE_BREAK = re.compile(
 )
 
 
+def is_a_model(name: str | None) -> TypeGuard[str]:
+    return name is not None and name.lower() != "none"
+
+
 def with_text(dataset: Dataset, model: str | None = DEFAULT_TEXT_MODEL) -> Dataset:
     """With `catalog.text` from the named model or folder. "none" or None leaves it empty."""
     catalog, text = dataset.catalog, None
-    if model is not None and model.lower() != "none":
+    if is_a_model(model):
         nodes = _sentences(catalog.attributes, np.arange(len(catalog)))
         nodes += _sentences(catalog.entity_texts, np.arange(catalog.entity_texts.size))
         if any(nodes):

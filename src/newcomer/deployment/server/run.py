@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from newcomer.core.apart import process_apart
+from newcomer.core.apart import apart
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, some_of, warn
-from newcomer.data.text import with_text
+from newcomer.data.text import is_a_model, with_text
 from newcomer.deployment.flower.superlink import SuperLink
 from newcomer.deployment.keys import ServerKeys
 from newcomer.deployment.letters import Briefing, Farewell, Notice, RollCall
@@ -58,10 +58,9 @@ def run_server(catalogue: Dataset, order: Order, hosting: Hosting, out: Path) ->
 
 
 def _call_the_roll(fleet: Fleet, order: Order, catalogue: Dataset) -> Briefing:
-    if order.model.reads_text:
+    if order.model.reads_text and is_a_model(order.text_model):
         # The text model would stay in memory for the whole run.
-        with process_apart() as worker:
-            catalogue = worker.submit(with_text, catalogue, order.text_model).result()
+        catalogue = apart(with_text, catalogue, order.text_model)
     call = Errand(lambda _: RollCall(), lambda _, reply: Introduction.opened(reply)[0])
     return order.briefing(catalogue, fleet.gather(call, awaited=fleet.link.mailboxes).values())
 
