@@ -43,6 +43,10 @@ class Catalog(Stored):
         titles = self.attributes.columns.get("title")
         return titles.cell(item) if titles else ""
 
+    def titles(self, items: Ints) -> list[str]:
+        titles = self.attributes.columns.get("title")
+        return titles.cells_at(items) if titles else [""] * len(items)
+
     def take(self, items: Ints) -> "Catalog":
         """These items alone, renumbered in the given order, without the others' triples."""
         position = np.full(len(self), MISSING, np.int32)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -36,8 +37,7 @@ class Ids(Stored):
 
     def find(self, names: Iterable[str]) -> Ints:
         """Each name's position, or `MISSING`."""
-        positions = self._positions
-        return np.fromiter((positions.get(name, MISSING) for name in names), np.int32)
+        return np.fromiter(map(self._positions.get, names, repeat(MISSING)), np.int32)
 
     def take(self, positions: Ints) -> list[str]:
         return [self.names[position] for position in positions.tolist()]

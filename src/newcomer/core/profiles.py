@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _EVENT_COLUMNS = ("items", "opinions", "ratings", "weights", "times")
+# For so few, a set is quicker than sorting.
+_FEW_EVENTS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,23 +107,36 @@ class Profiles(Stored):
         """How many of the same person's events came before each event."""
         return places_in_row(self.starts)
 
+    @property
+    def ages(self) -> Ints:
+        """How many of the same person's events came after each event."""
+        return self.starts[1:].repeat(self.lengths) - np.arange(1, len(self.items) + 1)
+
     def take(self, people: Ints) -> "Profiles":
         starts, events = take_rows(self.starts, people)
         return self._with(events, starts, self.attributes.take(people))
 
     def where(self, events: Flags) -> "Profiles":
         """The same people with only the flagged events."""
-        if events.all():
+        if np.count_nonzero(events) == len(events):
             return self
         kept = np.flatnonzero(events)
         return self._with(kept, np.searchsorted(kept, self.starts), self.attributes)
 
+    def with_items(self, items: Ints) -> "Profiles":
+        """As `replace`, whose own work takes longer than a short list can spare."""
+        said = self.opinions, self.ratings, self.weights, self.times
+        return Profiles(self.starts, items, *said, self.attributes)
+
     def distinct(self, *, first: bool = False) -> "Profiles":
         """One event for each person and item, the latest or the `first`, with the total weight."""
-        pairs = self.people << 32 | self.items
-        order = pairs.argsort(kind="stable")
-        if (differs := pairs[order[1:]] != pairs[order[:-1]]).all():
+        if len(self.items) <= _FEW_EVENTS and len(set(self.items.tolist())) == len(self.items):
             return self
+        pairs = self.people << 32 | self.items
+        ordered = np.sort(pairs)
+        if (differs := ordered[1:] != ordered[:-1]).all():
+            return self
+        order = pairs.argsort(kind="stable")
         runs = np.append(0, differs.nonzero()[0] + 1)
         chosen = order[runs if first else np.append(runs[1:], len(pairs)) - 1]
         weights, keep = self.weights.copy(), np.zeros(len(pairs), bool)
@@ -132,8 +147,9 @@ class Profiles(Stored):
     def likes(self) -> "Profiles":
         """Each item that a person's latest word on is a like, once."""
         latest = self.distinct()
+        likes = latest.where(latest.opinions == LIKE)
         # A copy, because caching `self` would make a cycle that keeps large arrays alive.
-        return replace(latest.where(latest.opinions == LIKE))
+        return likes.with_items(likes.items)
 
     @cached_property
     def rated(self) -> "Profiles":

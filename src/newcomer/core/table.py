@@ -46,6 +46,10 @@ class Column(Stored):
         code = int(self.codes[row])
         return "" if code == MISSING else self.cells[code]
 
+    def cells_at(self, rows: Ints) -> list[str]:
+        cells = self.cells.names
+        return ["" if code == MISSING else cells[code] for code in self.codes[rows].tolist()]
+
     def distinct(self) -> tuple[list[str], Ints]:
         """The cells in use, with "" for an empty one, and each row's position among those."""
         codes, inverse = np.unique(self.codes, return_inverse=True)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Floats, Ints
+from newcomer.core.arrays import Ints
 from newcomer.graph.links import Links
+from newcomer.numeric.edge_layout import lay_out
 from newcomer.numeric.gated_mean import Edges
-from newcomer.numeric.grouping import group, number_pairs
 
 
 class Pairs(NamedTuple):
@@ -33,27 +33,9 @@ class Block:
     @classmethod
     def of(cls, heads: Ints, links: Links, *, by_relation: bool) -> "Block":
         """From the `links` of the distinct `heads`. Each takes one mean, or one `by_relation`."""
-        places = np.zeros(max(heads.max(initial=0), links.tails.max(initial=0)) + 1, np.int32)
-        places[links.tails] = 1
-        places[heads] = 0
-        nodes = np.concatenate([heads, np.flatnonzero(places)])
-        places[nodes] = np.arange(len(nodes))
-        starts, order = group(places[links.heads], len(heads))
-        links = links.take(order)
-        own, other = places[links.heads], places[links.tails]
-
-        relations = group(links.relations, int(links.relations.max(initial=0)) + 1)
-        *head_pairs, a_rows = number_pairs(*relations, own, len(nodes))
-        *tail_pairs, b_rows = number_pairs(*relations, other, len(nodes))
-        edges = Edges(starts, own, other, _shares(a_rows if by_relation else own), a_rows, b_rows)
-        return cls(nodes, edges, Pairs(*head_pairs), Pairs(*tail_pairs))
+        nodes, edges, head_pairs, tail_pairs = lay_out(heads.astype(np.int64), *links, by_relation)
+        return cls(nodes, Edges(*edges), Pairs(*head_pairs), Pairs(*tail_pairs))
 
     @property
     def head_count(self) -> int:
         return len(self.edges.starts) - 1
-
-
-def _shares(means: Ints) -> Floats:
-    """One over the number of edges in each edge's mean."""
-    shares: Floats = (1 / np.bincount(means).clip(1)).astype(np.float32)
-    return shares[means]

@@ -1,10 +1,11 @@
 """The collaborative knowledge graph: people, items, entities and attribute values, as nodes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from newcomer.core.arrays import Ints
+from newcomer.core.arrays import Floats, Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.ids import MISSING
@@ -52,7 +53,7 @@ class Schema(Stored):
         facts = len(catalog.relations) if knowledge else 0
         return cls(traits, terms, nothing, nothing, recent, facts).grown(catalog)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return len(self.traits) + len(self.terms) + len(self.items) + len(self.entities)
 
@@ -110,16 +111,23 @@ class Schema(Stored):
 
     def people_links(self, profiles: Profiles, first: int, *, heard: bool = False) -> Links:
         """The likes and attributes of people numbered from `first`. Both ways if `heard`."""
-        likes, people = profiles.likes, first + np.arange(len(profiles))
-        liked = Links.of(first + likes.people, LIKES, self.items[likes.items])
-        described = _values(self.traits, profiles.attributes, people, self.liking_relations, 0)
-        lasting = Links.joined([liked, described.take(described.tails != MISSING)])
-        ages = likes.lengths[likes.people] - likes.places
-        latest = (
-            Links.of(liked.heads[ages <= count], 2 + 2 * number, liked.tails[ages <= count])
-            for number, count in enumerate(self.recent)
+        likes = profiles.likes
+        people, items = first + likes.people, self.items[likes.items]
+        kinds, events = (likes.ages < self._memories).nonzero()
+        liking = Links.of(people[events], 2 * kinds, items[events])
+        if not (heard or profiles.attributes.columns):
+            return liking
+        owners = first + np.arange(len(profiles))
+        described = _values(self.traits, profiles.attributes, owners, self.liking_relations, 0)
+        lasting = Links.joined(
+            [liking.take(kinds == LIKES), described.take(described.tails != MISSING)]
         )
-        return Links.joined([_both_ways(lasting) if heard else lasting, *latest])
+        return Links.joined([_both_ways(lasting) if heard else lasting, liking.take(kinds > LIKES)])
+
+    @cached_property
+    def _memories(self) -> Floats:
+        """A column: how many of the latest likes each relation of liking holds."""
+        return np.array([np.inf, *self.recent])[:, np.newaxis]
 
     @property
     def _first_term(self) -> int:

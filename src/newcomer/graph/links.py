@@ -34,13 +34,13 @@ class Links(NamedTuple):
 
     def before(self, relation: int) -> "Links":
         earlier = self.relations < relation
-        return self if earlier.all() else self.take(earlier)
+        return self if np.count_nonzero(earlier) == len(earlier) else self.take(earlier)
 
     def inverse(self) -> "Links":
         return Links(self.tails, self.relations ^ 1, self.heads)
 
     def degrees(self, nodes: Ints, relation_count: int) -> Ints:
         """The ascending `nodes` × relations: how many edges each heads. They include every head."""
-        cells = np.searchsorted(nodes, self.heads) * relation_count + self.relations
+        cells = nodes.searchsorted(self.heads) * relation_count + self.relations
         counts = np.bincount(cells, minlength=len(nodes) * relation_count)
         return counts.astype(np.int32).reshape(-1, relation_count)

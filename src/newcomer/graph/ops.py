@@ -11,6 +11,7 @@ import numpy as np
 from newcomer.core.arrays import Ints
 from newcomer.numeric import gated_mean
 from newcomer.numeric.gated_mean import Edges
+from newcomer.numeric.ragged_product import ragged_product
 
 # A NumPy array with `Ops`, and a tensor with `TorchOps`.
 Array: TypeAlias = Any
@@ -33,11 +34,7 @@ class Ops:
 
     def ragged_product(self, rows: Array, starts: Ints, matrices: Array) -> Array:
         """`rows[starts[r]:starts[r + 1]] @ matrices[r]` for each `r`, laid end to end."""
-        products = np.empty((len(rows), matrices.shape[2]), rows.dtype)
-        for r in np.flatnonzero(np.diff(starts)):
-            part = slice(starts[r], starts[r + 1])
-            np.matmul(rows[part], matrices[r], out=products[part])
-        return products
+        return ragged_product(rows, starts, matrices)
 
     def mean(self, edges: Edges, vectors: Array) -> Array:
         return edges.matrix(len(vectors)) @ vectors

@@ -1,7 +1,7 @@
 """Scorers that know an item only by who met it in training, and so cannot place a new one."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,7 +48,7 @@ class Placed(Stored):
     def renumbered(self, events: Profiles) -> Profiles:
         """The events with placed items alone, each item replaced by its column."""
         columns = self.find(events.items)
-        return replace(events, items=columns).where(columns != MISSING)
+        return events.with_items(columns).where(columns != MISSING)
 
     def matrix(self, events: Profiles) -> "csr_matrix":
         """People × columns, in the type that implicit asks for."""

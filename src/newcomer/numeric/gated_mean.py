@@ -53,8 +53,9 @@ class Edges(NamedTuple):
 
 
 def exponentials(logits: Floats) -> Floats:
-    powers: Floats = np.exp(-logits.clip(-LARGEST_LOGIT, LARGEST_LOGIT))
-    return powers
+    powers = np.empty(logits.shape, logits.dtype)
+    _negate_and_limit(logits, powers)
+    return np.exp(powers, out=powers)
 
 
 def forward(edges: Edges, vectors: Floats, a: Floats, b: Floats, inner: bool) -> Floats:
@@ -79,6 +80,14 @@ def backward(
         d_vectors += more_vectors
         d_b += more_b
     return d_vectors, d_a, d_b
+
+
+@njit(cache=True, nogil=True)
+def _negate_and_limit(logits: Floats, out: Floats) -> None:
+    limit = np.float32(LARGEST_LOGIT)
+    for row in range(len(logits)):
+        for k in range(logits.shape[1]):
+            out[row, k] = min(max(-logits[row, k], -limit), limit)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

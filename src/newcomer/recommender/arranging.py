@@ -65,7 +65,7 @@ class Arrangement:
                 raise InputError(f"{name} cannot be {share!r}", "Give a share from 0 to 1, as 0.2.")
         if fresh and not len(digest.dataset.profiles.items):
             warn("The model holds no interactions, so every item counts as new.")
-        caps = caps_of(digest.facets, at_most)
+        caps = () if at_most is None else caps_of(digest.facets, at_most)
         return cls(digest, fresh, diversity, caps) if fresh or diversity or caps else None
 
     def rank(

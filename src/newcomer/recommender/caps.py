@@ -21,9 +21,7 @@ class Cap:
 
 
 @concerning("at_most")
-def caps_of(facets: Facets, at_most: Mapping[str, int] | None) -> tuple[Cap, ...]:
-    if at_most is None:
-        return ()
+def caps_of(facets: Facets, at_most: Mapping[str, int]) -> tuple[Cap, ...]:
     if not isinstance(at_most, Mapping):
         cure = "Give columns and their limits, as in at_most={'genre': 2}."
         raise InputError(f"at_most cannot be {at_most!r}", cure)

@@ -9,9 +9,9 @@ from typing import TypeAlias
 import numpy as np
 
 from newcomer.core.arrays import Flags, Ints
-from newcomer.core.catalog import Catalog
 from newcomer.core.errors import InputError, concerning, some_of, warn
 from newcomer.core.table import number_in, values_in
+from newcomer.recommender.digest import Digest
 from newcomer.recommender.facets import Facet, Facets
 from newcomer.recommender.lookup import OneOrMany, find_items, near_match
 
@@ -21,13 +21,15 @@ Among: TypeAlias = OneOrMany | PathLike[str] | None
 Where: TypeAlias = Mapping[str, object] | None
 
 
-def candidates(
-    catalog: Catalog, facets: Facets, among: Among, exclude: OneOrMany, where: Where
-) -> Ints:
+def candidates(digest: Digest, among: Among, exclude: OneOrMany, where: Where) -> Ints:
     """The items that pass the filters and are not hidden, in ascending order."""
+    catalog = digest.dataset.catalog
+    excluded = find_items(catalog, exclude, "excluded items")
+    if among is None and where is None and not len(excluded):
+        return digest.shown
     allowed = ~catalog.hidden
     if where is not None:
-        allowed = _passing(facets, where, allowed)
+        allowed = _passing(digest.facets, where, allowed)
     if isinstance(among, PathLike) or hasattr(among, "columns"):
         from newcomer.data.queries import read_items
 
@@ -36,7 +38,7 @@ def candidates(
         chosen = np.zeros_like(allowed)
         chosen[find_items(catalog, among, "items to choose among")] = True
         allowed &= chosen
-    allowed[find_items(catalog, exclude, "excluded items")] = False
+    allowed[excluded] = False
     return allowed.nonzero()[0]
 
 

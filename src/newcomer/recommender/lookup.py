@@ -20,6 +20,8 @@ OneOrMany: TypeAlias = Id | Iterable[Id]
 
 def find_items(catalog: Catalog, items: OneOrMany, role: str) -> Ints:
     """The positions of the known items, in the order given."""
+    if isinstance(items, tuple) and not items:
+        return np.zeros(0, np.int32)
     if isinstance(items, str) or not isinstance(items, Iterable):
         items = [items]
     names = [str(item) for item in items]

@@ -21,7 +21,8 @@ def profile_of(
     attributes: Mapping[str, object],
 ) -> Profiles:
     """`user` is a profile where the caller keeps people itself, as the service does."""
-    given = _given(dataset, liked, disliked, known_cells(dataset.profiles.attributes, attributes))
+    cells = known_cells(dataset.profiles.attributes, attributes) if attributes else Table(1)
+    given = _given(dataset, liked, disliked, cells)
     adds_nothing = not (len(given.items) or given.attributes.columns)
     if isinstance(user, Profiles):
         return user if adds_nothing else user.followed_by(given)

@@ -24,7 +24,7 @@ from newcomer.recommender.digest import Digest
 from newcomer.recommender.filters import Among, Where
 from newcomer.recommender.listing import Request, Similarity
 from newcomer.recommender.lookup import Id, OneOrMany
-from newcomer.recommender.orders import Order, rankings_for
+from newcomer.recommender.orders import Order
 from newcomer.recommender.person import profile_of
 from newcomer.recommender.results import Prospect, Question, Ranking, Rankings
 from newcomer.recommender.wants import Interests, wants_of
@@ -90,7 +90,8 @@ class Recommender:
             explain,
         )
         order = Order.of(self._digest, request, user, liked, disliked, attributes or {})
-        return rankings_for(self._digest, [order])[0]
+        lists = listing.for_people(self._digest, order.person, request)
+        return lists.ranking(0, self.dataset.catalog)
 
     def recommend_many(
         self,
@@ -245,7 +246,7 @@ class Recommender:
         model_file.write(path, self.model, self.dataset, self.scorer)
 
     def _candidates(self, among: Among, exclude: OneOrMany, where: Where) -> Ints:
-        return filters.candidates(self.dataset.catalog, self._digest.facets, among, exclude, where)
+        return filters.candidates(self._digest, among, exclude, where)
 
     def _known_users(self) -> Ints:
         if not len(self.dataset.users):

@@ -1,6 +1,6 @@
 """What a recommender answers with."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import repeat
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -68,7 +68,7 @@ class Prospect:
 class Ranking(list[Result]):
     """Results, best first. It is not `personal` if a stranger would get the same scores."""
 
-    def __init__(self, results: Sequence[Result], *, personal: bool) -> None:
+    def __init__(self, results: Iterable[Result], *, personal: bool) -> None:
         super().__init__(results)
         self.personal = personal
 
@@ -82,12 +82,10 @@ class Lists(NamedTuple):
     reasons: list[list[tuple[Reason, ...]]] | None = None
 
     def ranking(self, row: int, catalog: Catalog) -> Ranking:
-        items = [item for item in self.items[row].tolist() if item != MISSING]
+        items = self.items[row][self.items[row] != MISSING]
         reasons = repeat(()) if self.reasons is None else self.reasons[row]
-        results = [
-            Result(catalog.items[item], score, catalog.title(item), why)
-            for item, score, why in zip(items, self.scores[row].tolist(), reasons, strict=False)
-        ]
+        ids, scores = catalog.items.take(items), self.scores[row].tolist()
+        results = map(Result, ids, scores, catalog.titles(items), reasons)
         return Ranking(results, personal=bool(self.personal[row]))
 
 

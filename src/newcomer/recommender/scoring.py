@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from newcomer.core.arrays import Flags, Floats, Ints, starts_of, take_rows
 from newcomer.core.ids import MISSING
@@ -18,8 +19,9 @@ from newcomer.training.ranking import blocks, rank
 _REFERENCE_ITEMS = 2000
 _SAMPLED_ITEMS = 50
 _FEW_PEOPLE = 16
-# An item and its score, and what comparing that with a stranger's takes.
+# An item and its score, and their row of a table.
 _PLACE_BYTES = 20
+_LEAST_ROUNDING, _RELATIVE_ROUNDING = 1e-5, 1e-4
 STRANGER = Profiles.liking([[]])
 
 # `rank`, once it has its scorer.
@@ -41,13 +43,18 @@ def best_items(ranker: Ranker, profiles: Profiles, items: Ints, k: int) -> tuple
 
 def rounding(scores: Floats) -> Floats:
     """How far two computations of the same score may differ."""
-    return 1e-5 + 1e-4 * np.abs(scores)
+    return _LEAST_ROUNDING + _RELATIVE_ROUNDING * np.abs(scores)
 
 
+@njit(cache=True, nogil=True)
 def unlike(usual: Floats, lists: Ints, scores: Floats) -> Flags:
     """Which lists have scores that differ from the items' `usual` ones by more than rounding."""
-    differs = np.abs(scores - usual[lists]) > rounding(scores)
-    return np.asarray(differs.any(axis=1, where=lists != MISSING))
+    differs = np.zeros(len(lists), np.bool_)
+    for (row, place), item in np.ndenumerate(lists):
+        score = scores[row, place]
+        gap = abs(score - usual[item]) if item != MISSING else 0
+        differs[row] |= gap > _LEAST_ROUNDING + _RELATIVE_ROUNDING * abs(score)
+    return differs
 
 
 def unlike_elsewhere(scorer: Scorer, usual: Floats, people: Profiles, items: Ints) -> Flags:

@@ -29,6 +29,8 @@ class Want:
 
 def wants_of(digest: Digest, interests: Interests, wish: str | None) -> tuple[Want, ...]:
     """Those that match no item are skipped, with a warning."""
+    if not interests and wish is None:
+        return ()
     wants = {}
     for given, column, value in _listed(digest, interests):
         name, holders, choices = _look_up(digest, column, value)

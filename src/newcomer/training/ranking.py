@@ -29,15 +29,22 @@ def rank(
 
     What a person has met is left out. With `repeats`, what they liked may come again.
     """
-    shape = (len(profiles), min(k, len(items)))
-    lists, scores = np.full(shape, MISSING, np.int32), np.full(shape, -np.inf, np.float32)
-    if not len(items):
-        return lists, scores
-    for rows in blocks(len(profiles), len(items)):
-        people = profiles if len(rows) == len(profiles) else profiles.take(rows)
+
+    def best_for(people: Profiles) -> tuple[Ints, Floats]:
         barred = _cells(_not_liked(people) if repeats else people, items)
-        columns, scores[rows] = top_k(scorer.shortlisted(people, items, barred, k), k)
-        lists[rows] = np.where(columns == MISSING, MISSING, items[columns])
+        columns, best = top_k(scorer.shortlisted(people, items, barred, k), k)
+        chosen = items[columns].astype(np.int32)
+        chosen[columns == MISSING] = MISSING
+        return chosen, best.astype(np.float32, copy=False)
+
+    if len(profiles) == 1 and len(items):
+        return best_for(profiles)
+    shape = (len(profiles), min(k, len(items)))
+    lists, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
+    if len(items):
+        for rows in blocks(len(profiles), len(items)):
+            people = profiles if len(rows) == len(profiles) else profiles.take(rows)
+            lists[rows], scores[rows] = best_for(people)
     return lists, scores
 
 
@@ -47,6 +54,10 @@ def _not_liked(profiles: Profiles) -> Profiles:
 
 
 def _cells(met: Profiles, items: Ints) -> tuple[Ints, Ints]:
-    columns = np.searchsorted(items, met.items)
+    if len(met.items) <= len(items):
+        columns = items.searchsorted(met.items)
+    else:
+        # Searching once for each item is less work than once for each event.
+        columns = items.searchsorted(np.arange(met.items.max() + 1))[met.items]
     listed = items.take(columns, mode="clip") == met.items
     return met.people[listed], columns[listed]

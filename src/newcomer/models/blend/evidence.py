@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from newcomer.core.arrays import Floats, Ints
+from newcomer.core.arrays import Floats
 from newcomer.core.profiles import Profiles
 from newcomer.models.blend.columns import Columns
 from newcomer.numeric.row_sums import Weights, row_sums
@@ -59,12 +59,7 @@ def named(name: str, values: Floats) -> dict[str, Floats]:
 def memory_weights(likes: Profiles) -> Weights:
     """A sum for each memory and person, in that order."""
     people = likes.people
-    weights = _DECAYS ** ages(likes).astype(np.float32)
+    weights = _DECAYS ** likes.ages.astype(np.float32)
     kinds, events = np.nonzero(weights > _FORGOTTEN)
     sums, items = kinds * len(likes) + people[events], likes.items[events].astype(np.int64)
     return Weights(len(MEMORIES) * len(likes), sums, items, weights[kinds, events])
-
-
-def ages(likes: Profiles) -> Ints:
-    """How many of the same person's likes came after each one."""
-    return likes.starts[1:].repeat(likes.lengths) - np.arange(1, len(likes.items) + 1)

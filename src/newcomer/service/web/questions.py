@@ -69,16 +69,15 @@ class Recommend(Filters):
         return self.is_intricate or bool(self.interests) or self.k > fields.LONGEST_SLOW_LIST
 
     def order(self, people: People, digest: Digest) -> Order:
-        dataset = digest.dataset
         request = Request(
-            candidates(dataset.catalog, digest.facets, self.among, self.exclude, self.where),
+            candidates(digest, self.among, self.exclude, self.where),
             self.k,
             self.repeats,
             wants_of(digest, self.interests, None),
             Arrangement.of(digest, self.fresh, self.diversity, self.at_most),
             self.explain,
         )
-        known = people.profile(people.called(self.user), dataset) if self.user else None
+        known = people.profile(people.called(self.user), digest.dataset) if self.user else None
         return Order.of(digest, request, known, self.liked, self.disliked, self.attributes)
 
     def named_items(self) -> list[str]:

@@ -10,7 +10,7 @@ from newcomer.core.arrays import Flags, Floats
 from newcomer.core.profiles import Profiles
 from newcomer.core.stored import Stored
 from newcomer.models.blend.columns import Vectors
-from newcomer.models.blend.evidence import MEMORIES, Evidence, ages, memory_weights
+from newcomer.models.blend.evidence import MEMORIES, Evidence, memory_weights
 from newcomer.models.blend.signals.signal import Material, Signal
 from newcomer.numeric.row_sums import Weights, row_sums
 
@@ -73,7 +73,7 @@ class Sequel(Signal):
 
 def memories(likes: Profiles) -> Weights:
     """The latest likes' weights, scaled so that a long history is no louder than a short one."""
-    weights = memory_weights(likes.where(ages(likes) < _LONGEST))
+    weights = memory_weights(likes.where(likes.ages < _LONGEST))
     norms = np.sqrt(np.bincount(weights.sums, weights.values**2), dtype=np.float32)
     return weights._replace(values=weights.values / norms[weights.sums])
 
