@@ -19,7 +19,7 @@ def books(folder, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def network():
-    return encoder._load(DEFAULT_TEXT_MODEL)
+    return encoder._load(DEFAULT_TEXT_MODEL, DEFAULT_TEXT_MODEL)
 
 
 def test_a_vector_is_the_mean_over_sentences_and_needs_no_network(books, network, monkeypatch):
@@ -43,6 +43,18 @@ def test_added_text_is_encoded_as_if_it_had_been_there(books, folder, tmp_path, 
     grown, _ = extend(with_text(books), folder(items="item,title\ny,Bread book\nw,Moon tale\n"))
     monkeypatch.setenv("NEWCOMER_CACHE", str(tmp_path / "another"))
     np.testing.assert_array_equal(grown.catalog.text.items, with_text(grown).catalog.text.items)
+
+
+def test_a_model_is_loaded_once_until_its_folder_changes(network, tmp_path, monkeypatch):
+    loads, load, saved = [], encoder._network, tmp_path / "model"
+    network.save(str(saved))
+    monkeypatch.setattr(encoder, "_network", lambda *a, **k: loads.append(a) or load(*a, **k))
+    for title in "Moon tale", "Bread book":
+        list(encoder.encode(str(saved), [title]))
+    assert len(loads) == 1
+    (saved / "README.md").write_text("Trained further.")
+    list(encoder.encode(str(saved), ["Moon tale"]))
+    assert len(loads) == 2
 
 
 def test_a_model_that_cannot_be_had_names_the_way_out(books, tmp_path, monkeypatch):

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 _TOKENS_A_BATCH = 384
 _SECONDS_TO_CONNECT = 10
+# Threads share the loaded model, and its tokenizer has state.
+_IN_USE = Lock()
 _CURE = (
     "Check its name and the connection, give a model's folder with --text-model, "
     "or fit with --text-model none to go without."
@@ -31,29 +35,43 @@ def full_name(model: str) -> str:
     return model if "/" in model else f"sentence-transformers/{model}"
 
 
+def identity_of(model: str) -> str:
+    """A folder's model may be trained further, and is then another one."""
+    if not Path(model).is_absolute():
+        return model
+    files = {path: path.stat() for path in sorted(Path(model).rglob("*")) if path.is_file()}
+    return repr([model, *((str(p), s.st_size, s.st_mtime_ns) for p, s in files.items())])
+
+
 def encode(model: str, sentences: Sequence[str]) -> Iterator[tuple[list[str], Floats]]:
     """Batches of the sentences with their vectors, in half precision.
 
     Rounding depends on a batch's shape. So sentences of one length go together, in batches that
     are always filled to the same size, and a vector does not depend on what else was encoded.
     """
-    network = _load(model)
     by_length = defaultdict(list)
-    for sentence in sentences:
-        by_length[network.preprocess([sentence])["input_ids"].numel()].append(sentence)
+    with _IN_USE:
+        network = _load(model, identity_of(model))
+        for sentence in sentences:
+            by_length[network.preprocess([sentence])["input_ids"].numel()].append(sentence)
     with progress("Reading text", len(sentences), "sentence") as bar:
         for length, alike in by_length.items():
             size = max(1, _TOKENS_A_BATCH // max(length, 8))
             for start in range(0, len(alike), size):
                 batch = alike[start : start + size]
                 full = batch + batch[:1] * (size - len(batch))
-                vectors = network.encode(full, batch_size=size, show_progress_bar=False)
+                with _IN_USE:
+                    vectors = network.encode(full, batch_size=size, show_progress_bar=False)
                 yield batch, np.asarray(vectors[: len(batch)], np.float16)
                 bar.update(len(batch))
 
 
-def _load(model: str) -> "SentenceTransformer":
-    """From this machine if it is here, with no request to the Hub."""
+@lru_cache(maxsize=1)
+def _load(model: str, _identity: str) -> "SentenceTransformer":
+    """From this machine if it is here, with no request to the Hub.
+
+    It is kept, because loading takes many times as long as reading one new item.
+    """
     import huggingface_hub as hub
 
     # The libraries raise errors of many kinds for a model that is missing or damaged.

@@ -21,7 +21,7 @@ def sentence_vectors(model: str, sentences: Collection[str]) -> dict[str, Floats
     """In half precision, whether they come from the cache or from the encoder."""
     root = os.environ.get("NEWCOMER_CACHE") or platformdirs.user_cache_dir("newcomer")
     folder = Path(root).expanduser() / "text-1"
-    identity = _identity(model)
+    identity = encoder.identity_of(model)
     keys = {s: xxhash.xxh3_128_hexdigest(f"{identity}\0{s}".encode()) for s in sentences}
     try:
         with diskcache.Cache(folder, size_limit=_LARGEST_BYTES) as cache:
@@ -38,11 +38,3 @@ def sentence_vectors(model: str, sentences: Collection[str]) -> dict[str, Floats
             f"the cache of text vectors is unusable ({error})", cure, folder
         ) from error
     return {sentence: np.frombuffer(kept, np.float16) for sentence, kept in stored.items()}
-
-
-def _identity(model: str) -> str:
-    """A folder's model may be trained further, and is then another one."""
-    if not Path(model).is_absolute():
-        return model
-    files = {path: path.stat() for path in sorted(Path(model).rglob("*")) if path.is_file()}
-    return repr([model, *((str(p), s.st_size, s.st_mtime_ns) for p, s in files.items())])

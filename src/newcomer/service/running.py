@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 _GRACE_SECONDS = 20
 # Longer than a proxy keeps an idle connection, so that the proxy is the one to close it.
 _KEEP_ALIVE_SECONDS = 75
+# A list lets go of the interpreter in every kernel, and may then wait this long to get it back.
+_TURN_SECONDS = 0.0005
 
 
 def serve(
@@ -28,6 +31,7 @@ def serve(
 ) -> None:
     """`ready` is given the page's address once requests are taken. `quiet` logs only trouble."""
     service = Service(model, state)
+    sys.setswitchinterval(_TURN_SECONDS)
     log_as_json(logging.WARNING if quiet else logging.INFO)
     config = uvicorn.Config(
         app_for(service, _key()),

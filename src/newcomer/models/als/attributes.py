@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from newcomer.core.arrays import Floats
+from newcomer.core.ids import MISSING
 from newcomer.core.stored import Stored
 from newcomer.core.table import Table
 from newcomer.numeric.ridge import ridge
@@ -33,6 +34,11 @@ class AttributePrior(Stored):
         return cls(vocabulary, *ridge(vocabulary.matrix(people), vectors), vectors.mean(axis=0))
 
     def predict(self, people: Table) -> Floats:
-        terms = self.vocabulary.matrix(people)
-        described = np.diff(terms.indptr)[:, np.newaxis] > 0
-        return np.where(described, terms @ self.weights + self.intercept, self.mean)
+        """Without a sparse matrix, which takes longer to build than a few people's sums do."""
+        sums = np.zeros((people.size, len(self.mean)), self.weights.dtype)
+        described = np.zeros((people.size, 1), bool)
+        for _, rows, terms in self.vocabulary.find(people):
+            known = terms != MISSING
+            np.add.at(sums, rows[known], self.weights[terms[known]])
+            described[rows[known]] = True
+        return np.where(described, sums + self.intercept, self.mean)

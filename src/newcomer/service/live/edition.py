@@ -1,5 +1,6 @@
 """One model file, kept up with the store."""
 
+import time
 from collections.abc import Callable, Sequence
 from threading import Lock
 
@@ -14,6 +15,9 @@ from newcomer.service.live.shelf import Shelf, warmed
 from newcomer.service.store import schema
 from newcomer.service.store.store import Entry, Store
 
+# As a multiple of the time worked, and in seconds.
+_REST, _LONGEST_REST = 4, 0.5
+
 
 class Follower:
     """Applies each entry of a journal once, in order."""
@@ -24,12 +28,12 @@ class Follower:
         self._store, self._journal, self._apply = store, journal, apply
         self._step, self._lock = 0, Lock()
 
-    def catch_up(self, count: Callable[[int], object] = int) -> None:
+    def catch_up(self, after_page: Callable[[int], object] = int) -> None:
         with self._lock:
             for page in self._store.since(self._journal, self._step):
                 self._apply(page)
                 self._step = page[-1].step
-                count(len(page))
+                after_page(len(page))
 
 
 class Edition:
@@ -44,7 +48,17 @@ class Edition:
     def now(self) -> tuple[People, Recommender]:
         return self.people, self.shelf.recommender
 
-    def catch_up(self) -> None:
+    def catch_up(self, *, gently: bool = False) -> None:
+        """`gently`, it rests after each page, because no other thread runs while it reads one."""
         with progress("Reading the store", total=0, unit="change") as bar:
-            self.items_follower.catch_up(bar.update)
-            self.people_follower.catch_up(bar.update)
+            worked = time.thread_time()
+
+            def after_page(count: int) -> None:
+                nonlocal worked
+                bar.update(count)
+                if gently:
+                    time.sleep(min(_REST * (time.thread_time() - worked), _LONGEST_REST))
+                    worked = time.thread_time()
+
+            self.items_follower.catch_up(after_page)
+            self.people_follower.catch_up(after_page)

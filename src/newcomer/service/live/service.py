@@ -38,7 +38,7 @@ class Service:
         # Why the file that is now at the model's path is not served.
         self.refusal: str | None = None
         try:
-            self._serve(fitted)
+            self._serve(fitted, gently=False)
         except UnavailableError as error:
             raise InputError(str(error), "Start again once it is back.") from error
         self._heard = time.monotonic()
@@ -93,7 +93,7 @@ class Service:
         if (stamp := _stamp(self._model)) == self._stamp or not self.database_is_up:
             return
         try:
-            self._serve(_opened(self._model))
+            self._serve(_opened(self._model), gently=True)
             self.refusal = None
             log.info("the model is replaced")
         except UnavailableError:
@@ -103,9 +103,9 @@ class Service:
             log.error("the model file is refused", extra={"cause": self.refusal})
         self._stamp = stamp
 
-    def _serve(self, fitted: Recommender) -> None:
+    def _serve(self, fitted: Recommender, *, gently: bool) -> None:
         edition = Edition(fitted, self.store, self.encoder)
-        edition.catch_up()
+        edition.catch_up(gently=gently)
         with self._changeover:
             edition.catch_up()
             self.edition = edition

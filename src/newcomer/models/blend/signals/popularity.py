@@ -36,7 +36,9 @@ class Popularity(Signal):
 
     def updated(self, dataset: Dataset, changed: Ints) -> Signal:
         new = np.setdiff1d(changed, self.placed)
-        rows = _traits(dataset)[new]
+        rows = np.zeros((len(new), len(_TRAITS)), np.float32)
+        if dataset.like_counts()[new].any():
+            rows = _traits(dataset)[new]
         return replace(self, table=with_rows(self.table, len(dataset.catalog), new, rows))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from newcomer.core.arrays import Flags, Floats, Ints
 from newcomer.core.dataset import Dataset
+from newcomer.core.profiles import Profiles
 from newcomer.models.als.model import Als
 from newcomer.models.als.ranking import AlsScorer, usual_factors
 from newcomer.models.blend.columns import Vectors
@@ -65,7 +66,8 @@ class Taste(Signal):
         predicted, fame = map(np.ascontiguousarray, np.hsplit(rows, [-2]))
         vectors[~placed] = predicted[~placed]
         index = VectorIndex.of(vectors) if material.large else None
-        return cls(placed, vectors, predicted, fame, _fans(dataset, vectors, items), ridge, index)
+        fans = _fans(dataset.profiles.likes, vectors, items)
+        return cls(placed, vectors, predicted, fame, fans, ridge, index)
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
         tastes, products = self._tastes(evidence), evidence.columns.products
@@ -94,13 +96,14 @@ class Taste(Signal):
     def updated(self, dataset: Dataset, changed: Ints) -> Signal:
         size, new = len(dataset.catalog), np.setdiff1d(changed, np.flatnonzero(self.placed))
         predicted, fame = np.hsplit(self.ridge.predict(dataset.catalog, new), [-2])
-        vectors = with_rows(self.vectors, size, new, predicted)
+        vectors, likes = with_rows(self.vectors, size, new, predicted), dataset.profiles.likes
+        of_fans = likes.take(np.unique(likes.people[np.isin(likes.items, new)]))
         return replace(
             self,
             vectors=vectors,
             predicted=with_rows(self.predicted, size, new, predicted),
             fame=with_rows(self.fame, size, new, fame),
-            fans=with_rows(self.fans, size, new, _fans(dataset, vectors, new)),
+            fans=with_rows(self.fans, size, new, _fans(of_fans, vectors, new)),
         )
 
     def _tastes(self, evidence: Evidence) -> Floats:
@@ -125,8 +128,8 @@ class Taste(Signal):
         ]
 
 
-def _fans(dataset: Dataset, vectors: Floats, items: Ints) -> Floats:
-    likes = dataset.profiles.likes.matrix(len(vectors))
+def _fans(people: Profiles, vectors: Floats, items: Ints) -> Floats:
+    likes = people.matrix(len(vectors))
     fans = likes[:, items].T
     means: Floats = fans @ unit(likes @ vectors) / (fans.sum(axis=1)[:, np.newaxis] + _FEW_FANS)
     return means
