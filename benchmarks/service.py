@@ -142,6 +142,10 @@ async def measure(given: argparse.Namespace, model: Path, state: str) -> None:
         for events in given.stored:
             for request in traffic.past(events - stored):
                 await replica.send(request)
+            if not stored:
+                print("While the first new text starts the text model")
+                listing = asyncio.create_task(replica.send(traffic.new_item()))
+                await steady(replica, traffic, given.rate, 180, listing.done)
             print(f"{(stored := events):,} stored events")
             await steady(replica, traffic, given.rate, given.seconds)
             await flat_out(replica, traffic, 10 * given.rate)

@@ -31,7 +31,7 @@ class Traffic:
 
     def draw(self, writing: float) -> Request:
         shares = WRITES if self.rng.random() < writing else LISTS
-        people, catalog = self.dataset.profiles.attributes, self.dataset.catalog
+        people = self.dataset.profiles.attributes
         match self.rng.choice([*shares], p=[*shares.values()]):
             case "known user":
                 return "recommend", {"user": self._known_user()}
@@ -49,6 +49,10 @@ class Traffic:
                 return "users", {"users": [{"user": self._visitor(), **cells}]}
             case "hiding":
                 return "items", {"items": [{"item": self._item(), "hidden": True}]}
+        return self.new_item()
+
+    def new_item(self) -> Request:
+        catalog = self.dataset.catalog
         cells, n = catalog.attributes.row(self.rng.integers(len(catalog))), next(self.numbers)
         cells["title"] = f"{cells.get('title', '')}, part {n}"
         return "items", {"items": [{"item": f"new-{n}", **cells}]}

@@ -190,6 +190,8 @@ def _time_order(people: Ints, times: Floats) -> Ints:
     if untimed.any():
         # The latest time of the whole table so far is no earlier than this person's latest.
         times = np.where(untimed, np.maximum.accumulate(np.where(untimed, -np.inf, times)), times)
+    if not people.any():
+        return times.argsort(kind="stable")
     # As `np.lexsort((times, people))`, and several times quicker on a large log. Complex numbers
     # sort by their real part first, and once grouped they have only a short way to move.
     grouped = np.arange(len(people))
