@@ -22,4 +22,5 @@ def test_an_overlay_reads_like_a_table_that_was_copied_and_changed(changes):
     assert np.array_equal(overlay.base, base)
     for wanted in rng.permutation(len(table)), np.array([len(table) - 1]):
         assert np.array_equal(overlay[wanted], table[wanted])
-        np.testing.assert_allclose(overlay.dot(base, wanted), base @ table[wanted].T)
+        for queries in base, rng.normal(size=(500, 3)):
+            np.testing.assert_allclose(overlay.dot(queries, wanted), queries @ table[wanted].T)

@@ -7,6 +7,8 @@ import numpy as np
 from newcomer.core.arrays import Flags, Floats, Ints
 from newcomer.core.stored import Stored
 
+_FEW_QUERIES = 200
+
 
 @dataclass(frozen=True, eq=False)
 class Overlay(Stored):
@@ -37,8 +39,8 @@ class Overlay(Stored):
         return Overlay(self.base, merged, rows[newest].astype(self.base.dtype))
 
     def dot(self, queries: Floats, wanted: Ints) -> Floats:
-        """`queries @ self[wanted].T`, without gathering the rows when most of them are wanted."""
-        if 2 * len(wanted) <= len(self.base) or not len(self.base):
+        """`queries @ self[wanted].T`. For most rows and few queries, it gathers the products."""
+        if 2 * len(wanted) <= len(self.base) or not len(self.base) or len(queries) > _FEW_QUERIES:
             return queries @ self[wanted].T
         products: Floats = (queries @ self.base.T).take(wanted, axis=1, mode="clip")
         if len(self.positions):

@@ -119,10 +119,11 @@ class Schema(Stored):
             return liking
         owners = first + np.arange(len(profiles))
         described = _values(self.traits, profiles.attributes, owners, self.liking_relations, 0)
-        lasting = Links.joined(
-            [liking.take(kinds == LIKES), described.take(described.tails != MISSING)]
-        )
-        return Links.joined([_both_ways(lasting) if heard else lasting, liking.take(kinds > LIKES)])
+        described = described.take(described.tails != MISSING)
+        if not heard:
+            return Links.joined([liking, described])
+        lasting = Links.joined([liking.take(kinds == LIKES), described])
+        return Links.joined([_both_ways(lasting), liking.take(kinds > LIKES)])
 
     @cached_property
     def _memories(self) -> Floats:

@@ -22,7 +22,7 @@ class Links(NamedTuple):
     def of(cls, heads: Ints, relations: Ints | int, tails: Ints) -> "Links":
         columns = np.empty((3, np.broadcast(heads, relations, tails).size), np.int32)
         columns[0], columns[1], columns[2] = heads, relations, tails
-        return cls(*columns)
+        return cls(columns[0], columns[1], columns[2])
 
     @classmethod
     def joined(cls, parts: Iterable["Links"]) -> "Links":
@@ -33,6 +33,7 @@ class Links(NamedTuple):
         return Links(*(column[chosen] for column in self))
 
     def before(self, relation: int) -> "Links":
+        """The very same links, if all are of earlier relations."""
         earlier = self.relations < relation
         return self if np.count_nonzero(earlier) == len(earlier) else self.take(earlier)
 

@@ -44,10 +44,10 @@ def _given(dataset: Dataset, liked: OneOrMany, disliked: OneOrMany, cells: Table
         cause = f"{names} cannot be both liked and disliked"
         raise InputError(cause, "Give each item once.").concerning("disliked")
     items, scale = np.concatenate([dislikes, likes]), dataset.scale
-    opinions = np.full(len(items), LIKE, np.int8)
-    ratings = np.full(len(items), scale.high if scale else np.nan, np.float32)
-    opinions[: len(dislikes)], ratings[: len(dislikes)] = DISLIKE, scale.low if scale else np.nan
-    weights, times = np.ones(len(items), np.float32), np.full(len(items), np.nan)
+    low, high = (scale.low, scale.high) if scale else (np.nan, np.nan)
+    opinions = np.array([DISLIKE] * len(dislikes) + [LIKE] * len(likes), np.int8)
+    ratings = np.array([low] * len(dislikes) + [high] * len(likes), np.float32)
+    weights, times = np.array([1] * len(items), np.float32), np.array([np.nan] * len(items))
     return Profiles(np.array([0, len(items)]), items, opinions, ratings, weights, times, cells)
 
 
