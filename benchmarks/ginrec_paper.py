@@ -48,7 +48,7 @@ def load(data: str) -> Dataset:
     ends = dataset.catalog.triples[:, ::2]
     if len(linked := np.unique(ends[ends >= 0])):
         events = dataset.profiles.where(np.isin(dataset.profiles.items, linked))
-        events = replace(events, items=np.searchsorted(linked, events.items).astype(np.int32))
+        events = events.with_items(np.searchsorted(linked, events.items).astype(np.int32))
         dataset = replace(dataset, catalog=dataset.catalog.take(linked), profiles=events)
     return with_text(dataset, DEFAULT_TEXT_MODEL)
 

@@ -161,6 +161,10 @@ class Profiles(Stored):
         """How many people have met each item, up to the last that anyone has."""
         return np.bincount(self.distinct().items)
 
+    def fans_of(self, items: Ints) -> Ints:
+        """The people who like any of the items, in ascending order."""
+        return np.unique(self.likes.people[np.isin(self.likes.items, items)])
+
     def followed_by(self, more: "Profiles") -> "Profiles":
         """Person by person, this evidence and `more`, which may hold further people."""
         attributes = self.attributes.grown(len(more)).filled_from(more.attributes)

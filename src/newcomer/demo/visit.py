@@ -58,7 +58,7 @@ class Visit:
         before = replace(
             dataset,
             catalog=catalog.take(np.delete(np.arange(len(catalog)), arrival)),
-            profiles=replace(events, items=events.items - (events.items > arrival)),
+            profiles=events.with_items(events.items - (events.items > arrival)),
         )
         return before, _listing(catalog, arrival)
 

@@ -33,7 +33,6 @@ class Links(NamedTuple):
         return Links(*(column[chosen] for column in self))
 
     def before(self, relation: int) -> "Links":
-        """The very same links, if all are of earlier relations."""
         earlier = self.relations < relation
         return self if np.count_nonzero(earlier) == len(earlier) else self.take(earlier)
 

@@ -101,7 +101,7 @@ class ContentScorer(Scorer):
         likes = profiles.likes
         shares = (1 / likes.lengths[likes.people]).astype(np.float32)
         liked, columns = np.unique(likes.items, return_inverse=True)
-        means = replace(likes, items=columns).matrix(len(liked), shares)
+        means = likes.with_items(columns).matrix(len(liked), shares)
         by_terms = ((means @ self.terms[liked]) @ self.terms[items].T).toarray()
         by_text = self.text.dot(means @ self.text[liked], items)
         share = _TEXT_SHARE if self.text.base.shape[1] else 0

@@ -16,7 +16,7 @@ def by_item_id(dataset: Dataset) -> Dataset:
     return replace(
         dataset,
         catalog=replace(catalog, attributes=catalog.attributes.compacted()),
-        profiles=replace(dataset.profiles, items=items),
+        profiles=dataset.profiles.with_items(items),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from newcomer.core.arrays import Flags, Floats, Ints, starts_of, take_rows
 from newcomer.core.ids import MISSING
@@ -21,7 +22,6 @@ _SAMPLED_ITEMS = 50
 _FEW_PEOPLE = 16
 # An item and its score, and their row of a table.
 _PLACE_BYTES = 20
-_LEAST_ROUNDING, _RELATIVE_ROUNDING = 1e-5, 1e-4
 STRANGER = Profiles.liking([[]])
 
 # `rank`, once it has its scorer.
@@ -41,9 +41,10 @@ def best_items(ranker: Ranker, profiles: Profiles, items: Ints, k: int) -> tuple
     return lists, scores
 
 
+@register_jitable
 def rounding(scores: Floats) -> Floats:
     """How far two computations of the same score may differ."""
-    return _LEAST_ROUNDING + _RELATIVE_ROUNDING * np.abs(scores)
+    return 1e-5 + 1e-4 * np.abs(scores)
 
 
 @njit(cache=True, nogil=True)
@@ -51,9 +52,9 @@ def unlike(usual: Floats, lists: Ints, scores: Floats) -> Flags:
     """Which lists have scores that differ from the items' `usual` ones by more than rounding."""
     differs = np.zeros(len(lists), np.bool_)
     for (row, place), item in np.ndenumerate(lists):
-        score = scores[row, place]
-        gap = abs(score - usual[item]) if item != MISSING else 0
-        differs[row] |= gap > _LEAST_ROUNDING + _RELATIVE_ROUNDING * abs(score)
+        if item != MISSING:
+            score = scores[row, place]
+            differs[row] |= abs(score - usual[item]) > rounding(score)
     return differs
 
 

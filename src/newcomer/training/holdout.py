@@ -46,7 +46,7 @@ def hold_out(dataset: Dataset, users: Flags, items: Flags, events: Flags, seed: 
     item_order = item_order[listed[item_order]]
     before, after = _catalogs(catalog.take(item_order), int((listed & ~items).sum()), seed)
 
-    moved = replace(profiles, items=_positions(item_order, len(catalog))[profiles.items])
+    moved = profiles.with_items(_positions(item_order, len(catalog))[profiles.items])
     user_order = _last(users, lottery(dataset.users, seed))
 
     def part(catalog: Catalog, people: Ints, events: Flags) -> Dataset:

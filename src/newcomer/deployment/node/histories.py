@@ -18,7 +18,7 @@ _OTHER_CATALOGUE = "Check that this is the right server, and use the item ids of
 def translated(local: Dataset, public: Dataset) -> Profiles:
     positions = public.catalog.items.find(local.catalog.items)
     _check_titles(local.catalog, public.catalog, positions)
-    profiles = replace(local.profiles, items=positions[local.profiles.items])
+    profiles = local.profiles.with_items(positions[local.profiles.items])
     known = profiles.items != MISSING
     if not known.all():
         unknown = local.catalog.items.take(np.unique(local.profiles.items[~known]))

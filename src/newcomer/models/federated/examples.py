@@ -99,4 +99,4 @@ class Clicks(Feedback):
 
 
 def latest(events: Profiles, most: int) -> Profiles:
-    return events.where(events.places >= events.lengths[events.people] - most)
+    return events.where(events.ages < most)

@@ -56,13 +56,14 @@ class Network(Stored):
 
     def blocks(self, heads: Ints, links: Links) -> list[Block]:
         """What each layer reads of these links."""
-        if links.before(min(self.reach)) is links:
-            return [Block.of(heads, links, by_relation=self.by_relation)] * len(self.reach)
+        # Layers that reach past the last relation in use read the same.
+        used = int(links.relations.max(initial=0)) + 1
+        reach = [min(relations, used) for relations in self.reach]
         distinct = {
             relations: Block.of(heads, links.before(relations), by_relation=self.by_relation)
-            for relations in set(self.reach)
+            for relations in set(reach)
         }
-        return [distinct[relations] for relations in self.reach]
+        return [distinct[relations] for relations in reach]
 
     def start(self, ops: Ops, x: Array, identities: Ints) -> Array:
         """Layer 0, from the nodes' features and their rows of offsets."""

@@ -60,8 +60,7 @@ class GInRecScorer(Scorer):
         schema = self.nodes.schema.grown(catalog)
         if unread := schema.unread(dataset):
             warn(f"ginrec was fitted without {some_of(unread)}, and makes no use of them.")
-        likes = profiles.likes
-        fans = profiles.take(np.unique(likes.people[np.isin(likes.items, changed)]))
+        fans = profiles.take(profiles.fans_of(changed))
         things = np.union1d(schema.items[changed], np.arange(self.nodes.schema.size, schema.size))
         heads = np.concatenate([things, schema.size + np.arange(len(fans))])
         links = schema.links(catalog, changed, fans)

@@ -1,6 +1,6 @@
 """An item scores the sum of its vector's dot products with the liked items' vectors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class SageScorer(Scorer):
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         liked, columns = np.unique(profiles.likes.items, return_inverse=True)
-        sums = replace(profiles.likes, items=columns).matrix(len(liked)) @ self.vectors[liked]
+        sums = profiles.likes.with_items(columns).matrix(len(liked)) @ self.vectors[liked]
         scores = self.vectors.dot(sums, items)
         popularity = self.shares.take(items, mode="clip")
         scores[profiles.likes.lengths == 0] = popularity

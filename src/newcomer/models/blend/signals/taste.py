@@ -96,8 +96,8 @@ class Taste(Signal):
     def updated(self, dataset: Dataset, changed: Ints) -> Signal:
         size, new = len(dataset.catalog), np.setdiff1d(changed, np.flatnonzero(self.placed))
         predicted, fame = np.hsplit(self.ridge.predict(dataset.catalog, new), [-2])
-        vectors, likes = with_rows(self.vectors, size, new, predicted), dataset.profiles.likes
-        of_fans = likes.take(np.unique(likes.people[np.isin(likes.items, new)]))
+        vectors = with_rows(self.vectors, size, new, predicted)
+        of_fans = dataset.profiles.likes.take(dataset.profiles.fans_of(new))
         return replace(
             self,
             vectors=vectors,
