@@ -9,7 +9,7 @@ from command import rows_in, run
 from newcomer.evaluation.audit import variants
 from newcomer.models import registry
 from newcomer.models.spec import choose
-from newcomer.recommender.envelope import read_arrays
+from newcomer.storage.tensor_file import read_arrays
 from shop import ARRIVALS, INTERACTIONS, USERS, write_folder, write_shop
 
 FEDERATED = [name for name in registry.BUILT_IN if registry.find(name).federated]
@@ -53,7 +53,7 @@ def test_a_trained_model_holds_no_user_s_id_vector_or_history(tmp_path, spec, ta
         path = tmp_path / f"{count}.newcomer"
         fit(crowd(tmp_path / str(count), count), path, spec, "--task", task, "--set", "rounds=2")
         assert not any(trace in path.read_bytes() for trace in (b"person", b"squad", b"row1"))
-        arrays = read_arrays(path)
+        _, arrays = read_arrays(path)
         del arrays["contents.json"]
         shapes.append({name: values.shape for name, values in arrays.items()})
     # Nothing grows with the users, and the items are not in the order of anyone's history.

@@ -26,7 +26,7 @@ from newcomer.deployment.server.order import Order
 from newcomer.deployment.server.run import Hosting, run_server
 from newcomer.models.spec import choose
 from newcomer.recommender.anonymity import without_people
-from newcomer.recommender.envelope import read_arrays
+from newcomer.storage.tensor_file import read_arrays
 
 # Seconds. Nothing takes this long unless it hangs.
 PATIENCE = 300
@@ -59,7 +59,7 @@ def in_thread(work, *arguments):
 
 
 def assert_same_parameters(path, other):
-    ours, theirs = read_arrays(path), read_arrays(other)
+    ours, theirs = read_arrays(path)[1], read_arrays(other)[1]
     names = [name for name in theirs if ":scorer" in name]
     assert names
     for name in names:

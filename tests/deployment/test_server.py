@@ -19,7 +19,7 @@ from newcomer.deployment.server.order import Order
 from newcomer.deployment.server.roster import Roster
 from newcomer.federated.task import Bounds
 from newcomer.models.spec import choose
-from newcomer.recommender import record_file
+from newcomer.storage import tensor_file
 from planted import planted
 from shop import SOUP, SPACE, write_shop
 
@@ -112,6 +112,6 @@ def test_a_checkpoint_resumes_only_its_own_run(tmp_path, monkeypatch):
         Checkpoint(out, ORDER, planted(items=61)).load()
     with pytest.raises(InputError, match="another task"):
         Checkpoint(out, Order(choose("fr-csu", task="rating"), "none"), data).load()
-    monkeypatch.setattr(record_file, "FORMAT", 0)
+    monkeypatch.setattr(tensor_file, "FORMAT", 0)
     with pytest.raises(InputError, match="another release"):
         Checkpoint(out, ORDER, data).load()

@@ -44,9 +44,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+        _sync_folder(target.parent)
     except OSError as error:
         cure = "Choose a file in a folder that exists, has room and may be written to."
         raise InputError(f"cannot be written ({error.strerror})", cure, path) from error
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    """Without this, a power cut can undo the renaming. Windows cannot open a folder."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

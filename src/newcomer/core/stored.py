@@ -7,7 +7,8 @@ class Stored:
     """A frozen dataclass that is saved field by field, with no pickle.
 
     A field holds arrays, CSR matrices, JSON values, other `Stored` objects, or tuples and
-    text-keyed dicts of those. The class's name and its fields' names are part of the file format.
+    text-keyed dicts of those. Our own types have their tags in `storage/tags.py`. Those of other
+    packages are found in `classes`.
     """
 
     classes: ClassVar[dict[str, type["Stored"]]] = {}
@@ -18,5 +19,5 @@ class Stored:
 
     @classmethod
     def stored_name(cls) -> str:
-        # Only the top package is named, so that classes can move between modules.
+        # Only the top package is named, so that its classes can move between modules.
         return f"{cls.__module__.partition('.')[0]}.{cls.__qualname__}"

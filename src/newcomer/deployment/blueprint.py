@@ -10,7 +10,7 @@ from newcomer.federated.privacy import Privacy
 from newcomer.federated.server import Server
 from newcomer.federated.simulator import Simulator
 from newcomer.federated.task import Bounds
-from newcomer.recommender.packing import Arrays
+from newcomer.storage.packing import Arrays
 
 Shapes = dict[str, tuple[int, ...]]
 

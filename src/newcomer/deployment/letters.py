@@ -15,8 +15,8 @@ from newcomer.federated.messages import Request, as_tensors
 from newcomer.models import registry
 from newcomer.models.federated.model import FederatedModel
 from newcomer.models.federated.public import Public
-from newcomer.recommender.packing import unpack
 from newcomer.recommender.recommender import Recommender
+from newcomer.storage.packing import unpack
 
 
 class Letter(Stored):

@@ -8,8 +8,7 @@ import numpy as np
 import safetensors.numpy
 from xxhash import xxh3_128_hexdigest
 
-from newcomer.recommender.packing import Arrays, Packer
-from newcomer.recommender.record_file import joined, parted
+from newcomer.storage.packing import Arrays, Packer, joined, parted
 
 MESSAGE_FORMAT = 1
 # Every message opens with this line, in every release. Two releases may differ in a formula.

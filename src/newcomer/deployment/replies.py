@@ -8,7 +8,7 @@ from newcomer.core.table import Kind
 from newcomer.deployment.faults import NodeFaultError
 from newcomer.deployment.records import RELEASE, UNREADABLE, OtherReleaseError, opened, sealed
 from newcomer.federated.accountant import MOST_NOISE
-from newcomer.recommender.packing import Arrays
+from newcomer.storage.packing import Arrays
 
 MOST_USERS = 10_000_000
 Users = Annotated[int, Field(ge=0, le=MOST_USERS)]

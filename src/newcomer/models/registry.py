@@ -1,5 +1,6 @@
 """Every model by name. A model's module is imported only when it is asked for."""
 
+from collections.abc import Iterator
 from importlib.metadata import EntryPoint, entry_points
 
 from newcomer.core.errors import InputError, choose_from
@@ -47,3 +48,17 @@ def find(name: str) -> type[Model]:
         raise InputError(f"there is no model named {name!r}", choose_from(name, names()))
     model: type[Model] = entry.load()
     return model
+
+
+def find_defined(name: str) -> type[Model] | None:
+    """A registered model, or else the latest of that name that the running program has defined."""
+    if name in BUILT_IN or name in names():
+        return find(name)
+    own = [kind for kind in _descendants(Model.__subclasses__()) if vars(kind).get("name") == name]
+    return own[-1] if own else None
+
+
+def _descendants(kinds: list[type[Model]]) -> Iterator[type[Model]]:
+    for kind in kinds:
+        yield kind
+        yield from _descendants(kind.__subclasses__())

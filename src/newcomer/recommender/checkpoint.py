@@ -10,7 +10,7 @@ from typing import Any
 from newcomer.core.errors import warn
 from newcomer.core.stored import Stored
 from newcomer.data.notes import note
-from newcomer.recommender import record_file
+from newcomer.storage import record_file
 from newcomer.training.run import Headway, Keeper, Made
 
 SECONDS_BETWEEN = 60.0

@@ -16,8 +16,9 @@ from newcomer.core.ids import MISSING, Ids
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.data.options import Reading
+from newcomer.models.registry import find_defined
 from newcomer.numeric.topk import top_k
-from newcomer.recommender import filters, listing, lookup, model_file, scoring
+from newcomer.recommender import filters, listing, lookup, scoring
 from newcomer.recommender.arranging import Arrangement
 from newcomer.recommender.asking import next_question
 from newcomer.recommender.digest import Digest
@@ -28,6 +29,7 @@ from newcomer.recommender.orders import Order
 from newcomer.recommender.person import profile_of
 from newcomer.recommender.results import Prospect, Question, Ranking, Rankings
 from newcomer.recommender.wants import Interests, wants_of
+from newcomer.storage import model_file
 
 # Whatever reads tables is imported where it is used, so that one list needs none of it.
 if TYPE_CHECKING:
@@ -265,11 +267,8 @@ def digest_of(recommender: Recommender) -> Digest:
 
 
 def load(path: str | PathLike[str]) -> Recommender:
-    """Open a model file. It runs no code from the file, and needs neither the data nor PyTorch.
-
-    A large file is mapped. Replace it by renaming, as `save` does, and never write into it.
-    """
-    return Recommender(*model_file.read(path, mapped=True))
+    """Open a model file. It runs no code from the file, and needs neither the data nor PyTorch."""
+    return Recommender(*model_file.read(path, find_defined))
 
 
 def _checked_length(k: object) -> int:

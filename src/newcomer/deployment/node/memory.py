@@ -14,7 +14,7 @@ from newcomer.core.errors import InputError
 from newcomer.core.ids import Ids
 from newcomer.core.stored import Stored
 from newcomer.deployment.node.budget import Ledger
-from newcomer.recommender import record_file
+from newcomer.storage import record_file
 
 _FILE = "memory"
 

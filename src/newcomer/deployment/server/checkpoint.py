@@ -6,13 +6,13 @@ from pathlib import Path
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
+from newcomer.core.fingerprint import fingerprint
 from newcomer.core.stored import Stored
-from newcomer.deployment import records
 from newcomer.deployment.letters import Briefing
 from newcomer.deployment.server.order import Order
 from newcomer.deployment.server.roster import Roster
 from newcomer.federated.server import ServerState
-from newcomer.recommender import record_file
+from newcomer.storage import record_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Checkpoint:
     def __init__(self, out: Path, order: Order, catalogue: Dataset) -> None:
         self.folder = out.with_name(f"{out.name}.checkpoint")
         self._start, self._round = self.folder / "start", self.folder / "round"
-        self._terms = order.terms() | {"catalogue": records.digest(catalogue.catalog)}
+        self._terms = order.terms() | {"catalogue": fingerprint(catalogue.catalog)}
 
     def load(self) -> tuple[Briefing | None, RunSoFar | None]:
         afresh = f"remove {self.folder} to start afresh."

@@ -11,7 +11,7 @@ from newcomer.federated.messages import Report, Request, as_arrays, as_tensors
 from newcomer.federated.task import Bounds
 from newcomer.models.federated.model import CLIP
 from newcomer.models.federated.scorer import FederatedScorer
-from newcomer.recommender.packing import Arrays
+from newcomer.storage.packing import Arrays
 
 
 class RemoteFederation:

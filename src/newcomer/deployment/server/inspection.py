@@ -8,7 +8,7 @@ from newcomer.deployment.blueprint import shapes_of
 from newcomer.deployment.faults import NodeFaultError
 from newcomer.deployment.replies import Sums
 from newcomer.federated.task import Bounds
-from newcomer.recommender.packing import Arrays
+from newcomer.storage.packing import Arrays
 
 _ROUNDING = 1.001
 # A vector of n standard normal numbers is longer than √n + 10 once in 10²¹ times.

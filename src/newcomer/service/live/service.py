@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import stat
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,8 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from newcomer.core.errors import InputError
-from newcomer.recommender import model_file
-from newcomer.recommender.recommender import Recommender
+from newcomer.recommender.recommender import Recommender, load
 from newcomer.service.live.edition import Edition
 from newcomer.service.live.encoder import Encoder
 from newcomer.service.store.database import UnavailableError
@@ -32,7 +30,7 @@ class Service:
     def __init__(self, model: Path, state: str) -> None:
         self._model, self._stamp, self._changeover = model, _stamp(model), threading.Lock()
         # The model comes first, so that a wrong path leaves no database behind.
-        fitted = _opened(model)
+        fitted = load(model)
         self.store, self.encoder = Store(state), Encoder()
         self._is_failing = False
         # Why the file that is now at the model's path is not served.
@@ -93,7 +91,7 @@ class Service:
         if (stamp := _stamp(self._model)) == self._stamp or not self.database_is_up:
             return
         try:
-            self._serve(_opened(self._model), gently=True)
+            self._serve(load(self._model), gently=True)
             self.refusal = None
             log.info("the model is replaced")
         except UnavailableError:
@@ -111,12 +109,6 @@ class Service:
             self.edition = edition
         # A full collection would walk every stored person, while a list waits.
         gc.freeze()
-
-
-def _opened(path: Path) -> Recommender:
-    """Writing into a mapped file would spoil the model that is served, so it must be read-only."""
-    is_read_only = path.is_file() and not path.stat().st_mode & stat.S_IWUSR
-    return Recommender(*model_file.read(path, mapped=is_read_only))
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ whose `is` says what it was.
 """
 
 import dataclasses
+import json
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -12,8 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from newcomer.core.stored import Stored
+from newcomer.storage.migrations import upgraded, version_of
+from newcomer.storage.tags import tag_of, type_of
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+# The JSON is an array of bytes, because safetensors limits the size of its header.
+_CONTENTS = "contents.json"
 
 
 class Packer:
@@ -32,7 +38,8 @@ class Packer:
             return self._array(value, place)
         if isinstance(value, Stored) and dataclasses.is_dataclass(value):
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-            return {"is": "object", "class": value.stored_name(), "of": self._each(fields, place)}
+            tag, each = tag_of(type(value)), self._each(fields, place)
+            return {"is": "object", "tag": tag, "version": version_of(tag), "of": each}
         if type(value) is tuple and set(map(type, value)) == {str}:
             return {"is": "texts", "of": value}  # Ids come by the million.
         if type(value) is tuple:
@@ -69,7 +76,6 @@ def _is_constant(array: NDArray[Any]) -> bool:
 
 
 def unpack(packed: Any, arrays: Arrays) -> Any:
-    """Builds only those `Stored` classes that are defined already: a file imports nothing."""
     match packed:
         case list():
             return [unpack(each, arrays) for each in packed]
@@ -77,8 +83,9 @@ def unpack(packed: Any, arrays: Arrays) -> Any:
             return arrays[name]
         case {"is": "constant", "of": fill, "shape": shape, "type": dtype}:
             return np.full(shape, fill, dtype)
-        case {"is": "object", "class": name, "of": fields}:
-            return Stored.classes[name](**unpack({"is": "dict", "of": fields}, arrays))
+        case {"is": "object", "tag": tag, "version": version, "of": fields}:
+            kind, values = type_of(tag), unpack({"is": "dict", "of": fields}, arrays)
+            return kind(**upgraded(tag, version, values))
         case {"is": "texts", "of": texts}:
             return tuple(texts)
         case {"is": "tuple", "of": values}:
@@ -92,3 +99,13 @@ def unpack(packed: Any, arrays: Arrays) -> Any:
         case dict():
             raise KeyError(packed.get("is"))
     return packed
+
+
+def joined(contents: object, arrays: Arrays) -> Arrays:
+    """The arrays, and one more that holds `contents` as JSON."""
+    text = json.dumps(contents, ensure_ascii=False, separators=(",", ":"))
+    return {_CONTENTS: np.frombuffer(text.encode(errors="surrogatepass"), np.uint8), **arrays}
+
+
+def parted(arrays: Arrays) -> tuple[Any, Arrays]:
+    return json.loads(arrays.pop(_CONTENTS).tobytes()), arrays

@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 import sys
 from dataclasses import dataclass, replace
 
@@ -17,7 +18,7 @@ import newcomer
 from newcomer import InputError, Model, Recommender, Scorer
 from newcomer.core.ids import Ids
 from newcomer.models.content import Content
-from newcomer.recommender import envelope
+from newcomer.storage import tensor_file
 from planted import planted
 
 DATA = planted(users=8, items=8, likes=2, rated=True)
@@ -57,11 +58,11 @@ def reloaded(value, path):
 
 def edit_contents(path, old, new):
     """Change the JSON, and give the file a checksum that matches."""
-    arrays = envelope.read_arrays(path)
+    _, arrays = tensor_file.read_arrays(path)
     text = arrays["contents.json"].tobytes()
     assert old in text
     arrays["contents.json"] = np.frombuffer(text.replace(old, new), np.uint8)
-    envelope.write_arrays(path, arrays)
+    tensor_file.write_arrays(path, arrays)
 
 
 TEXTS = st.text(st.characters() | st.sampled_from("\0\udc80"), max_size=4)
@@ -133,7 +134,7 @@ def test_the_file_is_as_documented(saved):
         stamp = dict(part.split("=") for part in file.metadata()["newcomer"].split())
         contents = json.loads(file.get_tensor("contents.json").tobytes())
     content = saved.read_bytes()
-    assert (stamp["format"], int(stamp["bytes"])) == ("1", len(content))
+    assert (stamp["format"], int(stamp["bytes"])) == ("2", len(content))
     assert stamp["xxh3"] == xxhash.xxh3_64_hexdigest(content.replace(stamp["xxh3"].encode(), b""))
     assert (contents["model"], contents["settings"]["seed"]) == ("content", 7)
 
@@ -142,16 +143,17 @@ def test_the_file_is_as_documented(saved):
 def test_safetensors_reads_what_is_written(scratch, kind):
     grid = np.arange(15).reshape(3, 5).astype(kind)
     arrays = {"odd": np.ones(3, "u1"), "é": grid.T, "none": grid[:0], "one": np.array(7, kind)}
-    envelope.write_arrays(scratch, arrays)
-    for back in safetensors.numpy.load_file(scratch), envelope.read_arrays(scratch):
+    tensor_file.write_arrays(scratch, arrays)
+    for back in safetensors.numpy.load_file(scratch), tensor_file.read_arrays(scratch)[1]:
         for name, array in arrays.items():
             np.testing.assert_array_equal(back[name], array, strict=True)
             assert back[name].flags.aligned
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's account of the memory")
-def test_a_large_file_is_mapped_and_outlives_its_replacement(tmp_path):
-    values, path = np.arange(envelope.MAPPED_FROM // 8, dtype=float), tmp_path / "large"
+def test_a_large_read_only_file_is_mapped_and_outlives_its_replacement(tmp_path):
+    values, path = np.arange(tensor_file.MAPPED_FROM // 8, dtype=float), tmp_path / "large"
+    path.touch(0o444)
     back = reloaded(values, path)
     assert back.sum() == values.sum()
     (region,) = (m for m in psutil.Process().memory_maps() if m.path == str(path))
@@ -160,11 +162,24 @@ def test_a_large_file_is_mapped_and_outlives_its_replacement(tmp_path):
     np.testing.assert_array_equal(back, values)
 
 
+def test_copying_over_a_large_file_changes_nothing_in_a_program_that_has_it_open(tmp_path):
+    values, path = np.arange(tensor_file.MAPPED_FROM // 8, dtype=float), tmp_path / "large"
+    back = reloaded(values, path)
+    reloaded(values[::-1], tmp_path / "other")
+    shutil.copyfile(tmp_path / "other", path)
+    np.testing.assert_array_equal(back, values)
+
+
+def test_a_file_names_none_of_our_classes(saved):
+    assert b"Scorer" not in saved.read_bytes()
+    assert b"newcomer." not in saved.read_bytes()
+
+
 def test_any_changed_byte_is_noticed(saved):
     content = saved.read_bytes()
     for place in [*range(140), *range(140, len(content), 37), len(content) - 1]:
         saved.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
-        with pytest.raises(InputError, match=r"altered|damaged|cut off|not a newcomer model"):
+        with pytest.raises(InputError, match=r"altered|damaged|cut off|not a newcomer|newer"):
             newcomer.load(saved)
 
 
@@ -198,7 +213,7 @@ def test_a_missing_file_and_a_folder_are_named(tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(envelope, "FORMAT", 12)
+        patch.setattr(tensor_file, "FORMAT", 12)
         newcomer.load(saved).save(saved)
     with pytest.raises(InputError, match=r"newer release, in format 12.*Upgrade"):
         newcomer.load(saved)
@@ -207,8 +222,9 @@ def test_a_newer_format_asks_for_an_upgrade(saved):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"content"', b'"colorsys:Model"', "not installed"),
-        (b"newcomer.ContentScorer", b"colorsys.Scorer", "not the one installed"),
+        (b'"model":"content"', b'"model":"colorsys:Model"', "not installed"),
+        (b'"tf-idf","version":1', b'"tf-idf","version":99', "not the one installed"),
+        (b'"tag":"content"', b'"tag":"colorsys.Scorer"', "not the one installed"),
         (b'"seed"', b'"setting_of_tomorrow"', "not the one installed"),
         (b'"rarity"', b'"field_of_tomorrow"', "not the one installed"),
     ],

@@ -4,6 +4,7 @@ import json
 import mmap
 import os
 import re
+import stat
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
@@ -13,9 +14,9 @@ import xxhash
 
 from newcomer.core.atomic import replacing
 from newcomer.core.errors import InputError
-from newcomer.recommender.packing import Arrays
+from newcomer.storage.packing import Arrays
 
-FORMAT = 1
+FORMAT = 2
 # A smaller file is read in an instant, and is then safe from whatever happens to it.
 MAPPED_FROM = 32_000_000
 
@@ -33,6 +34,10 @@ _TYPES = {name: kind for kind, name in _NAMES.items()}
 _COPY_AGAIN = "Copy it again from where it came, or fit the model again."
 
 
+class NewerFormatError(InputError):
+    pass
+
+
 def write_arrays(path: str | PathLike[str], arrays: Arrays) -> None:
     """Array by array, where the safetensors library would hold two more copies of them all."""
     # The widest types come first, so that every array is aligned.
@@ -46,12 +51,12 @@ def write_arrays(path: str | PathLike[str], arrays: Arrays) -> None:
         file.writelines([before, _checksum(before, *after), *after])
 
 
-def read_arrays(path: str | PathLike[str], *, mapped: bool = False) -> Arrays:
-    """If `mapped`, a large file's arrays stay in it, and all processes that open it share them."""
+def read_arrays(path: str | PathLike[str]) -> tuple[int, Arrays]:
+    """The file's format, and its arrays."""
     try:
         with Path(path).open("rb", buffering=0) as file:
             stamp = _read_stamp(file.read(_HEAD), path)
-            content = _content(file, mapped=mapped)
+            content = _content(file)
     except OSError as error:
         cure = "Give the file that `newcomer fit` wrote with --out."
         raise InputError(f"cannot be read ({error.strerror})", cure, path) from error
@@ -62,12 +67,14 @@ def read_arrays(path: str | PathLike[str], *, mapped: bool = False) -> Arrays:
     if _checksum(content[:start], content[end:]) != stamp["xxh3"]:
         cause = "was altered or damaged after it was written: its checksum does not match"
         raise InputError(cause, _COPY_AGAIN, path)
-    return _arrays_in(content)
+    return int(stamp["format"]), _arrays_in(content)
 
 
-def _content(file: BinaryIO, *, mapped: bool) -> memoryview:
+def _content(file: BinaryIO) -> memoryview:
+    """A large file is mapped, so that processes share it, if nothing is meant to write into it."""
+    status = os.fstat(file.fileno())
     # Windows cannot replace a file that is mapped.
-    if mapped and os.name == "posix" and file.seek(0, os.SEEK_END) >= MAPPED_FROM:
+    if os.name == "posix" and status.st_size >= MAPPED_FROM and not status.st_mode & stat.S_IWUSR:
         # Nothing writes to the arrays, but Numba would compile each kernel anew for read-only ones.
         return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
     file.seek(0)
@@ -119,5 +126,5 @@ def _read_stamp(head: bytes, path: str | PathLike[str]) -> re.Match[bytes]:
         raise InputError("is cut off" if len(head) < _HEAD else "is damaged", _COPY_AGAIN, path)
     if (version := int(stamp["format"])) > FORMAT:
         cause = f"was written by a newer release, in format {version}; this one reads {FORMAT}"
-        raise InputError(cause, "Upgrade newcomer, or fit the model again.", path)
+        raise NewerFormatError(cause, "Upgrade newcomer, or fit the model again.", path)
     return stamp

@@ -1,0 +1,1 @@
+"""Every file that holds a model or a checkpoint: its layout, tags, versions and migrations."""

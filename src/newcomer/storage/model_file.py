@@ -1,0 +1,46 @@
+"""What a model file holds: the model's settings, the data and the scorer."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from os import PathLike
+
+from newcomer.core.dataset import Dataset
+from newcomer.core.errors import InputError
+from newcomer.core.model import Model
+from newcomer.core.scorer import Scorer
+from newcomer.storage.migrations import format_1
+from newcomer.storage.packing import Packer, joined, parted, unpack
+from newcomer.storage.tensor_file import read_arrays, write_arrays
+
+
+def write(path: str | PathLike[str], model: Model, dataset: Dataset, scorer: Scorer) -> None:
+    packer = Packer()
+    contents = {
+        "release": version("newcomer"),
+        "model": model.name,
+        "settings": model.model_dump(mode="json"),
+        "dataset": packer.pack(dataset, "dataset"),
+        "scorer": packer.pack(scorer, "scorer"),
+    }
+    write_arrays(path, joined(contents, packer.arrays))
+
+
+def read(
+    path: str | PathLike[str], find_model: Callable[[str], type[Model] | None]
+) -> tuple[Model, Dataset, Scorer]:
+    file_format, arrays = read_arrays(path)
+    contents, _ = parted(arrays)
+    # Finding another package's model imports its module, which defines its scorer's classes.
+    if (kind := find_model(name := contents["model"])) is None:
+        cure = "Upgrade newcomer, install the package that has it, or import its class first."
+        raise InputError(f"holds the model {name!r}, which is not installed", cure, path)
+    try:
+        if file_format == 1:
+            contents = format_1.model_contents(contents)
+        model = kind.model_validate(contents["settings"])
+        return model, unpack(contents["dataset"], arrays), unpack(contents["scorer"], arrays)
+    except (KeyError, TypeError, ValueError) as error:
+        cause = f"holds a version of the model {name} that is not the one installed"
+        cause += f" (it has {error})" if isinstance(error, KeyError) else ""
+        cure = f"Open it with newcomer {contents['release']}, which wrote it, or fit it again."
+        raise InputError(cause, cure, path) from error
