@@ -1,7 +1,7 @@
 """Tables of interactions as events."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -11,9 +11,10 @@ from newcomer.core.dataset import GUEST
 from newcomer.core.errors import warn
 from newcomer.core.ids import MISSING, Ids
 from newcomer.core.profiles import Profiles
-from newcomer.core.scale import LIKE, SEEN, Scale
+from newcomer.core.scale import DISLIKE, LIKE, SEEN, Scale
 from newcomer.core.table import Table
 from newcomer.data.cells import Coded, ids_in
+from newcomer.data.event_kinds import EventKind, lasting
 from newcomer.data.numbers import numbers_in
 from newcomer.data.sheet import Sheet
 from newcomer.data.times import times_in
@@ -31,6 +32,8 @@ class Events:
     items: Coded
     ratings: Floats | None
     weights: Floats | None
+    # Each row's `EventKind`.
+    kinds: Ints | None
     times: Floats | None
     # The table's lines, for messages, and its `LABELS`. All its text would double the memory used.
     lines: Sheet
@@ -46,8 +49,17 @@ def read_events(sheets: Sequence[Sheet], counted: Ids) -> tuple[list[Events], Id
     return tables, counted
 
 
-def profiles_of(tables: Sequence[Events], users: Ids, items: Ids, scale: Scale | None) -> Profiles:
-    """A profile for each of `users`, with no attributes. Events of other items are left out."""
+def profiles_of(
+    tables: Sequence[Events],
+    users: Ids,
+    items: Ids,
+    scale: Scale | None,
+    before: Profiles | None = None,
+) -> Profiles:
+    """A profile for each of `users`. Events of other items are left out.
+
+    `before` is what is known of the first of them. The events join it, and may undo its own.
+    """
     people = _joined([table.users.positions_in(users) for table in tables])
     met = _joined([table.items.positions_in(items) for table in tables])
 
@@ -64,18 +76,41 @@ def profiles_of(tables: Sequence[Events], users: Ids, items: Ids, scale: Scale |
         # A return says that the item is not liked, but is no amount to set against other rows.
         weights = np.maximum(np.nan_to_num(weights, nan=1), 0)
         opinions[weights == 0] = SEEN
+    kinds = None
+    if any(table.kinds is not None for table in tables):
+        kinds = _joined(
+            [np.zeros(len(t.lines), "i1") if t.kinds is None else t.kinds for t in tables]
+        )
+        opinions[kinds == EventKind.DISLIKE] = DISLIKE
     if ratings is not None and scale is not None:
         opinions = np.where(np.isnan(ratings), opinions, scale.opinions(ratings))
+    # With kinds, the sort carries each event's row in place of its item, so that both can follow.
     profiles = Profiles.from_events(
         Table(len(users)),
         people,
-        met,
+        met if kinds is None else ~np.arange(len(met)),
         opinions=opinions,
         ratings=ratings,
         weights=weights,
         times=column("times"),
     )
+    if before is not None and len(before.items):
+        profiles = before.followed_by(profiles)
+    elif before is not None:
+        profiles = replace(profiles, attributes=before.attributes.grown(len(users)))
+    if kinds is not None:
+        profiles = _without_undone(profiles, met, kinds)
     return profiles.where(profiles.items != MISSING)
+
+
+def _without_undone(profiles: Profiles, items: Ints, kinds: Ints) -> Profiles:
+    """A new event of `profiles` has `~row` for its item. Older ones have no kind."""
+    is_new = profiles.items < 0
+    rows = ~profiles.items[is_new]
+    met, kind = profiles.items.copy(), np.zeros(len(is_new), np.int8)
+    met[is_new], kind[is_new] = items[rows], kinds[rows]
+    pairs = (profiles.people.astype(np.int64) << 32) + met
+    return profiles.with_items(met).where(lasting(pairs, profiles.opinions, kind))
 
 
 def _joined(parts: Sequence[Ints]) -> Ints:
@@ -92,11 +127,13 @@ def _events_in(sheet: Sheet) -> Events:
         warn(f"{sheet.places(nobody)}: skipped for want of a user. {cure}")
         sheet, kept = sheet.where(~nobody), users.codes != MISSING
         items, users = Coded(items.names, items.codes[kept]), Coded(users.names, users.codes[kept])
+    weights, kinds = weights_in(sheet)
     return Events(
         users,
         items,
         ratings=_ratings_in(sheet) if "rating" in sheet else None,
-        weights=weights_in(sheet),
+        weights=weights,
+        kinds=kinds,
         times=times_in(sheet, "timestamp") if "timestamp" in sheet else None,
         lines=sheet.select(*(label for label in LABELS if label in sheet)),
     )

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from newcomer.core.errors import InputError, choose_from
+from newcomer.data.event_kinds import EventKind
 
+_KIND_NAMES = [kind.name.lower() for kind in EventKind if kind]
 DATE_ORDERS = ("day-first", "month-first", "year-first")
 DECIMAL_MARKS = ("point", "comma")
 
@@ -19,7 +21,7 @@ class Reading(TypedDict, total=False):
     drop_items: Collection[str] | None
     drop_users: Collection[str] | None
     guests: Collection[str] | None
-    event_weights: Mapping[str, float] | None
+    event_weights: Mapping[str, float | str] | None
     scale: tuple[float, float] | None
     liked_from: float | None
     unrated: float | None
@@ -56,8 +58,10 @@ def checked(given: Reading) -> Reading:
         if word is not None and word not in words:
             raise InputError(f"{flag} cannot be {word!r}", choose_from(word, words))
     for kind, weight in (given.get("event_weights") or {}).items():
-        if not (isinstance(weight, int | float) and math.isfinite(weight)):
-            cure = f"Give a number, as in --event-weight {kind}=3."
+        is_number = isinstance(weight, int | float) and math.isfinite(weight)
+        if not (is_number or weight in _KIND_NAMES):
+            kinds = ", ".join(_KIND_NAMES)
+            cure = f"Give a number, as in --event-weight {kind}=3, or one of: {kinds}."
             raise InputError(f"the weight of {kind!r} cannot be {weight!r}", cure)
     if encoding := given.get("encoding"):
         try:

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from newcomer.core.errors import some_of, warn
+from newcomer.core.errors import choose_from, some_of, warn
+from newcomer.data.cells import trimmed
 from newcomer.data.names import NO_VALUE, says_total
 from newcomer.data.notes import note
 from newcomer.data.options import Reading
 from newcomer.data.roles import role_columns
 from newcomer.data.sheet import LINE, Sheet
+from newcomer.data.vocabulary import plain
+from newcomer.data.weights import word_columns
 
 _NOBODY = (*NO_VALUE, "guest", "anonymous", "unknown")
 
@@ -39,8 +42,12 @@ def warn_of_absent(sheets: Sequence[Sheet], reading: Reading) -> None:
         having = [sheet for sheet in sheets if column in sheet]
         if absent := [i for i in ids if not any(_is_among(s, column, [i]).any() for s in having)]:
             warn(f"{flag} names {some_of(absent)}, and the data has no such {column}.")
-    if reading.get("event_weights") and not any("event" in sheet for sheet in sheets):
-        warn("--event-weight has no effect, as no column holds kinds. Give --column event=NAME.")
+    if given := reading.get("event_weights"):
+        columns = [trimmed(sheet, column) for sheet in sheets for column in word_columns(sheet)]
+        found = [word for cells in columns for word in cells.drop_nulls().unique().sort()]
+        for kind in (kind for kind in given if plain(kind) not in map(plain, found)):
+            cure = choose_from(kind, found[:20]) if columns else "Give --column event=NAME."
+            warn(f"--event-weight has no effect on {kind!r}, as no row has it. {cure}")
 
 
 def _drops(reading: Reading) -> list[tuple[str, str, Collection[str]]]:

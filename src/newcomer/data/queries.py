@@ -50,12 +50,13 @@ def read_people(
             warn(f"{sheet.origin}: no use is made of {some_of(unused)}.")
 
     warn_of_lookalikes(dataset.users.extended(people), len(dataset.users), "users")
-    given = profiles_of(events, people, items, kept_scale(events, dataset.scale))
+    scale = kept_scale(events, dataset.scale)
+    profiles = profiles_of(events, people, items, scale, _known(dataset, people))
     for listed in records:
         attributes = _attributes(listed, dataset.profiles.attributes).grown(len(people))
-        given = replace(given, attributes=attributes)
+        profiles = replace(profiles, attributes=profiles.attributes.filled_from(attributes))
     names = [name.removeprefix(GUEST) for name in people]
-    return names, _known(dataset, people).followed_by(given)
+    return names, profiles
 
 
 def read_items(table: Given) -> list[str]:

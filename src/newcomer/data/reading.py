@@ -15,6 +15,7 @@ from newcomer.data.addresses import with_item_ids
 from newcomer.data.attributes import Records, described, edited_rows
 from newcomer.data.cells import flags_in, warn_of_lookalikes
 from newcomer.data.events import Events, profiles_of, read_events
+from newcomer.data.fees import with_fees_hidden
 from newcomer.data.options import Reading
 from newcomer.data.ratings import chosen_scale, kept_scale
 from newcomer.data.sheet import Part, Sheet
@@ -45,7 +46,7 @@ def assemble(
         raise InputError(cause, cure, sheets[0].origin)
     events, counted = read_events(_taken(sheets, "interactions"), Dataset().event_ids)
     empty = Dataset(scale=chosen_scale(events, scale, liked_from), event_ids=counted)
-    return _grown(empty, sheets, events)[0], events
+    return with_fees_hidden(_grown(empty, sheets, events)[0], sheets, events), events
 
 
 def extend(dataset: Dataset, sources: Sources, **reading: Unpack[Reading]) -> tuple[Dataset, Ints]:
@@ -91,11 +92,12 @@ def _with_people(
     records = [Records.of(sheet, "user") for sheet in sheets]
     named = [*(given.names for given in records), *(table.users.names for table in events)]
     users = _joined(dataset.users, named, "users")
-    added = profiles_of(events, users, dataset.catalog.items, dataset.scale)
-    profiles = dataset.profiles.followed_by(added) if len(dataset.profiles.items) else added
+    items = dataset.catalog.items
+    profiles = profiles_of(events, users, items, dataset.scale, dataset.profiles)
     attributes = described(dataset.profiles.attributes, users, records, leaving=["user"])
     profiles = replace(profiles, attributes=attributes)
-    return replace(dataset, profiles=profiles, users=users), added.items
+    met = items.find(name for table in events for name in table.items.names)
+    return replace(dataset, profiles=profiles, users=users), met
 
 
 def _with_items(catalog: Catalog, sheets: Sequence[Sheet], events: Sequence[Events]) -> Catalog:

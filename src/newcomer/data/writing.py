@@ -14,13 +14,15 @@ from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import InputError
 from newcomer.core.ids import MISSING
-from newcomer.core.scale import LIKE
+from newcomer.core.scale import DISLIKE, SEEN
 from newcomer.core.table import Table
 from newcomer.data.cells import without_point
+from newcomer.data.event_kinds import EventKind
 from newcomer.data.events import LABELS, Events
 from newcomer.data.formulas import with_quoted_texts
 from newcomer.data.roles import ROLES
 
+_KINDS = [kind.name.lower() if kind else None for kind in EventKind]
 _IDS = {
     "interactions": ("user", "item", *LABELS),
     "items": ("item",),
@@ -90,6 +92,8 @@ def _rows_of(events: Events) -> pl.DataFrame:
             **{label: without_point(lines.text(label)) for label in LABELS if label in lines},
         }
     )
+    if events.kinds is not None:
+        rows = rows.with_columns(event=_gathered(_KINDS, events.kinds))
     if "session" in lines:
         session = pl.when(is_guest).then(pl.col("user").str.strip_prefix(GUEST))
         rows = rows.with_columns(
@@ -106,7 +110,10 @@ def _interactions(dataset: Dataset) -> pl.DataFrame:
     }
     if not np.isnan(events.ratings).all():
         columns["rating"] = _numbers(events.ratings)
-    weights = np.where(np.isnan(events.ratings) & (events.opinions != LIKE), 0, events.weights)
+    unrated = np.isnan(events.ratings)
+    if (disliked := unrated & (events.opinions == DISLIKE)).any():
+        columns["event"] = _gathered(_KINDS, disliked * EventKind.DISLIKE)
+    weights = np.where(unrated & (events.opinions == SEEN), 0, events.weights)
     if (weights != 1).any():
         columns["weight"] = _numbers(weights)
     if not np.isnan(events.times).all():
