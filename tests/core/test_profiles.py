@@ -71,3 +71,9 @@ def test_an_event_without_a_time_comes_after_those_before_it():
         )
     )[:1]
     assert known == [2, 1, 5]
+
+
+def test_one_person_s_time_never_moves_another_s_untimed_event():
+    people, times = np.array([0, 1, 1, 1]), np.array([4e9, 10, np.nan, 20])
+    profiles = Profiles.from_events(Table(2), people, np.arange(4), times=times)
+    assert profiles.items.tolist() == [0, 1, 2, 3]

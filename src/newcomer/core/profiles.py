@@ -60,7 +60,7 @@ class Profiles(Stored):
     ) -> "Profiles":
         """Group events by person, a row of `attributes`, and put each person's in time order.
 
-        Ties keep the order given, and an event with no time follows those given before it.
+        Ties keep the order given, and an event with no time follows that person's earlier ones.
         """
         count = len(items)
         order = np.argsort(people, kind="stable") if times is None else _time_order(people, times)
@@ -190,14 +190,10 @@ def _joined_columns(parts: Sequence[Profiles]) -> dict[str, Any]:
 
 
 def _time_order(people: Ints, times: Floats) -> Ints:
-    untimed = np.isnan(times)
-    if untimed.any():
-        # The latest time of the whole table so far is no earlier than this person's latest.
-        times = np.where(untimed, np.maximum.accumulate(np.where(untimed, -np.inf, times)), times)
-    if not people.any():
-        return times.argsort(kind="stable")
-    # As `np.lexsort((times, people))`, and several times quicker on a large log. Complex numbers
-    # sort by their real part first, and once grouped they have only a short way to move.
+    """As `np.lexsort((times, people))`, and several times quicker on a large log.
+
+    Complex numbers compare by their real part first, and once grouped have a short way to move.
+    """
     grouped = np.arange(len(people))
     grouped |= people.astype(np.int64) << 32
     grouped.sort()
@@ -205,4 +201,8 @@ def _time_order(people: Ints, times: Floats) -> Ints:
     keys.real = grouped >> 32
     grouped &= 2**32 - 1
     keys.imag = times[grouped]
+    if (untimed := np.isnan(keys.imag)).any():
+        keys.imag[untimed] = -np.inf
+        # The same person's latest time so far.
+        keys[untimed] = np.maximum.accumulate(keys)[untimed]
     return grouped[np.argsort(keys, kind="stable")]
