@@ -158,4 +158,4 @@ def _table(whole: Sheet, part: Part, columns: dict[str, str], known: Dataset | N
     headings = {name: whole.heading(column) for name, column in ({key: key} | columns).items()}
     shown = ", ".join(h if h == name else f"{name}={h}" for name, h in [*headings.items()][1:])
     note(f"{whole.origin}: the {part} are described by {shown}.")
-    return replace(whole, part=part, rows=table, headings=headings)
+    return replace(whole, part=part, rows=table, headings=headings, is_inferred=True)

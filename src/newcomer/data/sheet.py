@@ -32,6 +32,8 @@ class Sheet:
     name: str = ""
     separator: str = ""
     is_rdf: bool = False
+    # Made from the spare columns of the interactions, and not given as a table.
+    is_inferred: bool = False
 
     def __len__(self) -> int:
         return self.rows.height
