@@ -112,7 +112,6 @@ def test_kinds_of_column(folder, name, cells, kind):
     [
         ({"interactions": "user,item\n1.0,2.0\n3.0,2\n"}, "ends in", {"1": ["2.0"], "3": ["2"]}),
         ({"interactions": "user,item\na,x\n,y\n"}, "line 3: skipped", {"a": ["x"]}),
-        ({"interactions": "user,item,id\na,x,1\na,y,1\n"}, "same id", {"a": ["x"]}),
         ({"interactions": "user,item\na,x\na,x \n"}, "differ only", {"a": ["x", "x "]}),
         ({"items": "item,price\nx,1.2.3\n"}, "no plain numbers", {}),
         ({"items": "item,genre\nx,g\nx,h\n"}, "line 2: a later row", {}),

@@ -43,7 +43,7 @@ def take_rows(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
     return taken, (starts[rows] - taken[:-1]).repeat(lengths) + np.arange(taken[-1])
 
 
-def among(values: Ints, ascending: Ints) -> Flags:
+def among(values: NDArray[np.integer[Any]], ascending: NDArray[np.integer[Any]]) -> Flags:
     """`np.isin`, for a list that is sorted already and not empty."""
     found: Flags = ascending.take(np.searchsorted(ascending, values), mode="clip") == values
     return found

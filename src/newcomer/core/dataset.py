@@ -1,5 +1,6 @@
 """Everything that a model is fitted on."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.ids import Ids
 from newcomer.core.profiles import Profiles
+from newcomer.core.receipts import Receipts
 from newcomer.core.scale import Scale
 from newcomer.core.stored import Stored
 
@@ -17,19 +19,43 @@ from newcomer.core.stored import Stored
 GUEST = "\0"
 
 
+def digest(name: str) -> bytes:
+    """Stands for an id in an index, and for one that must not be kept."""
+    return hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=16).digest()
+
+
+@dataclass(frozen=True)
+class Tombstone(Stored):
+    """Marks a person who was forgotten, or merged `into` another, at a `step` of a service's store.
+
+    `subject` is the digest of their id. It covers their attributes, and their events up to the
+    time `until`. `into` is who has that history by now, or None if nobody has.
+    """
+
+    subject: str
+    step: int
+    until: float
+    into: str | None = None
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.subject, self.step
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset(Stored):
     """A catalog, the training profiles, and the user ids that go with them.
 
-    `scale` is None without ratings. `event_ids` are the rows' `id`s so far, so that a row
-    that is added again counts once.
+    `scale` is None without ratings. `receipts` and `tombstones` keep rows that are added again
+    from counting twice, or bringing back someone who was forgotten.
     """
 
     catalog: Catalog = field(default_factory=Catalog)
     profiles: Profiles = field(default_factory=lambda: Profiles.liking([]))
     users: Ids = field(default_factory=Ids)
     scale: Scale | None = None
-    event_ids: Ids = field(default_factory=Ids)
+    receipts: Receipts = field(default_factory=Receipts)
+    tombstones: tuple[Tombstone, ...] = ()
 
     def named_users(self) -> Ints:
         """Everyone but the guests, unless there are only guests."""

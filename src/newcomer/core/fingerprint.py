@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from newcomer.core.catalog import TextVectors
+from newcomer.core.dataset import Dataset
 from newcomer.core.ids import Ids
 
 
@@ -27,6 +28,9 @@ def _parts(value: object) -> Iterator[bytes]:
         yield json.dumps(value.names).encode()
     elif isinstance(value, TextVectors):
         yield from _parts(None)
+    elif isinstance(value, Dataset):
+        # Stored checkpoints hold this hash, so its last part stays though it says nothing.
+        yield from _parts([value.catalog, value.profiles, value.users, value.scale, Ids()])
     elif dataclasses.is_dataclass(value):
         yield from _parts([getattr(value, field.name) for field in dataclasses.fields(value)])
     elif isinstance(value, dict | list | tuple):

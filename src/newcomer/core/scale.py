@@ -30,3 +30,7 @@ class Scale(Stored):
     def opinions(self, ratings: Floats) -> Ints:
         liked = ratings > self.neutral if self.liked_from is None else ratings >= self.liked_from
         return np.where(liked, LIKE, np.where(ratings < self.neutral, DISLIKE, SEEN)).astype("i1")
+
+
+# For ratings that come to a model which was fitted without any.
+FIVE_STARS = Scale(0.0, 5.0)

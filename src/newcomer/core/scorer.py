@@ -47,6 +47,10 @@ class Scorer(Stored, ABC):
         """
         return self
 
+    def forgetting(self, dataset: Dataset) -> "Scorer":
+        """A scorer with no copy of any history that `dataset` has lost, without training."""
+        return self
+
     def similar(self, sources: Ints, items: Ints) -> Floats:
         """Sources × items: how much liking the source speaks for the item."""
         fans = Profiles.liking([*sources[:, np.newaxis], []])

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from newcomer.core.arrays import Floats, Ints
+from newcomer.core.arrays import Flags, Floats, Ints
 from newcomer.core.dataset import GUEST
 from newcomer.core.errors import warn
 from newcomer.core.ids import MISSING, Ids
 from newcomer.core.profiles import Profiles
+from newcomer.core.receipts import Hashes, hashed, mixed
 from newcomer.core.scale import DISLIKE, LIKE, SEEN, Scale
 from newcomer.core.table import Table
 from newcomer.data.cells import Coded, ids_in
@@ -37,84 +40,139 @@ class Events:
     times: Floats | None
     # The table's lines, for messages, and its `LABELS`. All its text would double the memory used.
     lines: Sheet
+    # The hash of each row's `id`, or zero.
+    ids: Hashes | None = None
+    # The `keys` of rows that were sent under another user, before a merge, or zero.
+    sent_keys: Hashes | None = None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def keys(self) -> Hashes:
+        """As in `Receipts`, and zero for a row with no id."""
+        if self.ids is None:
+            return np.zeros(len(self), np.uint64)
+        keys = mixed(self.ids, hashes_of(self.users), hashes_of(self.items))
+        if self.sent_keys is not None:
+            keys = np.where(self.sent_keys == 0, keys, self.sent_keys)
+        return np.where(self.ids == 0, self.ids, keys)
+
+    def where(self, kept: Flags) -> "Events":
+        """With no trace of the users and items that only the other rows name."""
+        if kept.all() and self.sent_keys is None:
+            return self
+        arrays = {n: a[kept] for n, a in vars(self).items() if isinstance(a, np.ndarray)}
+        users, items = _compacted(self.users, kept), _compacted(self.items, kept)
+        lines = self.lines.where(pl.Series(kept))
+        return replace(self, users=users, items=items, lines=lines, **arrays)
 
 
-def read_events(sheets: Sequence[Sheet], counted: Ids) -> tuple[list[Events], Ids]:
-    """The events, without those whose `id` was counted before, and all the ids counted by now."""
-    tables = []
-    for sheet in sheets:
-        if "id" in sheet:
-            sheet, counted = _uncounted(sheet, counted)
-        tables.append(_events_in(sheet))
-    return tables, counted
+class EventRows(NamedTuple):
+    """Events in a data set's positions, in the order in which they came."""
+
+    people: Ints
+    items: Ints
+    opinions: Ints
+    ratings: Floats | None
+    weights: Floats | None
+    times: Floats | None
+    kinds: Ints | None = None
+
+    @classmethod
+    def of(cls, profiles: Profiles) -> "EventRows":
+        said = profiles.opinions, profiles.ratings, profiles.weights, profiles.times
+        return cls(profiles.people, profiles.items, *said)
+
+    @classmethod
+    def of_tables(
+        cls, tables: Sequence[Events], users: Ids, items: Ids, scale: Scale | None
+    ) -> "EventRows":
+        def rows(table: Events) -> EventRows:
+            opinions, weights = opinions_of(len(table), table.ratings, table.weights, scale)
+            if table.kinds is not None:
+                is_unrated = table.ratings is None or np.isnan(table.ratings)
+                opinions[(table.kinds == EventKind.DISLIKE) & is_unrated] = DISLIKE
+            positions = table.users.positions_in(users), table.items.positions_in(items)
+            return cls(*positions, opinions, table.ratings, weights, table.times, table.kinds)
+
+        return cls.joined([*map(rows, tables)])
+
+    @classmethod
+    def joined(cls, parts: Sequence["EventRows"]) -> "EventRows":
+        """A column that no part has stays None."""
+        parts = [part for part in parts if len(part.people)] or [cls.of(Profiles.liking([]))]
+        if len(parts) == 1:
+            return parts[0]
+        filled = zip(*(part.filled() for part in parts), strict=True)
+        is_given = (any(each is not None for each in c) for c in zip(*parts, strict=True))
+        both = zip(filled, is_given, strict=True)
+        return cls._make(np.concatenate(column) if given else None for column, given in both)
+
+    def filled(self) -> list[NDArray[Any]]:
+        blanks = (0, 0, 0, np.float32("nan"), np.float32(1), np.nan, np.int8(EventKind.NONE))
+        both = zip(self, blanks, strict=True)
+        count = len(self.people)
+        return [np.broadcast_to(np.array(blank), count) if c is None else c for c, blank in both]
+
+    def take(self, rows: Ints) -> "EventRows":
+        columns: list[Any] = [None if column is None else column[rows] for column in self]
+        return EventRows(*columns)
+
+    def profiles(self, attributes: Table) -> Profiles:
+        """Without what was taken back, and without the events of unknown items."""
+        # With kinds, the sort carries each event's row in place of its item, so both can follow.
+        profiles = Profiles.from_events(
+            attributes,
+            self.people,
+            self.items if self.kinds is None else np.arange(len(self.items)),
+            opinions=self.opinions,
+            ratings=self.ratings,
+            weights=self.weights,
+            times=self.times,
+        )
+        if self.kinds is not None:
+            items, kinds = self.items[profiles.items], self.kinds[profiles.items]
+            pairs = (profiles.people.astype(np.int64) << 32) + items
+            profiles = profiles.with_items(items).where(lasting(pairs, profiles.opinions, kinds))
+        return profiles.where(profiles.items != MISSING)
+
+
+def read_events(sheets: Sequence[Sheet]) -> list[Events]:
+    return [_events_in(sheet) for sheet in sheets]
 
 
 def profiles_of(
-    tables: Sequence[Events],
-    users: Ids,
-    items: Ids,
-    scale: Scale | None,
-    before: Profiles | None = None,
+    tables: Sequence[Events], users: Ids, items: Ids, scale: Scale | None, before: Profiles
 ) -> Profiles:
-    """A profile for each of `users`. Events of other items are left out.
+    """A profile for each of `users`, of whom the first are known from `before`."""
+    rows = EventRows.joined(
+        [EventRows.of(before), EventRows.of_tables(tables, users, items, scale)]
+    )
+    return rows.profiles(before.attributes.grown(len(users)))
 
-    `before` is what is known of the first of them. The events join it, and may undo its own.
-    """
-    people = _joined([table.users.positions_in(users) for table in tables])
-    met = _joined([table.items.positions_in(items) for table in tables])
 
-    def column(name: str) -> Floats | None:
-        parts = [(getattr(table, name), len(table.lines)) for table in tables]
-        if all(part is None for part, _ in parts):
-            return None
-        filled = [np.full(size, np.nan, "f4") if part is None else part for part, size in parts]
-        return filled[0] if len(filled) == 1 else np.concatenate(filled)
-
-    ratings, weights = column("ratings"), column("weights")
-    opinions = np.full(len(met), LIKE, np.int8)
+def opinions_of(
+    count: int, ratings: Floats | None, weights: Floats | None, scale: Scale | None
+) -> tuple[Ints, Floats | None]:
+    """What each of so many events says of its item, and how much it weighs."""
+    opinions = np.full(count, LIKE, np.int8)
     if weights is not None:
         # A return says that the item is not liked, but is no amount to set against other rows.
         weights = np.maximum(np.nan_to_num(weights, nan=1), 0)
         opinions[weights == 0] = SEEN
-    kinds = None
-    if any(table.kinds is not None for table in tables):
-        kinds = _joined(
-            [np.zeros(len(t.lines), "i1") if t.kinds is None else t.kinds for t in tables]
-        )
-        opinions[kinds == EventKind.DISLIKE] = DISLIKE
     if ratings is not None and scale is not None:
         opinions = np.where(np.isnan(ratings), opinions, scale.opinions(ratings))
-    # With kinds, the sort carries each event's row in place of its item, so that both can follow.
-    profiles = Profiles.from_events(
-        Table(len(users)),
-        people,
-        met if kinds is None else ~np.arange(len(met)),
-        opinions=opinions,
-        ratings=ratings,
-        weights=weights,
-        times=column("times"),
-    )
-    if before is not None and len(before.items):
-        profiles = before.followed_by(profiles)
-    elif before is not None:
-        profiles = replace(profiles, attributes=before.attributes.grown(len(users)))
-    if kinds is not None:
-        profiles = _without_undone(profiles, met, kinds)
-    return profiles.where(profiles.items != MISSING)
+    return opinions, weights
 
 
-def _without_undone(profiles: Profiles, items: Ints, kinds: Ints) -> Profiles:
-    """A new event of `profiles` has `~row` for its item. Older ones have no kind."""
-    is_new = profiles.items < 0
-    rows = ~profiles.items[is_new]
-    met, kind = profiles.items.copy(), np.zeros(len(is_new), np.int8)
-    met[is_new], kind[is_new] = items[rows], kinds[rows]
-    pairs = (profiles.people.astype(np.int64) << 32) + met
-    return profiles.with_items(met).where(lasting(pairs, profiles.opinions, kind))
+def hashes_of(ids: Coded) -> Hashes:
+    """Zero where there is none."""
+    return np.append(hashed(ids.names), np.uint64(0))[ids.codes]
 
 
-def _joined(parts: Sequence[Ints]) -> Ints:
-    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.int32), *parts])
+def _compacted(ids: Coded, kept: Flags) -> Coded:
+    used, codes = np.unique(ids.codes[kept], return_inverse=True)
+    return Coded([ids.names[code] for code in used.tolist()], codes.astype(np.int32))
 
 
 def _events_in(sheet: Sheet) -> Events:
@@ -136,6 +194,7 @@ def _events_in(sheet: Sheet) -> Events:
         kinds=kinds,
         times=times_in(sheet, "timestamp") if "timestamp" in sheet else None,
         lines=sheet.select(*(label for label in LABELS if label in sheet)),
+        ids=hashes_of(ids_in(sheet, "id", optional=True)) if "id" in sheet else None,
     )
 
 
@@ -156,19 +215,3 @@ def _people_in(sheet: Sheet) -> Coded:
     codes = users.codes.copy()
     codes[unnamed] = np.where(sessions.codes == MISSING, MISSING, sessions.codes + len(users.names))
     return Coded(users.names + [GUEST + name for name in sessions.names], codes)
-
-
-def _uncounted(sheet: Sheet, counted: Ids) -> tuple[Sheet, Ids]:
-    """The first row of each new `id`, and the rows that have none."""
-    ids = ids_in(sheet, "id", optional=True)
-    first = pl.Series(ids.codes).is_first_distinct() | pl.Series(ids.codes == MISSING)
-    if not first.all():
-        pair = [column for column in ("id", "user", "item") if column in sheet]
-        unlike = sheet.rows.select(pl.struct(pair).is_first_distinct()).to_series() & ~first
-        if unlike.any():
-            warn(
-                f"{sheet.places(unlike)}: skipped, because an earlier row has the same id, though "
-                "another user or item. If the id is an order's, name that column 'session'."
-            )
-    kept = first & pl.Series(ids.positions_in(counted) == MISSING)
-    return sheet if kept.all() else sheet.where(kept), counted.extended(ids.names)

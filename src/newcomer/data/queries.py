@@ -22,6 +22,7 @@ from newcomer.data.frames import read_frame
 from newcomer.data.options import ReadAs, Reading, checked
 from newcomer.data.orders import tidied
 from newcomer.data.ratings import kept_scale
+from newcomer.data.repeats import without_retries
 from newcomer.data.roles import unused_columns, with_roles
 from newcomer.data.sheet import Part, Sheet
 
@@ -36,7 +37,7 @@ def read_people(
     known = dataset.profiles.attributes.columns
     records = [] if users is None else [Records.of(_open(users, "users", known), "user")]
     sheets = [] if histories is None else [tidied(_open(histories, "interactions"))]
-    events, _ = read_events(sheets, dataset.event_ids)
+    events = without_retries(dataset, read_events(sheets))
     named = [*(given.names for given in records), *(table.users.names for table in events)]
     people = Ids().extended(name for names in named for name in names)
     items = dataset.catalog.items

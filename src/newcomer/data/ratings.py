@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from newcomer.core.arrays import Floats
 from newcomer.core.errors import InputError, warn
-from newcomer.core.scale import Scale
+from newcomer.core.scale import FIVE_STARS, Scale
 from newcomer.data.events import Events
+from newcomer.data.service_export import ServiceExport
 
 USUAL_SCALES: tuple[tuple[float, float], ...] = (
     (0, 1),
@@ -21,14 +23,23 @@ USUAL_SCALES: tuple[tuple[float, float], ...] = (
 
 
 def chosen_scale(
-    tables: Sequence[Events], ends: tuple[float, float] | None, liked_from: float | None
+    tables: Sequence[Events],
+    exports: Sequence[ServiceExport],
+    ends: tuple[float, float] | None,
+    liked_from: float | None,
 ) -> Scale | None:
-    """The scale between `ends`, or else the smallest usual one. None if nothing is rated."""
+    """The scale between `ends`, or else the smallest usual one. None if nothing is rated.
+
+    If only a service's exports have ratings, it is the scale on which those were sent.
+    """
+    if ends is None and not _ratings(tables) and exports:
+        sent = _later_scale([export.table() for export in exports], exports[-1].scale)
+        ends = (sent.low, sent.high) if sent else None
+    tables = [*tables, *(export.table() for export in exports)]
     if ends is not None and not (ends[0] < ends[1] and all(map(math.isfinite, ends))):
         cause = f"a scale cannot run from {ends[0]:g} to {ends[1]:g}"
         raise InputError(cause, "Give the lowest rating first, as in --scale 1:5.")
-    rated = [t.ratings for t in tables if t.ratings is not None and not np.isnan(t.ratings).all()]
-    if not rated:
+    if not (rated := _ratings(tables)):
         if ends is not None or liked_from is not None:
             warn("There are no ratings, so --scale and --liked-from have no effect.")
         return None
@@ -48,16 +59,34 @@ def chosen_scale(
     return Scale(float(low), float(high), liked_from)
 
 
-def kept_scale(tables: Sequence[Events], scale: Scale | None) -> Scale | None:
+def kept_scale(
+    tables: Sequence[Events], scale: Scale | None, sent: Scale | None = None
+) -> Scale | None:
     """The scale for ratings that come after fitting: the model's own, if it has one."""
     if scale is not None:
         name = f"the model's scale of {scale.low:g} to {scale.high:g}"
         cure = "Correct the rating, or fit again with a wider --scale."
         _refuse_outside(tables, scale.low, scale.high, name, cure)
-    elif scale := chosen_scale(tables, None, None):
+    elif scale := _later_scale(tables, sent):
         ends = f"{scale.low:g} to {scale.high:g}"
         warn(f"The model was fitted without ratings. These are read on a scale of {ends}.")
     return scale
+
+
+def _later_scale(tables: Sequence[Events], sent: Scale | None) -> Scale | None:
+    """For a model without one. A few ratings cannot show their scale: a lone 1 is one star."""
+    if not (rated := _ratings(tables)):
+        return None
+    least, most = float(min(map(np.nanmin, rated))), float(max(map(np.nanmax, rated)))
+    expected = sent or FIVE_STARS
+    is_yes_or_no = sent is None and (least, most) == (0, 1)
+    if expected.low <= least and most <= expected.high and not is_yes_or_no:
+        return expected
+    return chosen_scale(tables, (), None, None)
+
+
+def _ratings(tables: Sequence[Events]) -> list[Floats]:
+    return [t.ratings for t in tables if t.ratings is not None and not np.isnan(t.ratings).all()]
 
 
 def _refuse_outside(

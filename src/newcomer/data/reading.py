@@ -1,52 +1,68 @@
 """Sources as a `Dataset`, or as more of one. Reading is extending the empty one."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
+import polars as pl
 
 from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, some_of, warn
-from newcomer.core.ids import Ids
 from newcomer.data.addresses import with_item_ids
-from newcomer.data.attributes import Records, described, edited_rows
-from newcomer.data.cells import flags_in, warn_of_lookalikes
-from newcomer.data.events import Events, profiles_of, read_events
+from newcomer.data.attributes import Records, edited_rows
+from newcomer.data.cells import flags_in
+from newcomer.data.changes import new_events, with_export, with_people
+from newcomer.data.events import Events, read_events
 from newcomer.data.fees import with_fees_hidden
-from newcomer.data.options import Reading
+from newcomer.data.frames import Frames
+from newcomer.data.options import Reading, checked
+from newcomer.data.patches import Patch, with_items
 from newcomer.data.ratings import chosen_scale, kept_scale
+from newcomer.data.service_export import MANIFEST, ServiceExport
 from newcomer.data.sheet import Part, Sheet
-from newcomer.data.sources import Sources, open_sources
+from newcomer.data.sources import Source, Sources, as_list, files_at, open_sources
 from newcomer.data.text import with_new_text
 from newcomer.data.triples import with_graph
 
 
 def read(sources: Sources, **reading: Unpack[Reading]) -> Dataset:
     """Later sources add to earlier ones."""
-    sheets = open_sources(sources, **reading)
-    return assemble(sheets, scale=reading.get("scale"), liked_from=reading.get("liked_from"))[0]
+    first, exports, rest = apart_from_exports(sources, reading)
+    # The original data comes first, even if it is named last: the exports are changes to it.
+    first, rest = (first, rest) if first else (rest, [])
+    sheets = open_sources(first, **reading) if first or not exports else []
+    scale, liked_from = reading.get("scale"), reading.get("liked_from")
+    dataset, _ = assemble(sheets, exports, scale=scale, liked_from=liked_from)
+    return _extended(dataset, rest, reading)[0] if rest else dataset
 
 
 def assemble(
     sheets: list[Sheet],
+    exports: Sequence[ServiceExport] = (),
     *,
     scale: tuple[float, float] | None = None,
     liked_from: float | None = None,
 ) -> tuple[Dataset, list[Events]]:
-    """The data set, and the events that its profiles were made of.
+    """The data set, and the events of the sheets that its profiles were made of.
 
     Takes the interactions out of `sheets`, so that their text is freed once it is read.
     """
-    if not _of(sheets, "interactions"):
+    if not (_of(sheets, "interactions") or exports):
         cause = "no table of interactions comes with this"
         cure = "Add interactions.csv. With no history yet, its header user,item is enough."
         raise InputError(cause, cure, sheets[0].origin)
-    events, counted = read_events(_taken(sheets, "interactions"), Dataset().event_ids)
-    empty = Dataset(scale=chosen_scale(events, scale, liked_from), event_ids=counted)
-    return with_fees_hidden(_grown(empty, sheets, events)[0], sheets, events), events
+    events = read_events(_taken(sheets, "interactions"))
+    empty = Dataset(scale=chosen_scale(events, exports, scale, liked_from))
+    dataset, _, events = _grown(empty, sheets, events)
+    dataset = with_fees_hidden(dataset, sheets, events)
+    for export in exports:
+        dataset, _ = with_export(dataset, export)
+    return dataset, events
 
 
 def extend(dataset: Dataset, sources: Sources, **reading: Unpack[Reading]) -> tuple[Dataset, Ints]:
@@ -57,77 +73,87 @@ def extend(dataset: Dataset, sources: Sources, **reading: Unpack[Reading]) -> tu
     """
     if reading.get("scale") is not None or reading.get("liked_from") is not None:
         raise InputError("a fitted model keeps its scale", "To change it, fit again.")
+    first, exports, rest = apart_from_exports(sources, reading)
+    grown, changed = dataset, [np.zeros(0, np.int64)]
+    changes: list[list[Source] | ServiceExport] = [first, *exports, rest] if exports else [first]
+    for change in changes:
+        if isinstance(change, ServiceExport):
+            scale = kept_scale([change.table()], grown.scale, change.scale)
+            grown, met = with_export(replace(grown, scale=scale), change)
+            changed.append(met)
+        elif change or not exports:
+            grown, met = _extended(grown, change, reading)
+            changed.append(met)
+    changed.append(edited_rows(dataset.catalog.attributes, grown.catalog.attributes))
+    catalog = with_new_text(dataset.catalog, grown.catalog)
+    return replace(grown, catalog=catalog), np.unique(np.concatenate(changed))
+
+
+def apart_from_exports(
+    sources: Sources, reading: Reading
+) -> tuple[list[Source], list[ServiceExport], list[Source]]:
+    """The sources before a service's last export, the exports, and the sources after them."""
+    first: list[Source] = []
+    exports, rest = [], list[Source]()
+    for source in as_list(sources):
+        if (export := _export_at(source)) is None:
+            rest.append(source)
+        else:
+            exports.append(export.without_dropped(checked(reading)))
+            first, rest = first + rest, []
+    return (first, exports, rest) if exports else (rest, [], [])
+
+
+def _export_at(source: Source) -> ServiceExport | None:
+    if isinstance(source, Frames):
+        return None
+    if os.path.isfile(path := Path(source)) and os.path.exists(path.with_name(MANIFEST)):  # noqa: PTH110, PTH113
+        cause = "is part of a service's export, and would be misread alone"
+        raise InputError(cause, f"Give its folder, {path.parent}.", path)
+    files = files_at(path) or {}
+    return ServiceExport.read(path, files) if MANIFEST in files else None
+
+
+def _extended(dataset: Dataset, sources: Sources, reading: Reading) -> tuple[Dataset, Ints]:
     sheets = open_sources(sources, dataset, **reading)
-    events, counted = read_events(_taken(sheets, "interactions"), dataset.event_ids)
-    scale = kept_scale(events, dataset.scale)
-    grown, changed = _grown(replace(dataset, scale=scale, event_ids=counted), sheets, events)
-    return replace(grown, catalog=with_new_text(dataset.catalog, grown.catalog)), changed
+    events = read_events(_taken(sheets, "interactions"))
+    return _grown(replace(dataset, scale=kept_scale(events, dataset.scale)), sheets, events)[:2]
 
 
 def _grown(
-    dataset: Dataset, sheets: Sequence[Sheet], events: Sequence[Events]
-) -> tuple[Dataset, Ints]:
-    catalog = _with_items(dataset.catalog, _of(sheets, "items"), events)
+    dataset: Dataset, sheets: Sequence[Sheet], events: list[Events]
+) -> tuple[Dataset, Ints, list[Events]]:
+    """Also the items with new events or triples, and the events that counted."""
+    users = [_patch(sheet, "user") for sheet in _of(sheets, "users")]
+    dataset, events, users = new_events(dataset, events, users)
+    named = [name for table in events for name in table.items.names]
+    catalog = _with_items(dataset.catalog, _of(sheets, "items"), named)
     if any(sheet.is_rdf for sheet in sheets):
         sheets = with_item_ids(sheets, catalog.items, "title" in catalog.attributes.columns)
         catalog = _with_items(catalog, [s for s in _of(sheets, "items") if s.is_rdf], [])
     catalog, ends = with_graph(catalog, _of(sheets, "graph"), _of(sheets, "entities"))
-
-    grown, met = _with_people(replace(dataset, catalog=catalog), _of(sheets, "users"), events)
-
     # A new item hears from the old ones that it is linked to, but must not move their scores.
     linked = ends[(ends >= 0) & (ends < len(dataset.catalog)).all(axis=1, keepdims=True)]
-    changed = np.zeros(len(catalog), bool)
-    for items in (edited_rows(dataset.catalog.attributes, catalog.attributes), linked, met):
-        changed[items] = True
-    return grown, np.flatnonzero(changed)
+    grown = with_people(replace(dataset, catalog=catalog), events, users)
+    return grown, np.append(linked, catalog.items.find(named)), events
 
 
-def _with_people(
-    dataset: Dataset, sheets: Sequence[Sheet], events: Sequence[Events]
-) -> tuple[Dataset, Ints]:
-    """And the items of the new events. Adding items alone need not sort every history again."""
-    if not (sheets or events):
-        return dataset, np.empty(0, np.int64)
-    records = [Records.of(sheet, "user") for sheet in sheets]
-    named = [*(given.names for given in records), *(table.users.names for table in events)]
-    users = _joined(dataset.users, named, "users")
-    items = dataset.catalog.items
-    profiles = profiles_of(events, users, items, dataset.scale, dataset.profiles)
-    attributes = described(dataset.profiles.attributes, users, records, leaving=["user"])
-    profiles = replace(profiles, attributes=attributes)
-    met = items.find(name for table in events for name in table.items.names)
-    return replace(dataset, profiles=profiles, users=users), met
+def _with_items(catalog: Catalog, sheets: Sequence[Sheet], named: Sequence[str]) -> Catalog:
+    patches = [_patch(sheet, "item") for sheet in sheets]
+    for origin, names, cells in patches:
+        unknown = [name for name in names if name not in catalog.items]
+        if unknown and len(catalog) and [*cells.columns] == ["hidden"]:
+            warn(f"{origin}: these items were unknown, and are added: {some_of(unknown)}.")
+    return with_items(catalog, patches, named)
 
 
-def _with_items(catalog: Catalog, sheets: Sequence[Sheet], events: Sequence[Events]) -> Catalog:
-    records = [Records.of(sheet, "item") for sheet in sheets]
-    named = [*(given.names for given in records), *(table.items.names for table in events)]
-    items = _joined(catalog.items, named, "items")
-    hidden = np.pad(catalog.hidden, (0, len(items) - len(catalog)))
-    for names, sheet in records:
-        if "hidden" in sheet:
-            flags = flags_in(sheet, "hidden")
-            unknown = [name for name in names if name not in catalog.items]
-            if unknown and len(catalog) and len(sheet.columns) == 2:
-                warn(
-                    f"{sheet.origin}: these items were unknown, and are added: {some_of(unknown)}."
-                )
-            hidden[items.find(names)[flags.is_not_null().to_numpy()]] = flags.drop_nulls()
-    attributes = described(
-        catalog.attributes,
-        items,
-        records,
-        leaving=["item", "hidden"],
-        texts=["title", "description"],
-    )
-    return replace(catalog, items=items, attributes=attributes, hidden=hidden)
-
-
-def _joined(known: Ids, named: Sequence[list[str]], noun: str) -> Ids:
-    ids = known.extended(name for names in named for name in names)
-    warn_of_lookalikes(ids, len(known), noun)
-    return ids
+def _patch(sheet: Sheet, key: str) -> Patch:
+    names, sheet = Records.of(sheet, key)
+    if key == "item" and "hidden" in sheet:
+        flags = flags_in(sheet, "hidden").cast(pl.String)
+        sheet = replace(sheet, rows=sheet.rows.with_columns(flags))
+    cells = Records(names, sheet).table([column for column in sheet.columns if column != key])
+    return Patch(sheet.origin, names, cells)
 
 
 def _of(sheets: Sequence[Sheet], part: Part) -> list[Sheet]:

@@ -33,7 +33,7 @@ def open_sources(
 
     `known` is the data that they will be added to.
     """
-    listed = _listed(sources)
+    listed = as_list(sources)
     reading = checked(given)
     sheets = [replace(sheet, reading=reading) for sheet in _sheets_of(listed, reading)]
     check_choices(sheets, reading.get("columns") or {})
@@ -60,7 +60,7 @@ def data_files_in(folder: Path) -> list[Path]:
     ]
 
 
-def _listed(sources: Sources) -> list[Source]:
+def as_list(sources: Sources) -> list[Source]:
     many: Iterable[object] = [sources]
     if isinstance(sources, Iterable) and not (
         isinstance(sources, str) or hasattr(sources, "columns")
@@ -84,7 +84,7 @@ def _listed(sources: Sources) -> list[Source]:
 
 def _sheets_of(sources: Sequence[Source], reading: Reading) -> list[Sheet]:
     paths = [Path(source) for source in sources if not isinstance(source, Frames)]
-    folders = {path: files for path in paths if (files := _files_at(path)) is not None}
+    folders = {path: files for path in paths if (files := files_at(path)) is not None}
     sheets: list[Sheet] = []
     # Single tables are sorted out together, since one may hold the orders of another's lines.
     loose: list[Sheet] = []
@@ -111,7 +111,7 @@ def _sheets_of(sources: Sequence[Source], reading: Reading) -> list[Sheet]:
     ]
 
 
-def _files_at(path: Path) -> Files | None:
+def files_at(path: Path) -> Files | None:
     """None for a single table."""
     # Unlike `Path.is_dir`, this never raises: reading the path then says what is wrong with it.
     if os.path.isdir(path):  # noqa: PTH112

@@ -229,7 +229,10 @@ class Recommender:
             warn(f"The model {self.model.name} cannot place new items, and {fate}: {some_of(new)}.")
         if self.model.federated and len(dataset.users) > len(self.dataset.users):
             warn("This copy of the model holds people's histories and attributes. Keep it private.")
-        return Recommender(self.model, dataset, self.scorer.updated(dataset, changed))
+        scorer = self.scorer.updated(dataset, changed)
+        if len(dataset.tombstones) > len(self.dataset.tombstones):
+            scorer = scorer.forgetting(dataset)
+        return Recommender(self.model, dataset, scorer)
 
     def adjusted(self, /, **settings: object) -> "Recommender":
         """A new recommender with other values for settings that need no training, such as gamma."""

@@ -19,6 +19,8 @@ _TYPES = {
     "catalog": "core.catalog:Catalog",
     "scale": "core.scale:Scale",
     "profiles": "core.profiles:Profiles",
+    "receipts": "core.receipts:Receipts",
+    "tombstone": "core.dataset:Tombstone",
     "dataset": "core.dataset:Dataset",
     # Shared by models
     "overlay": "core.overlay:Overlay",

@@ -92,6 +92,12 @@ class BlendScorer(Scorer):
         handicaps[liked] = handicaps[liked].clip(max=handicaps[-1])
         return replace(self, panel=self.panel.updated(dataset, changed), handicaps=handicaps)
 
+    def forgetting(self, dataset: Dataset) -> Scorer:
+        likes = dataset.profiles.likes
+        likes = likes.where(likes.items < len(self.panel.liked))
+        signals = {name: signal.forgetting(likes) for name, signal in self.panel.signals.items()}
+        return replace(self, panel=replace(self.panel, signals=signals))
+
     def _judge(
         self, people: Profiles, hearing: Hearing, rough: Floats, falls: Floats | None, columns: Ints
     ) -> Floats:

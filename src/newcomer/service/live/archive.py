@@ -11,6 +11,7 @@ import numpy as np
 from newcomer.core.dataset import Dataset
 from newcomer.core.ids import MISSING
 from newcomer.core.profiles import Profiles
+from newcomer.core.receipts import hashed, mixed
 from newcomer.service.store.changes import Event
 
 
@@ -28,7 +29,10 @@ class Archive:
         Its id is not enough to tell: a merge may have given it to someone else since.
         """
         dataset, profiles = self.dataset, self.dataset.profiles
-        if event.id not in dataset.event_ids or event.person not in dataset.users:
+        key = mixed(*(hashed([name]) for name in (event.id, event.person, event.item)))
+        receipts = dataset.receipts
+        is_counted = receipts.has(key)[0] or hashed([event.id])[0] in receipts.bare_ids
+        if not is_counted or event.person not in dataset.users:
             return False
         (person,), (item,) = (
             dataset.users.find([event.person]),

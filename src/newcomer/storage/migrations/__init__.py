@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from newcomer.storage.migrations import federated
+from newcomer.storage.migrations import dataset, federated
 
 Fields = dict[str, Any]
 
 # For each tag, the steps from version 1 to version 2, and so on. A step gets the fields unpacked.
-_STEPS: dict[str, list[Callable[[Fields], Fields]]] = {**federated.STEPS}
+_STEPS: dict[str, list[Callable[[Fields], Fields]]] = {
+    "dataset": [dataset.to_version_2],
+    **federated.STEPS,
+}
 
 
 def version_of(tag: str) -> int:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from newcomer.core.arrays import Flags, Floats, Ints
 from newcomer.core.dataset import Dataset
+from newcomer.core.profiles import Profiles
 from newcomer.core.stored import Stored
 from newcomer.models.blend.evidence import Evidence
 from newcomer.numeric.row_sums import Weights, greatest_sums
@@ -61,6 +62,10 @@ class Signal(Stored):
 
     def updated(self, dataset: Dataset, changed: Ints) -> "Signal":
         """As `Scorer.updated`."""
+        return self
+
+    def forgetting(self, likes: Profiles) -> "Signal":
+        """As `Scorer.forgetting`, given the likes that remain."""
         return self
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from newcomer.core.arrays import Floats, Ints, rows_of, starts_of
+from newcomer.core.profiles import Profiles
 from newcomer.models.blend.evidence import Evidence
 from newcomer.models.blend.signals.signal import Material, Signal
 
@@ -43,9 +44,15 @@ class Trails(Signal):
 
     @classmethod
     def learn(cls, material: Material) -> Signal | None:
-        likes = material.dataset.profiles.likes
+        return None if material.small else cls._of(material.dataset.profiles.likes)
+
+    @classmethod
+    def _of(cls, likes: Profiles) -> "Trails":
         likes = likes.take(np.flatnonzero(likes.lengths >= 2))
-        return None if material.small else cls(likes.starts, likes.items)
+        return cls(likes.starts, likes.items)
+
+    def forgetting(self, likes: Profiles) -> Signal:
+        return self._of(likes)
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
         likes, columns = evidence.profiles.likes, evidence.columns

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints
+from newcomer.core.profiles import Profiles
 from newcomer.models.blend.evidence import Evidence, named
 from newcomer.models.blend.signals.signal import Call, Material, Signal, compact
 from newcomer.numeric.row_sums import Weights, greatest_sums
@@ -24,11 +25,17 @@ class Twins(Signal):
 
     @classmethod
     def learn(cls, material: Material) -> Signal | None:
-        likes = material.dataset.profiles.likes
+        twins = cls._of(material.dataset.profiles.likes, len(material.dataset.catalog))
+        return twins if twins.likes.shape[0] else None
+
+    @classmethod
+    def _of(cls, likes: Profiles, item_count: int) -> "Twins":
         likes = likes.take(np.flatnonzero(likes.lengths >= 2))
         weights = (likes.lengths[likes.people] + _SHRINKAGE) ** -0.25
-        matrix = compact(likes.matrix(len(material.dataset.catalog), weights))
-        return cls(matrix) if len(likes) else None
+        return cls(compact(likes.matrix(item_count, weights)))
+
+    def forgetting(self, likes: Profiles) -> Signal:
+        return self._of(likes, self.likes.shape[1])
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
         sums = evidence.columns.sums(self._twins(evidence), self.likes)

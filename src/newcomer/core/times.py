@@ -1,0 +1,32 @@
+"""Which numbers are dates, and which dates cannot be right."""
+
+import math
+import time
+
+import numpy as np
+
+from newcomer.core.arrays import Flags, Floats
+
+# Seconds since 1970, from 1990 on. A smaller number gives order only.
+EARLIEST_DATE = 6.3e8
+# A local time that was sent with no zone can be this far ahead.
+_LEEWAY = 24 * 3600
+
+
+def latest_date() -> float:
+    return time.time() + _LEEWAY
+
+
+def are_past_dates(times: Floats) -> Flags:
+    return (times >= EARLIEST_DATE) & (times <= latest_date())
+
+
+def allows_future(times: Floats) -> bool:
+    """Are large numbers usual among these, as where they count something other than seconds?"""
+    late = np.count_nonzero(times > latest_date())
+    return bool(late and 2 * np.count_nonzero(are_past_dates(times)) < np.isfinite(times).sum())
+
+
+def without_future(times: Floats) -> Floats:
+    """An event from the future would outrank all that the person does until then."""
+    return np.where(times > latest_date(), math.nan, times)

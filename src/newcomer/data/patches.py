@@ -1,0 +1,89 @@
+"""Changing some cells of items or users: the one way for files, `add` and the service."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from newcomer.core.catalog import Catalog
+from newcomer.core.ids import MISSING, Ids
+from newcomer.core.table import Column, Table
+from newcomer.data.attributes import warn_of_non_numbers
+from newcomer.data.cells import warn_of_lookalikes
+from newcomer.data.kinds import kind_of
+
+# For each item or user, only the cells that were given. An empty one is cleared.
+Rows: TypeAlias = Mapping[str, Mapping[str, str]]
+
+
+class Patch(NamedTuple):
+    """Row `n` of `cells` is for `names[n]`. Columns that it lacks stay as they are."""
+
+    origin: str
+    names: list[str]
+    cells: Table
+
+    def without(self, names: Collection[str]) -> "Patch":
+        kept = np.flatnonzero([name not in names for name in self.names])
+        cells = self.cells.take(kept).compacted()
+        return Patch(self.origin, [self.names[row] for row in kept], cells)
+
+
+def patches_of(origin: str, rows: Rows) -> list[Patch]:
+    """One that names everyone, and one for each column."""
+    columns = defaultdict[str, dict[str, str]](dict)
+    for name, cells in rows.items():
+        for column, cell in cells.items():
+            columns[column][name] = cell
+    tables = (
+        ([*cells], Table(len(cells), {column: Column.of("category", cells.values())}))
+        for column, cells in columns.items()
+    )
+    return [Patch(origin, [*rows], Table(len(rows))), *(Patch(origin, *each) for each in tables)]
+
+
+def patched(known: Table, ids: Ids, patches: Sequence[Patch], texts: Collection[str] = ()) -> Table:
+    """A row for each of `ids`. A column is the same in any letter case.
+
+    It keeps its kind once it has held something, because a model was fitted on that.
+    """
+    table = known.grown(len(ids))
+    for origin, names, cells in patches:
+        spelling = {n.casefold(): n for n in (*texts, *table.columns) if n not in cells.columns}
+        named = {
+            name if name in table.columns else spelling.pop(name.casefold(), name): column
+            for name, column in cells.columns.items()
+        }
+        warn_of_non_numbers(origin, rows := Table(len(names), named), known)
+        table = table.overwritten(ids.find(names), rows)
+    settled = {name for name, column in known.columns.items() if column.cells}
+    columns = {
+        name: column if name in settled else replace(column, kind=kind_of(name, column, texts))
+        for name, column in table.columns.items()
+    }
+    return Table(table.size, columns)
+
+
+def with_items(catalog: Catalog, patches: Sequence[Patch], more: Iterable[str] = ()) -> Catalog:
+    """The catalog with these items, and `more` that have no cells.
+
+    The column `hidden` is no attribute. Its cells are `true`, `false`, or empty for no change.
+    """
+    items = extended(catalog.items, patches, more, "items")
+    hidden, described = np.pad(catalog.hidden, (0, len(items) - len(catalog))), []
+    for origin, names, cells in patches:
+        columns = dict(cells.columns)
+        if flags := columns.pop("hidden", None):
+            given = flags.codes != MISSING
+            hidden[items.find(names)[given]] = flags.codes[given] == flags.cells.find(["true"])
+        described.append(Patch(origin, names, Table(len(names), columns)))
+    attributes = patched(catalog.attributes, items, described, ("title", "description"))
+    return replace(catalog, items=items, attributes=attributes, hidden=hidden)
+
+
+def extended(known: Ids, patches: Sequence[Patch], more: Iterable[str], noun: str) -> Ids:
+    ids = known.extended([*(name for patch in patches for name in patch.names), *more])
+    warn_of_lookalikes(ids, len(known), noun)
+    return ids

@@ -1,0 +1,170 @@
+"""What a service was told, and the folder in which it travels to `fit` and `add`.
+
+The folder's tables are read as they were written, with none of the guessing that others need. An
+empty cell was never sent. The manifest has what no table can say: cleared cells, and tombstones.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from newcomer.core.atomic import replacing
+from newcomer.core.dataset import GUEST, Tombstone
+from newcomer.core.errors import InputError
+from newcomer.core.scale import Scale
+from newcomer.data.cells import Coded
+from newcomer.data.events import Events, hashes_of
+from newcomer.data.files import File, Files
+from newcomer.data.formulas import unquoted, with_quoted_texts
+from newcomer.data.options import Reading
+from newcomer.data.patches import Rows
+from newcomer.data.sheet import LINE, Sheet
+
+MANIFEST, _FORMAT = "newcomer-export.json", 2
+# A merged event has the `receipt` that it got under its first user.
+EVENT_COLUMNS = pl.Schema(
+    {
+        **dict.fromkeys(("user", "item"), pl.String),
+        **dict.fromkeys(("rating", "weight", "timestamp"), pl.Float64),
+        **dict.fromkeys(("session", "id", "list", "receipt"), pl.String),
+    }
+)
+_CURE = "Run `newcomer export` again, and give its folder as it is."
+
+
+@dataclass(frozen=True, eq=False)
+class ServiceExport:
+    """As of the store's `step`. `scale` is that on which the ratings were sent.
+
+    `events` has `EVENT_COLUMNS` and `LINE`. Each tombstone comes with the line before which the
+    older history that it moves belongs.
+    """
+
+    origin: str
+    step: int
+    events: pl.DataFrame
+    tombstones: Mapping[Tombstone, int]
+    scale: Scale | None = None
+    items: Rows = field(default_factory=dict)
+    users: Rows = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path, files: Files) -> "ServiceExport":
+        with _intact(files[MANIFEST]):
+            manifest = json.loads(files[MANIFEST].read())
+            if manifest["format"] > _FORMAT:
+                raise InputError("was written by a newer release", "Upgrade newcomer.", folder)
+            events = _table(folder, files, "interactions", "user", "item", "session", "id")
+            with _intact(files["interactions.csv"]):
+                events = pl.concat([EVENT_COLUMNS.to_frame(), events], how="diagonal_relaxed")
+                events = events.cast(EVENT_COLUMNS).with_row_index(LINE, offset=2)
+            return cls(
+                str(folder),
+                manifest["step"],
+                events,
+                {Tombstone(**each["tombstone"]): each["line"] for each in manifest["tombstones"]},
+                manifest["scale"] and Scale(*manifest["scale"]),
+                _rows(_table(folder, files, "items", "item"), manifest["cleared"]["items"]),
+                _rows(_table(folder, files, "users", "user"), manifest["cleared"]["users"]),
+            )
+
+    def write(self, folder: Path) -> None:
+        """No file takes its place until all are written."""
+        events = (c for c in self.events.drop(LINE) if c.count() or c.name in ("user", "item"))
+        tables = {
+            "interactions": with_quoted_texts(
+                pl.DataFrame(events), "user", "item", "session", "id"
+            ),
+            "items": _frame("item", self.items),
+            "users": _frame("user", self.users),
+        }
+        manifest = {
+            "format": _FORMAT,
+            "step": self.step,
+            "scale": self.scale and [self.scale.low, self.scale.high],
+            "cleared": {"items": _cleared(self.items), "users": _cleared(self.users)},
+            "tombstones": [{"tombstone": asdict(t), "line": n} for t, n in self.tombstones.items()],
+        }
+        with ExitStack() as drafts:
+            drafts.enter_context(replacing(folder / MANIFEST)).write(json.dumps(manifest).encode())
+            for name, table in tables.items():
+                table.write_csv(draft := drafts.enter_context(replacing(folder / f"{name}.csv")))
+                draft.flush()
+
+    def without_dropped(self, reading: Reading) -> "ServiceExport":
+        items, users = {*(reading.get("drop_items") or ())}, {*(reading.get("drop_users") or ())}
+        is_dropped = pl.col("item").is_in(items) | pl.col("user").is_in(users).fill_null(False)
+        return replace(
+            self,
+            events=self.events.filter(~is_dropped),
+            items={name: cells for name, cells in self.items.items() if name not in items},
+            users={name: cells for name, cells in self.users.items() if name not in users},
+        )
+
+    def table(self) -> Events:
+        rows = self.events
+        lines = Sheet("interactions", str(Path(self.origin, "interactions.csv")), rows.select(LINE))
+        receipts = rows["receipt"].str.to_integer(base=16, dtype=pl.UInt64, strict=False)
+        return Events(
+            Coded.of(rows["user"].fill_null(GUEST + rows["session"])),
+            Coded.of(rows["item"]),
+            ratings=rows["rating"].to_numpy().astype(np.float32),
+            weights=rows["weight"].to_numpy().astype(np.float32),
+            kinds=None,
+            times=rows["timestamp"].to_numpy(),
+            lines=lines,
+            ids=hashes_of(Coded.of(rows["id"])),
+            sent_keys=receipts.fill_null(0).to_numpy(),
+        )
+
+
+def _table(folder: Path, files: Files, part: str, *ids: str) -> pl.DataFrame:
+    if (file := files.get(f"{part}.csv")) is None:
+        raise InputError(f"this export lacks its {part}.csv", _CURE, folder)
+    with _intact(file):
+        table = pl.read_csv(file.read(), infer_schema=False)
+        table = table.filter(~pl.all_horizontal(pl.all().is_null()))
+        table = table.rename(
+            dict(zip(table.columns, unquoted(pl.Series(table.columns)), strict=True))
+        )
+        if table.columns[0] != ids[0]:
+            raise ValueError(f"its first column is not {ids[0]!r}")
+        return table.with_columns(unquoted(cells) for cells in table if cells.name not in ids)
+
+
+@contextmanager
+def _intact(file: File) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (pl.exceptions.PolarsError, ValueError, KeyError, TypeError) as error:
+        cause = f"is not as the service's export wrote it ({str(error).splitlines()[0][:100]})"
+        raise InputError(cause, _CURE, file) from error
+
+
+def _frame(key: str, rows: Rows) -> pl.DataFrame:
+    columns = dict.fromkeys(column for cells in rows.values() for column in cells)
+    cells = {c: [row.get(c) or None for row in rows.values()] for c in columns}
+    frame = pl.DataFrame({key: [*rows], **cells}, dict.fromkeys([key, *columns], pl.String))
+    return with_quoted_texts(frame, key)
+
+
+def _cleared(rows: Rows) -> dict[str, list[str]]:
+    empty = {name: [c for c, cell in cells.items() if not cell] for name, cells in rows.items()}
+    return {name: columns for name, columns in empty.items() if columns}
+
+
+def _rows(table: pl.DataFrame, cleared: Mapping[str, Any]) -> Rows:
+    columns = table.columns[1:]
+    return {
+        name: dict.fromkeys(cleared.get(name, ()), "")
+        | {column: cell for column, cell in zip(columns, cells, strict=True) if cell}
+        for name, *cells in table.iter_rows()
+    }
