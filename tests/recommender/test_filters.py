@@ -47,6 +47,10 @@ def names(results):
         ({"price": (15, float("inf"))}, "cd"),
         ({"price": "15.5..20"}, "cd"),
         ({"price": "-10..-1"}, "f"),
+        ({"price": "...9"}, "f"),
+        ({"price": "-5.5...9"}, "f"),
+        ({"price": ".9..10"}, "ab"),
+        ({"price": ".9.."}, "abcd"),
         ({"price": ["..0", "20.."]}, "df"),
         ({"code": "007"}, "a"),
         ({"code": "8..9"}, "def"),
@@ -96,6 +100,7 @@ def test_one_mistyped_value_of_several_is_pointed_out(shop):
         ({"price": (20, 10)}, "runs backwards"),
         ({"price": "low..high"}, "not a range of numbers"),
         ({"price": "1...5"}, "not a range of numbers"),
+        ({"price": "0...9"}, "two dots, as in 10..20 or 0..0.9"),
         ({"price": "cheap"}, "price holds numbers"),
         ({"genre": "a..z"}, "neither a value of genre nor a range"),
         ({"genre": "1..2"}, "genre holds no numbers"),
@@ -114,6 +119,25 @@ def test_a_filter_sees_what_was_added_later(shop):
     assert names(shop.recommend(where={"price": 20})) == "d"
     cheaper = shop.add(newcomer.from_frames(items=pl.DataFrame({"item": ["c"], "price": [20]})))
     assert names(cheaper.recommend(where={"price": 20})) == "cd"
+
+
+def test_spellings_of_a_value_are_one_value(shop):
+    genres = ["Cooking", "COOKING|cooking", "Caf\u00e9  noir", "cafe\u0301 Noir"]
+    more = shop.add(newcomer.from_frames(items=pl.DataFrame({"item": [*"hijk"], "genre": genres})))
+    for spelling in ("cooking", "Cooking", "cOOKING"):
+        assert names(more.recommend(where={"genre": spelling})) == "cehi"
+        assert names(more.recommend(interests={"genre": spelling}, k=4)) == "cehi"
+    assert names(more.recommend(where={"genre": "CAFÉ NOIR"})) == "jk"
+    assert len(more.recommend(among=[*"cehi"], at_most={"genre": 2})) == 2
+
+
+def test_a_hint_names_no_value_that_only_hidden_items_have(shop):
+    row = {"item": ["h"], "genre": ["secret"], "price": [900], "hidden": ["true"]}
+    more = shop.add(newcomer.from_frames(items=pl.DataFrame(row)))
+    for where, hint in (({"genre": "secre"}, "Items have"), ({"price": "800.."}, "from -5 to 20")):
+        with pytest.warns(NewcomerWarning, match=hint) as caught:
+            more.recommend(where=where)
+        assert "secret" not in str(caught[0].message)
 
 
 def test_repeats_bring_back_likes_but_not_dislikes(shop):

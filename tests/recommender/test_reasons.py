@@ -8,9 +8,10 @@ import pytest
 
 import newcomer
 from newcomer import Recommender, Scorer
+from newcomer.demo.shop import simulated_shop
 from newcomer.models.spec import choose
-from planted import planted
-from shop import ARRIVALS, write_folder, write_shop
+from planted import cluster_of, planted
+from shop import ARRIVALS, ITEMS, write_folder, write_shop
 
 DATA = planted(items=240, likes=20)
 LONG = [f"i{n}" for n in range(200) if n % 4 < 2 and n % 5]
@@ -107,6 +108,55 @@ def test_where_a_stranger_s_scores_are_on_another_scale_the_reason_is_the_place(
     assert result.reason == f"Up from place {before} to 1 since you liked “Soup book 1”."
 
 
+@pytest.mark.parametrize("model", ["blend:fast=true", "ease", "knn", "als", "content"])
+@pytest.mark.filterwarnings("ignore:.*no use of a person's attributes")
+def test_only_evidence_of_an_item_s_own_cluster_is_named_for_it(model):
+    visitors = [
+        {"liked": ["i0"]},
+        {"liked": ["i0", "i1"]},
+        {"attributes": {"team": "t1"}},
+        {"liked": ["i0"], "interests": ["genre=genre1"]},
+    ]
+    named = 0
+    for visitor in visitors:
+        among = [f"i{n}" for n in range(4, 44)]
+        for result in fitted(model).recommend(**visitor, among=among, k=40, explain=True):
+            for reason in result.reasons:
+                for evidence in reason.evidence:
+                    cluster = int(evidence[1:]) if evidence in visitor.get("liked", ()) else 1
+                    assert cluster == cluster_of(int(result.item[1:])), (visitor, result)
+                    named += 1
+    assert named >= 30
+
+
+@pytest.mark.parametrize(
+    "model", [pytest.param("blend:fast=true", marks=pytest.mark.slow), "ease", "als"]
+)
+def test_a_bike_helmet_explains_cycling_goods_and_no_house_plant(model):
+    shop = newcomer.fit(simulated_shop(), model=model, text_model=None)
+    found = shop.recommend(liked="cycling-1", k=100, explain=True)
+    explained = {result.item for result in found if "Bike helmet" in result.reason}
+    assert len(explained) >= 9
+    assert {item.partition("-")[0] for item in explained} == {"cycling"}
+
+
+def test_a_rise_of_a_place_or_two_is_no_reason(tmp_path):
+    shop = newcomer.fit(write_shop(tmp_path), model="ease")
+    before = [each.item for each in shop.recommend(exclude="s1", k=12)]
+    found = shop.recommend(liked="s1", k=5, explain=True)
+    assert {result.item for result in found} == set(before[:5])
+    for now, result in enumerate(found):
+        assert ("history" in kinds(result)) == (before.index(result.item) >= now + 3)
+
+
+def test_what_two_items_both_lack_is_not_shared(tmp_path):
+    items = [(*ITEMS[0], "sale"), *((*row, str(row[0] > "s2").lower()) for row in ITEMS[1:7])]
+    items += [(*row, "true") for row in ITEMS[7:]]
+    shop = newcomer.fit(write_shop(tmp_path, items=items), model="content", text_model=None)
+    (result,) = shop.recommend(liked="s1", among="s2", explain=True)
+    assert result.reasons[1].link == ("genre", "scifi")
+
+
 def test_the_rarest_thing_in_common_is_named(tmp_path):
     graph = [("head", "relation", "tail"), ("s1", "author", "e"), ("s2", "author", "e")]
     graph.append(("s3", "sequel of", "s1"))
@@ -129,7 +179,7 @@ def test_a_list_that_is_not_personal_says_so(tmp_path):
         shop = shop.add(write_folder(tmp_path, items=ARRIVALS))
     found = shop.recommend(user="a1", k=2, fresh=0.5, explain=True)
     assert [result.reason for result in found] == [
-        "Not personal. New: few people have met it yet.",
+        "Not personal. New: few people have tried it yet.",
         "Not personal. Popular: liked by 5 people.",
     ]
     blind = newcomer.fit(folder, model="content", text_model=None)

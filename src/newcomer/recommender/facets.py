@@ -1,6 +1,8 @@
 """The columns of items.csv, indexed by value."""
 
 import math
+import unicodedata
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -15,11 +17,15 @@ from newcomer.core.table import Column, Kind, Table, number_in, values_in
 
 @dataclass(frozen=True, eq=False)
 class Facet:
-    """One column. Item `i` has the `values` at `codes[starts[i]:starts[i + 1]]`."""
+    """One column. Item `i` has the `values` at `codes[starts[i]:starts[i + 1]]`.
+
+    Spellings with the same `folded` form are one value, which goes by the commonest of them.
+    """
 
     name: str
     kind: Kind
     values: Ids
+    keys: Ids
     starts: Ints
     codes: Ints
 
@@ -27,9 +33,19 @@ class Facet:
     def of(cls, name: str, column: Column) -> "Facet":
         cells, rows = column.distinct()
         each = [_values(column.kind, cell) for cell in cells]
-        values = Ids().extended(chain.from_iterable(each))
-        starts, uses = take_rows(starts_of(np.array([len(v) for v in each], np.int64)), rows)
-        return cls(name, column.kind, values, starts, values.find(chain.from_iterable(each))[uses])
+        uses = Counter[str]()
+        for held, count in zip(each, np.bincount(rows).tolist(), strict=True):
+            for value in held:
+                uses[value] += count
+        key_of = {value: folded(value) for value in uses}
+        spellings = dict.fromkeys(key_of.values(), "")
+        for value, _ in reversed(uses.most_common()):
+            spellings[key_of[value]] = value
+        keys, values = Ids(tuple(spellings)), Ids(tuple(spellings.values()))
+        each = [[*dict.fromkeys(key_of[value] for value in held)] for held in each]
+        starts, places = take_rows(starts_of(np.array([len(v) for v in each], np.int64)), rows)
+        codes = keys.find(chain.from_iterable(each))[places]
+        return cls(name, column.kind, values, keys, starts, codes)
 
     @cached_property
     def numbers(self) -> Floats:
@@ -41,11 +57,13 @@ class Facet:
         """How many items have each value."""
         return np.bincount(self.codes, minlength=len(self.values))
 
+    def uses_among(self, items: Flags) -> Ints:
+        """How many of the flagged items have each value."""
+        return np.bincount(self.codes[items[self._owners]], minlength=len(self.values))
+
     def spelled(self, text: str) -> Flags:
-        """The value that is written so, or else those that differ only in letter case."""
-        if text in self.values:
-            return np.asarray(np.arange(len(self.values)) == self.values.find([text]))
-        return np.array([value.casefold() == text.casefold() for value in self.values], bool)
+        """The value that is written so, in any letter case."""
+        return np.asarray(np.arange(len(self.values)) == self.keys.find([folded(text)]))
 
     def holders(self, values: Flags) -> Flags:
         """The items that have any of the flagged values."""
@@ -85,6 +103,11 @@ class Facets:
 
     def categories(self) -> list[Facet]:
         return [self[name] for name, col in self.table.columns.items() if col.kind == "category"]
+
+
+def folded(value: str) -> str:
+    """Without what a reader takes for no difference: letter case, spacing and Unicode's forms."""
+    return " ".join(unicodedata.normalize("NFD", value).casefold().split())
 
 
 def _values(kind: Kind, cell: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Which items may be in a list. It is settled before any is scored."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from os import PathLike
@@ -19,6 +20,9 @@ from newcomer.recommender.lookup import OneOrMany, find_items, near_match
 Among: TypeAlias = OneOrMany | PathLike[str] | None
 # For each column a value, a range, or a list of those.
 Where: TypeAlias = Mapping[str, object] | None
+
+# A third dot starts the upper end, as in .5...9. After a whole number it could belong to either.
+_RANGE_TO_FRACTION = re.compile(r"([-+]?\d*\.\d+)?\s*\.\.\.\d+")
 
 
 def candidates(digest: Digest, among: Among, exclude: OneOrMany, where: Where) -> Ints:
@@ -61,7 +65,7 @@ def values_meant(facet: Facet, given: object) -> Flags:
         return written
     if facet.kind != "text" and "|" in text and (parts := values_in(text)):
         return np.asarray(np.any([values_meant(facet, part) for part in parts], axis=0))
-    if ".." in text and (facet.kind == "number" or "..." not in text):
+    if ".." in text and (facet.kind == "number" or not _has_ellipsis(text)):
         return _between(facet, text)
     if facet.kind == "number" and math.isnan(number_in(text)):
         cure = "Give a number, or a range such as 10..20."
@@ -79,11 +83,12 @@ def _passing(facets: Facets, where: Mapping[str, object], shown: Flags) -> Flags
     passing, remarks, filters = shown, [], []
     for name, given in where.items():
         facet, wanted = facets[str(name)], alternatives(given)
-        values = np.zeros(len(facet.values), bool)
+        values, in_use = np.zeros(len(facet.values), bool), facet.uses_among(shown) > 0
         for each in wanted:
             values |= (meant := values_meant(facet, each))
-            if not meant.any():
-                remarks.append(f"No item has the {facet.name} {each!r}. {_hint(facet, each)}")
+            if not (meant & in_use).any():
+                hint = _hint(facet, in_use, each)
+                remarks.append(f"No item has the {facet.name} {each!r}. {hint}")
         passing = passing & facet.holders(values)
         filters.append(f"{facet.name}={'|'.join(map(str, wanted))}")
     if filters and not passing.any():
@@ -93,12 +98,14 @@ def _passing(facets: Facets, where: Mapping[str, object], shown: Flags) -> Flags
     return passing
 
 
-def _hint(facet: Facet, given: object) -> str:
-    if not facet.values:
+def _hint(facet: Facet, in_use: Flags, given: object) -> str:
+    if not in_use.any():
         return "The column is empty."
     if facet.kind == "number":
-        return f"It runs from {facet.numbers.min():.10g} to {facet.numbers.max():.10g}."
-    return near_match(str(given), facet.values) or f"Items have {some_of(facet.values.names)}."
+        numbers = facet.numbers[in_use]
+        return f"It runs from {numbers.min():.10g} to {numbers.max():.10g}."
+    values = facet.values.take(np.flatnonzero(in_use))
+    return near_match(str(given), values) or f"Items have {some_of(values)}."
 
 
 def _is_pair(given: object) -> bool:
@@ -111,9 +118,9 @@ def _is_pair(given: object) -> bool:
 def _between(facet: Facet, text: str) -> Flags:
     start, _, end = map(str.strip, text.partition(".."))
     low, high = _end(start, -math.inf), _end(end, math.inf)
-    if math.isnan(low) or math.isnan(high) or "..." in text:
+    if math.isnan(low) or math.isnan(high) or _has_ellipsis(text):
         what = "not a" if facet.kind == "number" else f"neither a value of {facet.name} nor a"
-        cure = f"Write a range as {facet.name}=10..20, or leave one end out."
+        cure = "Write a range with two dots, as in 10..20 or 0..0.9, or leave one end out."
         raise InputError(f"{text!r} is {what} range of numbers", cure)
     if low > high:
         cure = f"Give the lower end first: {facet.name}={end}..{start}."
@@ -122,6 +129,10 @@ def _between(facet: Facet, text: str) -> Flags:
         cure = f"Give one of its values, such as {some_of(facet.values.names, most=3)}."
         raise InputError(f"{facet.name} holds no numbers, so it has no range {text}", cure)
     return (low <= facet.numbers) & (facet.numbers <= high)
+
+
+def _has_ellipsis(text: str) -> bool:
+    return "..." in text and not _RANGE_TO_FRACTION.fullmatch(text)
 
 
 def _end(text: str, unbounded: float) -> float:

@@ -16,6 +16,9 @@ from newcomer.recommender.results import Reason, ReasonKind
 from newcomer.recommender.steering import Steered
 from newcomer.recommender.wants import Want
 
+# A rise is worth telling if it is by this many places, and from this many times as far down.
+_LEAST_RISE, _LEAST_RATIO = 3, 1.5
+
 
 @dataclass(frozen=True, eq=False)
 class Explainer:
@@ -32,9 +35,11 @@ class Explainer:
         found: dict[int, list[Reason]] = {item: [] for item in items.tolist()}
         if personal and found:
             order = np.argsort(items)
-            found |= self._personal(Omissions(self.scorer, person, items[order], scores[order]))
-        if personal and (unexplained := [item for item in found if not found[item]]):
-            found |= {item: [reason] for item, reason in self._by_place(person, unexplained)}
+            size = len(self.digest.dataset.catalog)
+            omissions = Omissions(self.scorer, person, items[order], scores[order], size)
+            found |= self._personal(omissions)
+            unexplained = {item for item in found if not found[item]}
+            found |= {item: [reason] for item, reason in self._by_place(omissions, unexplained)}
         prefix = "" if personal else "Not personal. "
         for item, reasons in found.items():
             if not reasons or (self.fresh and self._is_new(item)):
@@ -57,10 +62,15 @@ class Explainer:
         return found
 
     def _gains_of_wants(self, omissions: Omissions) -> Iterator[tuple[Want, Floats]]:
+        """An item gains only if it matches, or if the want clearly favours it."""
         if isinstance(self.scorer, Steered):
+            person, items, wider = omissions.person, omissions.items, omissions.with_sample
+            scores = self.scorer.score(person, wider)
             for want in self.scorer.wants:
-                (without,) = self.scorer.without(want).score(omissions.person, omissions.items)
-                yield want, gains_over(omissions.scores, without)
+                without = self.scorer.without(want).score(person, wider)
+                (related,) = omissions.stand_out(scores - without, np.isin(wider, person.items))
+                gains = gains_over(omissions.scores, without[0, np.isin(wider, items)])
+                yield want, gains * (related | (want.matches[items] > 0))
 
     def _of_support(self, support: Support, person: Profiles, item: int) -> Iterator[Reason]:
         likes, columns = support.evidence
@@ -76,25 +86,30 @@ class Explainer:
             text = f"{shared}." if core == likes else f"{shared} with {self._names(core)}."
             yield Reason("shared", self._ids(core), text, link)
 
-    def _by_place(self, person: Profiles, items: list[int]) -> Iterator[tuple[int, Reason]]:
+    def _by_place(self, omissions: Omissions, items: set[int]) -> Iterator[tuple[int, Reason]]:
         """Some models score people with no likes on another scale, so that only places compare."""
-        likes = person.likes.items.tolist()
-        if not likes or isinstance(self.scorer, Steered):
+        person, likes = omissions.person, set(omissions.person.likes.items.tolist())
+        related = {
+            item: alike
+            for n, item in enumerate(omissions.items.tolist())
+            if item in items and set(alike := omissions.related_likes(n)) == likes
+        }
+        if not (likes and related) or isinstance(self.scorer, Steered):
             return
-        rivals = np.union1d(np.setdiff1d(self.digest.shown, person.items), items)
-        columns = np.searchsorted(rivals, items)
-        bare = person.where(~np.isin(person.items, likes))
+        rivals = np.union1d(np.setdiff1d(self.digest.shown, person.items), [*related])
+        columns = np.searchsorted(rivals, [*related])
+        bare = person.where(~np.isin(person.items, [*likes]))
         places = [_places(self.scorer.score(who, rivals)[0])[columns] for who in (person, bare)]
-        for item, now, before in zip(items, *places, strict=True):
-            if now < before:
-                text = f"Up from place {before:,} to {now:,} since you liked {self._names(likes)}."
-                yield item, Reason("history", self._ids(likes), text)
+        for (item, alike), now, before in zip(related.items(), *places, strict=True):
+            if before >= max(now + _LEAST_RISE, now * _LEAST_RATIO):
+                text = f"Up from place {before:,} to {now:,} since you liked {self._names(alike)}."
+                yield item, Reason("history", self._ids(alike), text)
 
     def _plain(self, item: int) -> tuple[ReasonKind, str]:
         if self._is_new(item) and (self.fresh or not self._is_popular(item)):
-            return "new", "New: few people have met it yet."
+            return "new", "New: few people have tried it yet."
         if not self._is_popular(item):
-            return "none", "The next best, for no one reason."
+            return "none", "The next best, with no clear reason."
         if not (fans := self.digest.like_counts[item]):
             return "popular", "Ranks high for a stranger."
         return "popular", f"Popular: liked by {fans:,} {'person' if fans == 1 else 'people'}."
