@@ -1,9 +1,11 @@
 """The Sentence-BERT model. Only this file imports it, and PyTorch with it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from logging import LogRecord, getLogger
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -97,5 +99,13 @@ def _network(model: str, *, download: bool) -> "SentenceTransformer":
     from transformers.utils import logging
 
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    for handler in getLogger("transformers").handlers:
+        handler.addFilter(_without_colours)
     network: SentenceTransformer = SentenceTransformer(model, local_files_only=not download)
     return network
+
+
+def _without_colours(record: LogRecord) -> bool:
+    """Transformers colours its report on a model's weights, even in a file."""
+    record.msg = re.sub(r"\x1b\[[\d;]*m", "", str(record.msg))
+    return True
