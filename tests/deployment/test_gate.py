@@ -1,5 +1,6 @@
 """Who and what gets through to a real SuperLink."""
 
+import os
 import subprocess
 import sys
 from base64 import b64encode
@@ -7,8 +8,9 @@ from base64 import b64encode
 import httpx
 import pytest
 
-from deployment.loopback import PATIENCE, wait_for
+from deployment.loopback import PATIENCE, in_thread, wait_for
 from newcomer.core.errors import InputError
+from newcomer.deployment.flower.gate import LARGEST_BODY
 from newcomer.deployment.flower.superlink import SuperLink
 from newcomer.deployment.flower.uplink import Uplink
 from newcomer.deployment.keys import NodeKey, ServerKeys, make_keys
@@ -109,6 +111,22 @@ def test_a_node_that_hangs_up_is_gone_without_a_missed_heartbeat(link, keys, mon
         with pytest.raises(httpx.ReadTimeout):
             fleet.PullMessages(PullMessagesRequest(node=Node(node_id=mailbox.node)))
     wait_for(lambda: mailbox._connection and not mailbox.connection)
+
+
+def test_a_reply_goes_in_parts_as_each_request_has_only_30_seconds(link, keys, tmp_path):
+    """The gate would refuse it in one piece. Parts that are alike must not be taken for one."""
+    reply, mailbox, arrived = (
+        os.urandom(LARGEST_BODY) + bytes(LARGEST_BODY),
+        link.mailboxes["node-1"],
+        [],
+    )
+    link.largest_update = len(reply)
+    uplink = Uplink(f"127.0.0.1:{link.port}", keys / "node-1.key", tmp_path, PATIENCE)
+    node = in_thread(uplink.serve, lambda letter: arrived.append(letter) or reply, lambda: arrived)
+    wait_for(lambda: mailbox.connection)
+    link.send("node-1", b"a letter")
+    node.result(PATIENCE)
+    assert (arrived, mailbox.collect()) == ([b"a letter"], reply)
 
 
 def test_a_revoked_key_is_turned_away(link, keys, tmp_path):

@@ -10,7 +10,7 @@ from xxhash import xxh3_128_hexdigest
 
 from newcomer.storage.packing import Arrays, Packer, joined, parted
 
-MESSAGE_FORMAT = 1
+MESSAGE_FORMAT = 2
 # Every message opens with this line, in every release. Two releases may differ in a formula.
 RELEASE = f"newcomer {version('newcomer')} (message format {MESSAGE_FORMAT})"
 # What opening a message that is not one may raise.
@@ -24,6 +24,11 @@ class OtherReleaseError(Exception):
 def sealed(contents: object, arrays: Arrays) -> bytes:
     plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     return f"{RELEASE}\n".encode() + safetensors.numpy.save(joined(contents, plain))
+
+
+def resealed(message: bytes) -> bytes:
+    """A reply that an earlier release kept, as this one would send it."""
+    return f"{RELEASE}\n".encode() + message.partition(b"\n")[2]
 
 
 def opened(message: bytes) -> tuple[Any, Arrays]:

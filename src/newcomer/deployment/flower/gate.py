@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from flwr.proto.fleet_pb2 import PullMessagesRequest, PushMessagesRequest
+from flwr.proto.message_pb2 import PushObjectRequest
 from flwr.supercore.constant import FLEET_HTTP_PUBLIC_KEY_HEADER
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
@@ -30,8 +31,8 @@ _FLEET_API = frozenset(
         "push-object",
     )
 )
-# Room for all that is not an update.
-_SMALL_BODY = 1 << 20
+# Room for a part of an update, or for all that is not an update.
+LARGEST_BODY = 1 << 20
 # A SuperNode gives up on a request after 30 seconds.
 _HELD_SECONDS = 20
 
@@ -42,7 +43,6 @@ class Gate:
     def __init__(self, superlink: ASGIApp, public_keys: Iterable[bytes]) -> None:
         self._superlink = superlink
         self._keys = {b64encode(key).decode() for key in public_keys}
-        self.largest_update = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(scope) if scope["type"] == "http" else None
@@ -56,7 +56,7 @@ class Gate:
             return _refused(HTTPStatus.UNAUTHORIZED, UNKNOWN_KEY)
         if "transfer-encoding" in headers:
             return _refused(HTTPStatus.LENGTH_REQUIRED)
-        if int(headers.get("content-length", 0)) > self.largest_update + _SMALL_BODY:
+        if int(headers.get("content-length", 0)) > LARGEST_BODY:
             return _refused(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         return None
 
@@ -80,6 +80,9 @@ class Counter:
         elif isinstance(request, PushMessagesRequest):
             is_admitted = self.mailboxes[request.node.node_id].admits(request)
             app = app if is_admitted else _refused(HTTPStatus.CONFLICT)
+        elif isinstance(request, PushObjectRequest):
+            # On a slow link, the node's heartbeats may not get through beside its reply.
+            self.mailboxes[request.node.node_id].keep_alive()
         await app(scope, receive, send)
 
     async def _wait_for_mail(self, mailbox: Mailbox, receive: Receive) -> None:

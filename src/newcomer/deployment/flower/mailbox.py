@@ -1,6 +1,7 @@
 """What the SuperLink holds for one node: a letter at a time, and the reply to it."""
 
 import asyncio
+import math
 import time
 from threading import RLock
 
@@ -33,6 +34,7 @@ class Mailbox:
         self._letter: Message | None = None
         self._reply: list[str] = []
         self._is_settled = False
+        self._most_parts = 0
 
     @property
     def connection(self) -> str:
@@ -41,12 +43,14 @@ class Mailbox:
         is_present = node.online_until > time.time() and node.last_activated_at == self._connection
         return self._connection if is_present else ""
 
-    def post(self, payload: bytes) -> None:
+    def post(self, payload: bytes, largest_reply: int) -> None:
         ends = SUPERLINK_NODE_ID, self.node
         metadata = Metadata(self._run, "", *ends, "", "", time.time(), _LIFETIME, "train")
-        letter = make_message(metadata, parcels.wrapped(payload))
+        # A download may take any time, as long as it never stalls.
+        letter = make_message(metadata, parcels.wrapped(payload, len(payload)))
         with self._lock:
             self._empty()
+            self._most_parts = math.ceil(largest_reply / parcels.PART_BYTES)
             parcels.stow(letter, self._state.object_store)
             self._letter = remove_content_from_message(letter)
             self._state.store_message_ins(self._letter)
@@ -62,20 +66,23 @@ class Mailbox:
         if not is_whole:
             raise NodeFaultError("its reply was too large, or was lost on the way")
         try:
-            return parcels.unwrapped(objects[0])
+            return parcels.unwrapped(objects)
         except Exception as error:  # Nothing that a node sends may stop the server.
             raise NodeFaultError("its reply cannot be read") from error
 
     def is_asked_for_mail(self) -> bool:
         """Whether there is any. A SuperNode asks only when it is done with its last letter."""
         with self._lock:
-            self._state.acknowledge_node_heartbeat(self.node, HEARTBEAT_DEFAULT_INTERVAL)
+            self.keep_alive()
             connection = self._state.nodes[self.node].last_activated_at
             if connection != self._connection:
                 self._empty()
                 self._connection = connection
             self._is_settled = bool(self._letter and self._letter.metadata.delivered_at)
             return bool(self._letter) and not self._is_settled
+
+    def keep_alive(self) -> None:
+        self._state.acknowledge_node_heartbeat(self.node, HEARTBEAT_DEFAULT_INTERVAL)
 
     def hang_up(self) -> None:
         self._state.deactivate_node(self.node)
@@ -87,7 +94,8 @@ class Mailbox:
                 return False
             answered = [message.metadata.reply_to_message_id for message in push.messages_list]
             objects = parcels.objects_in(push.message_object_trees[0])
-            if answered == [self._letter.metadata.message_id] and len(objects) == parcels.OBJECTS:
+            is_in_bounds = 0 < len(objects) - 2 <= self._most_parts
+            if answered == [self._letter.metadata.message_id] and is_in_bounds:
                 self._reply = objects
             return bool(self._reply)
 

@@ -1,4 +1,7 @@
-"""Bytes as a Flower message, which travels as three objects: itself, its records and a record."""
+"""Bytes as a Flower message, which travels as several objects, each in a request of its own."""
+
+from collections.abc import Sequence
+from typing import cast
 
 from flwr.app import ConfigRecord, Message, RecordDict
 from flwr.proto.message_pb2 import ObjectTree
@@ -10,12 +13,15 @@ from flwr.supercore.inflatable.inflatable_object import (
 )
 from flwr.supercore.object_store import ObjectStore
 
-OBJECTS = 3
-_NAME = "newcomer"
+# Flower gives each request 30 seconds, and its signature five minutes, so a reply goes in parts.
+PART_BYTES = 1 << 18
+_PLACE, _BYTES = "place", "bytes"
 
 
-def wrapped(payload: bytes) -> RecordDict:
-    return RecordDict({_NAME: ConfigRecord({_NAME: payload})})
+def wrapped(payload: bytes, part_bytes: int = PART_BYTES) -> RecordDict:
+    starts = range(0, len(payload), part_bytes)
+    parts = (ConfigRecord({_PLACE: n, _BYTES: payload[n : n + part_bytes]}) for n in starts)
+    return RecordDict({str(part[_PLACE]): part for part in parts})
 
 
 def stow(message: Message, store: ObjectStore) -> None:
@@ -28,12 +34,11 @@ def stow(message: Message, store: ObjectStore) -> None:
 
 
 def objects_in(tree: ObjectTree) -> list[str]:
-    """The record comes first, and the message last."""
+    """The parts come first, then the list of them, and the message last."""
     return [branch.object_id for branch in iterate_object_tree(tree)]
 
 
-def unwrapped(record: bytes) -> bytes:
-    payload = ConfigRecord.inflate(record)[_NAME]
-    if not isinstance(payload, bytes):
-        raise ValueError("The record holds no bytes.")
-    return payload
+def unwrapped(objects: Sequence[bytes | None]) -> bytes:
+    records = (ConfigRecord.inflate(part or b"") for part in objects[:-2])
+    parts = {cast(int, record[_PLACE]): cast(bytes, record[_BYTES]) for record in records}
+    return b"".join(parts[place] for place in sorted(parts))

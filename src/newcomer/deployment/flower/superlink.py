@@ -17,7 +17,7 @@ from flwr.superlink.main import create_app
 from starlette.middleware import Middleware
 
 from newcomer.core.errors import InputError
-from newcomer.deployment.flower.gate import Counter, Gate
+from newcomer.deployment.flower.gate import LARGEST_BODY, Counter, Gate
 from newcomer.deployment.flower.mailbox import Mailbox
 from newcomer.deployment.keys import ServerKeys
 
@@ -42,13 +42,14 @@ class SuperLink:
         run = _endless_run(state)
         self.mailboxes = {name: Mailbox(state, run, key) for name, key in keys.nodes.items()}
         self.gate = Gate(app, keys.nodes.values())
+        self.largest_update = 0
         self._certificate, self._news = keys.certificate, threading.Event()
         self._loop = asyncio.new_event_loop()
         by_id = {mailbox.node: mailbox for mailbox in self.mailboxes.values()}
         app.user_middleware.append(Middleware(Counter, by_id, self._news.set))
 
     def send(self, node: str, payload: bytes) -> None:
-        self.mailboxes[node].post(payload)
+        self.mailboxes[node].post(payload, self.largest_update + LARGEST_BODY)
         self._loop.call_soon_threadsafe(self.mailboxes[node].has_mail.set)
 
     def wait(self, seconds: float) -> None:

@@ -43,9 +43,9 @@ class _Relay(InMemoryNodeState):
     def get_messages_legacy(self, **filters: Any) -> Sequence[Message]:
         (letter,) = super().get_messages_legacy(is_reply=False)
         store, name = self.object_store, letter.metadata.message_id
-        record = store.get(parcels.objects_in(store.get_object_tree(name))[0])
+        objects = [store.get(each) for each in parcels.objects_in(store.get_object_tree(name))]
         store.delete(name)
-        self._node.send_bytes(parcels.unwrapped(record or b""))
+        self._node.send_bytes(parcels.unwrapped(objects))
         reply = Message(parcels.wrapped(self._node.recv_bytes()), reply_to=letter)
         parcels.stow(reply, store)
         return [reply]
