@@ -26,7 +26,7 @@ from newcomer.core.profiles import Profiles
 from newcomer.data.reading import read
 from newcomer.data.writing import write_folder
 from newcomer.deployment.node.marking import marked
-from newcomer.recommender.anonymity import by_item_id
+from newcomer.models.federated.anonymity import by_item_id
 
 NEWCOMER = Path(sys.executable).with_name("newcomer")
 VALIDATION = re.compile(r"Round (\d+) of .* ([\d,.]+) MB sent, ([\d,.]+) MB received, .*validation")

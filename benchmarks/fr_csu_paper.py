@@ -31,7 +31,6 @@ from newcomer.evaluation.measures import measure
 from newcomer.evaluation.plan import Plan
 from newcomer.evaluation.protocols import make_splits
 from newcomer.evaluation.split import Split
-from newcomer.models.federated.public import Public
 from newcomer.models.spec import choose
 from workers import run_all
 
@@ -67,8 +66,8 @@ def traced(model: Model, split: Split, plan: Plan) -> tuple[Scorer, dict[int, di
     """What `fit` does, with a look at the cold users between rounds."""
     from newcomer.federated.server import Server
 
-    public, curve = Public.of(split.train, plan.task), {}
-    server = Server(model.simulator(public, split.train.profiles))
+    public, curve = model.public(split.train), {}
+    server = Server(model.simulator(public, split.train))
     for done, standing in enumerate(model.train(public, server), 1):
         if done in TRACED_ROUNDS:
             curve[done] = figures(standing(), split, plan)[plan.headline].value

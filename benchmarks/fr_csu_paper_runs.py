@@ -37,7 +37,7 @@ SETS = {
 }
 RATIOS = (0.25, 1, 2, 4, 9)
 LAPLACE = (0.1, 0.2, 0.3, 0.4, 0.5)
-EPSILONS = (1, 3, 10, 30, 100)
+EPSILONS = (1, 10, 100)
 TRUSTS = ("server", "nobody")
 
 

@@ -13,13 +13,12 @@ from newcomer.federated.server import Server
 from newcomer.models.federated.fr_csu import clicks
 from newcomer.models.federated.fr_csu.local import memories
 from newcomer.models.federated.fr_csu.rehearsal import Rehearsals
-from newcomer.models.federated.public import Public
 
 
 def last_request(model, dataset):
     """What the server asks in the last round of training."""
-    public, requests = Public.of(dataset, model.task), []
-    simulator = model.simulator(public, dataset.profiles)
+    public, requests = model.public(dataset), []
+    simulator = model.simulator(public, dataset)
 
     def ask(request):
         requests[:] = [request] if request.task == TRAIN else requests

@@ -2,10 +2,16 @@
 
 import json
 
+import polars as pl
 import pytest
 
 import newcomer
 from command import rows_in, run
+from newcomer.core.dataset import Dataset, Tombstone, digest
+from newcomer.core.fingerprint import fingerprint
+from newcomer.core.scale import Scale
+from newcomer.data.service_export import EVENT_COLUMNS, ServiceExport
+from newcomer.data.sheet import LINE
 from newcomer.evaluation.audit import variants
 from newcomer.models import registry
 from newcomer.models.spec import choose
@@ -98,7 +104,59 @@ def test_gamma_can_be_set_after_the_download(model):
 def test_a_budget_is_stated_with_whom_it_trusts(tmp_path):
     said = fit(write_shop(tmp_path / "shop"), tmp_path / "m", "fedmf:epsilon=2,rounds=3").out
     assert "epsilon 2 and delta 1e-06 over the whole run. The server must be trusted" in said
-    assert "The list of items and the number of clients are taken to be public" in said
+    assert "The catalogue and the names of the users' columns are taken to be public" in said
+
+
+def test_with_a_budget_only_listed_items_reach_the_model(tmp_path):
+    shop = write_shop(tmp_path / "shop", interactions=[*INTERACTIONS, ("a1", "secret")])
+    assert "left out: 'secret'" in fit(shop, tmp_path / "m", "fr-csu:epsilon=2,rounds=3").err
+    assert b"secret" not in (tmp_path / "m").read_bytes()
+
+
+def test_with_a_budget_an_export_s_rows_describe_no_item_and_no_user(tmp_path):
+    rows = [(f"u{n % 3}", f"s{n % 2 + 1}", f"title{n % 2}", f"land{n % 3}") for n in range(12)]
+    export = [("user", "item", "title", "country"), *rows]
+    shop, spec = write_folder(tmp_path / "shop", interactions=export), "fr-csu:epsilon=2,rounds=1"
+    assert "must be listed" in fit(shop, tmp_path / "m", spec, status=2).err
+    fit(write_folder(shop, items=[("item",), ("s1",), ("s2",)]), tmp_path / "m", spec)
+    assert not any(trace in (tmp_path / "m").read_bytes() for trace in (b"title0", b"country"))
+
+
+@pytest.mark.parametrize("spec", ["fedmf:rounds=1", "fedmf:rounds=1,epsilon=2,trust=nobody"])
+def test_a_service_s_forgettings_count_and_leave_no_trace(tmp_path, spec):
+    sent = [{"user": "new", "item": item, "id": "1"} for item in ("s1", "n1")]
+    events = pl.DataFrame(sent, EVENT_COLUMNS).with_row_index(LINE)
+    forgotten = {Tombstone(digest("a1").hex(), 1, 2e9): 0}
+    (live := tmp_path / "live").mkdir()
+    ServiceExport("", 2, events, forgotten, items={"n1": {"title": "New"}}).write(live)
+    sources, model = [write_shop(tmp_path / "shop"), live], choose(spec)
+    read = model.read(sources, {})
+    assert "a1" not in read.users
+    assert read.profiles.lengths[read.users.find(["new"])].tolist() == [2]
+    assert read.tombstones
+
+    newcomer.fit(*sources, model=model).save(tmp_path / "m")
+    kept = newcomer.load(tmp_path / "m").dataset
+    assert "n1" in kept.catalog.items
+    assert not kept.tombstones
+    assert (
+        fingerprint(kept.receipts) == fingerprint(Dataset().receipts) != fingerprint(read.receipts)
+    )
+
+
+def test_with_a_budget_no_rating_decides_on_the_scale(tmp_path):
+    spec, model = "fedmf:epsilon=2,rounds=1", tmp_path / "m"
+
+    def shop(rating):
+        ratings = [("user", "item", "rating"), ("a1", "s1", rating)]
+        return write_shop(tmp_path / "shop", interactions=ratings)
+
+    for rating in (1, 5, ""):
+        fit(shop(rating), model, spec)
+        assert newcomer.load(model).dataset.scale == Scale(1, 5)
+    assert "--scale" in fit(shop(7), model, spec, status=2).err
+    fit(shop(7), model, spec, "--scale=0:10")
+    assert newcomer.load(model).dataset.scale == Scale(0, 10)
 
 
 @pytest.mark.parametrize(

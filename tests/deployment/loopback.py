@@ -24,8 +24,8 @@ from newcomer.deployment.node.run import run_node
 from newcomer.deployment.server.catalogue import read_catalogue
 from newcomer.deployment.server.order import Order
 from newcomer.deployment.server.run import Hosting, run_server
+from newcomer.models.federated.anonymity import read_declared, without_people
 from newcomer.models.spec import choose
-from newcomer.recommender.anonymity import without_people
 from newcomer.storage.tensor_file import read_arrays
 
 # Seconds. Nothing takes this long unless it hangs.
@@ -150,7 +150,7 @@ class Loopback:
     def node(self, n, epsilon=None, meddle=lambda _, reply: reply, key=None, host="127.0.0.1"):
         key, state = key or self.keys / f"node-{n}.key", self.folder / f"state-{n}"
         uplink = Meddling(f"{host}:{self.port}", key, state, PATIENCE, meddle=meddle)
-        local = read([self.folder / f"data-{n}"])
+        local = (read_declared if epsilon else read)([self.folder / f"data-{n}"])
         return in_thread(run_node, local, uplink, epsilon, self.folder / f"model-{n}")
 
     def finish(self, *running):

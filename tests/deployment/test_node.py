@@ -1,5 +1,6 @@
 """A node before a server that asks for whatever it likes. No network is needed."""
 
+import os
 from dataclasses import replace
 
 import dp_accounting as dp
@@ -11,6 +12,7 @@ from deployment.loopback import briefing_for
 from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.core.ids import Ids
 from newcomer.core.scale import Scale
+from newcomer.core.table import Table
 from newcomer.data.writing import write_folder
 from newcomer.deployment.blueprint import Blueprint
 from newcomer.deployment.faults import NodeFaultError
@@ -19,7 +21,8 @@ from newcomer.deployment.node.discretion import Discretion
 from newcomer.deployment.node.memory import NodeMemory, claimed
 from newcomer.deployment.node.participant import Participant
 from newcomer.deployment.records import RELEASE
-from newcomer.deployment.replies import Enrolment, Marks, Reply, Sums
+from newcomer.deployment.replies import Enrolment, Introduction, Marks, Reply, Sums
+from newcomer.models.spec import choose
 from planted import planted
 
 DATA = planted(30, 40, rated=True)
@@ -52,8 +55,9 @@ def test_the_budget_holds_over_restarts_more_rounds_and_new_runs(tmp_path):
         claims, sums = asked(joined(tmp_path, briefing, 2), briefing, round)
         assert np.std(sums["item"]) == pytest.approx(claims.noise, rel=0.15)
         noises.append(claims.noise)
-    event = dp.ComposedDpEvent([dp.GaussianDpEvent(noise) for noise in noises])
-    assert 1.7 < dp.pld.PLDAccountant().compose(event).get_epsilon(1e-6) <= 2
+    # A replaced user moves a sum by two clips, and the count of clients has cost 0.04.
+    event = dp.ComposedDpEvent([dp.GaussianDpEvent(noise / 2) for noise in noises])
+    assert 1.95 < dp.pld.PLDAccountant().compose(event).get_epsilon(1e-6) <= 1.96
 
     with pytest.warns(NewcomerWarning, match="round 4 gets no update"):
         assert asked(joined(tmp_path, briefing, 2), briefing, 3) == (Sums(), {})
@@ -81,12 +85,75 @@ def test_the_server_cannot_raise_the_share_that_was_paid_for(tmp_path):
     assert [each.weight for each in claims] == [6, 6]
 
 
-def test_a_noisy_node_gives_no_census_and_no_count_that_depends_on_the_catalogue(tmp_path):
-    one_item = replace(DATA, catalog=DATA.catalog.take(np.arange(1)))
-    briefing, node = briefing_for(one_item), started(tmp_path, 2)
-    with pytest.warns(NewcomerWarning, match="Skipped"):
-        assert Enrolment.opened(node.reply_to(briefing.sealed()))[0].clients == len(DATA.users)
+def counted(node, briefing):
+    return Enrolment.opened(node.reply_to(briefing.sealed()))[0].clients
+
+
+def test_a_noisy_node_gives_no_census_and_one_noisy_count_for_a_run(tmp_path):
+    briefing, counts = briefing_for(DATA), set()
+    for folder in map(tmp_path.joinpath, "abcdefghijklmnopqrst"):
+        folder.mkdir()
+        node = started(folder, 8)
+        assert Introduction.opened(node.reply_to(RollCall().sealed()))[0].users == 0
+        counts.add(count := counted(node, briefing))
+        assert counted(started(folder, 8), briefing) == count
+    assert len(counts) > 1
+    assert NodeMemory.load(folder).ledger.spent() == pytest.approx(0.16)
     assert asked(node, briefing, task="census") == (Sums(), {})
+
+
+@pytest.mark.slow
+def test_a_server_that_asks_for_counts_between_rounds_gets_no_more_than_the_budget(tmp_path):
+    briefing = briefing_for(DATA, "fedmf:rounds=4")
+    node = started(tmp_path, 2)
+    for round in range(4):
+        for run in ("another", briefing.run):
+            counted(node, replace(briefing, run=run))
+        asked(node, briefing, round)
+    ledger = NodeMemory.load(tmp_path).ledger
+    event = dp.ComposedDpEvent([dp.GaussianDpEvent(each.noise / 2) for each in ledger.releases])
+    assert ledger.counting > 0.15
+    assert 1.99 < ledger.counting + dp.pld.PLDAccountant().compose(event).get_epsilon(1e-6) <= 2
+
+
+def test_a_noisy_node_does_not_stop_for_what_its_users_did(tmp_path):
+    """Else a catalogue of one item, or a scorer that lacks one, would ask whether anyone met it."""
+    untitled = replace(DATA, catalog=replace(DATA.catalog, attributes=Table(40)))
+    rare = replace(DATA, catalog=replace(DATA.catalog.take(np.arange(1)), items=Ids(("rare",))))
+    with pytest.warns(NewcomerWarning, match="Skipped 480 of 480|Nobody here"):
+        node = joined(tmp_path, briefing := briefing_for(rare, "fedmf", "rating"), 2, untitled)
+    assert asked(node, briefing)[1]["item"].all()
+
+    node = joined(tmp_path, briefing_for(DATA, "fedmf", "rating"), 2)
+    short = choose("fedmf:rounds=1", task="rating").fit(planted(4, 8, 1, rated=True))
+    assert Marks.opened(node.reply_to(Standing(1, short).sealed()))[0].count == 0
+
+    fives = replace(DATA, profiles=DATA.profiles.where(DATA.profiles.ratings == 5))
+    for data in (DATA, fives):
+        with pytest.raises(InputError, match="the rating 1 is outside the server's 2 to 5"):
+            joined(tmp_path, briefing_for(replace(DATA, scale=Scale(2, 5))), 2, data)
+
+
+def test_a_charge_would_outlast_a_power_cut_before_its_reply_leaves(tmp_path, monkeypatch):
+    state, briefing, synced = tmp_path / "new" / "state", briefing_for(DATA, "fedmf"), []
+
+    def fsync(descriptor):
+        """Notes each folder, and the rounds that the budget's file has paid for by then."""
+        for folder in (tmp_path, state.parent, state):
+            if os.path.samestat(os.fstat(descriptor), folder.stat()):
+                releases = NodeMemory.load(state).ledger.releases
+                synced.append((folder, sum(each.count for each in releases)))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with claimed(state):
+        assert {(tmp_path, 0), (state.parent, 0)} <= set(synced)
+        node = joined(state, briefing, 2)
+        assert synced[-1] == (state, 0)
+        asked(node, briefing)
+        assert synced[-1] == (state, 1)
+        monkeypatch.setattr(os, "fsync", lambda _: os.close(-1))
+        with pytest.raises(InputError, match="cannot be written"):
+            asked(node, briefing, 1)
 
 
 @pytest.mark.parametrize("poison", [np.nan, np.inf, 1e30])
@@ -182,7 +249,7 @@ def test_both_sides_name_a_difference_of_releases(tmp_path):
 
 
 def test_a_letter_that_names_an_unknown_class_is_refused(tmp_path):
-    letter = RollCall().sealed().replace(b"RollCall", b"Anything")
+    letter = RollCall().sealed().replace(b"message/hello", b"message/other")
     with pytest.raises(InputError, match="cannot be read"):
         started(tmp_path).reply_to(letter)
 

@@ -90,7 +90,9 @@ def test_the_nodes_agree_on_columns_a_scale_and_a_recipe():
         Introduction(users=2, columns={"job": "category"}, scale=(0.5, 5), epsilon=1),
     ]
     briefing = ORDER.briefing(planted(), nodes)
-    assert briefing.public.hashing.columns == {"age": "number", "job": "category"}
+    assert briefing.public.hashing.columns == {"age": "mixed", "job": "mixed"}
+    bare = ORDER.briefing(planted(), [node.model_copy(update={"epsilon": None}) for node in nodes])
+    assert bare.public.hashing.columns == {"age": "number", "job": "category"}
     assert (briefing.dataset.scale, briefing.model.epsilon) == (Scale(0.5, 5), 3)
     told = replace(ORDER, scale=(0, 10), liked_from=8)
     assert told.briefing(planted(), nodes).dataset.scale == Scale(0, 10, 8)

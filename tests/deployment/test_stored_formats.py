@@ -1,7 +1,8 @@
 """Files in `format-1/` are never written again: every later release must go on from them.
 
 They were copied during round 4 of `SPEC` on the shop, with one node. `noisy-state` is from a second
-run, in which that node had an epsilon of 4.
+run, in which that node had an epsilon of 4, and `noisy-run` is both sides of a third like it.
+`noisy-model` is from `fit`, with an epsilon of 8 and `trust=nobody`.
 """
 
 import shutil
@@ -9,8 +10,12 @@ from pathlib import Path
 
 import pytest
 
+import newcomer
+from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.data.reading import read
+from newcomer.deployment.node.discretion import Discretion
 from newcomer.deployment.node.memory import NodeMemory
+from newcomer.models.spec import choose
 from shop import write_shop
 
 KEPT = Path(__file__).with_name("format-1")
@@ -30,10 +35,32 @@ def test_a_run_resumes_from_a_checkpoint_of_format_1(loopback, tmp_path, capsys)
     assert NodeMemory.load(tmp_path / "state-1").run == before.run
 
 
-def test_a_ledger_of_format_1_remembers_what_was_spent():
-    ledger = NodeMemory.load(KEPT / "noisy-state").ledger
-    assert (ledger.epsilon, ledger.left, ledger.releases[0].count) == (4, 2, 4)
-    for _ in range(2):
-        ledger = ledger.charged(4, ledger.run, 1.0, 1)
-    assert ledger.spent() == pytest.approx(4, rel=0.002)
-    assert ledger.charged(4, "another run", 1.0, 1) is None
+def test_a_ledger_of_format_1_claims_no_epsilon_and_refills_nothing(tmp_path):
+    shutil.copytree(KEPT / "noisy-state", tmp_path, dirs_exist_ok=True)
+    with pytest.warns(NewcomerWarning, match="No epsilon holds for what this node sent earlier"):
+        discretion = Discretion(tmp_path, 4)
+    assert discretion.memory.ledger.releases[0].count == 4
+    # Four of its six rounds had too little noise to go on within the same epsilon.
+    with pytest.raises(InputError, match="used up"):
+        discretion.check_budget(discretion.memory.run)
+
+
+def test_a_model_file_of_format_1_claims_no_epsilon():
+    with pytest.warns(NewcomerWarning, match="epsilon 8 by a release in which that did not hold"):
+        shop = newcomer.load(KEPT / "noisy-model")
+    assert shop.model == choose(SPEC)
+    assert len(shop.recommend(liked=["s1"])) == 10
+
+
+@pytest.mark.slow
+def test_a_run_with_noise_resumes_from_format_1_and_claims_no_epsilon(loopback, tmp_path):
+    federation = loopback(nodes=1, dataset=read([write_shop(tmp_path / "shop")]))
+    shutil.copytree(KEPT / "noisy-run", tmp_path, dirs_exist_ok=True)
+    server = federation.server_command(SPEC)
+    node = federation.node_command(1, "--epsilon", 12, "--state", tmp_path / "state-1")
+    server.ends()
+    node.ends()
+    assert "Resuming after round 3 of 6" in server.said
+    assert "No privacy budget holds" in server.said
+    assert "so far: 12.00. No epsilon holds for what this node sent earlier" in node.said
+    assert newcomer.load(federation.out).model.epsilon is None

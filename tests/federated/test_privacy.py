@@ -7,9 +7,12 @@ from scipy import stats
 
 from newcomer.federated.accountant import calibrated, noise_multiplier
 from newcomer.federated.audit import _success
-from newcomer.federated.messages import Report
-from newcomer.federated.privacy import Laplace, NoiseOnClients, NoiseOnServer
+from newcomer.federated.dice import Dice
+from newcomer.federated.messages import Report, Request
+from newcomer.federated.privacy import Laplace, NoiseOnClients, NoiseOnServer, noisy_count
 from newcomer.federated.update import Dense, Rows, Update
+from newcomer.models.spec import choose
+from planted import planted
 
 # The noise cannot be seeded, so each test of its distribution is wrong once in a billion runs.
 UNLUCKY = 1e-9
@@ -52,10 +55,23 @@ def test_a_trusted_server_releases_nothing_of_who_took_part():
 
 
 def test_secret_sampling_ignores_the_seed():
-    privacy, turns = NoiseOnServer(1, 1, 1), np.zeros(10_000, np.int64)
-    one, other = (privacy.sample(turns, 0.2, np.random.default_rng(0)) for _ in range(2))
+    privacy, dice = NoiseOnServer(1, 1, 1), Dice.each(0, 10_000)
+    one, other = (privacy.sample(Request("train", {}, 0.2), dice) for _ in range(2))
     assert not np.array_equal(one, other)
     assert stats.binomtest(len(one), 10_000, 0.2).pvalue > UNLUCKY
+
+
+@pytest.mark.parametrize("share", [0.013, 0.1, 0.37, 1])
+def test_no_client_gets_more_turns_than_were_accounted_for(share):
+    privacy, dice, turns = NoiseOnClients(1, 1), Dice.each(0, 1000), np.zeros(1000)
+    for round in range(200):
+        turns[privacy.sample(Request("train", {}, share, round), dice)] += 1
+    assert math.floor(200 * share) <= turns.min() <= turns.max() <= math.ceil(200 * share)
+
+
+def test_a_count_gets_laplace_noise():
+    errors = np.array([noisy_count(10**6, 1e-3) - 10**6 for _ in range(5000)])
+    assert stats.kstest(errors * 1e-3, "laplace").pvalue > UNLUCKY
 
 
 def test_laplace_noise_covers_its_own_parts_alone():
@@ -77,17 +93,35 @@ def test_noise_on_clients_is_enough_by_the_closed_form_and_not_much_more(epsilon
     privacy = calibrated(
         epsilon, 1e-6, trust="nobody", clip=3, population=95, share=0.1, rounds=200
     )
-    # Ten clients a round is 22 turns at most, and two updates are two clips apart at most.
-    noise = privacy.deviation / (2 * 3) / math.sqrt(22)
-    assert gaussian_delta(epsilon, noise) <= 1e-6 < gaussian_delta(epsilon, 0.85 * noise)
+    # A tenth of the rounds is 20 turns, and two updates are two clips apart at most.
+    noise = privacy.deviation / (2 * 3) / math.sqrt(20)
+    assert gaussian_delta(epsilon, noise) <= 1e-6 < gaussian_delta(epsilon, 0.99 * noise)
 
 
-def test_noise_on_the_server_is_enough_by_a_tighter_accountant():
-    import dp_accounting as dp
+def subsampled_delta(epsilon, chance, noise, count, ours, theirs):
+    """By simulating runs in which a user's update is `ours`, against one where it is `theirs`."""
+    rng = np.random.default_rng(0)
+    seen = rng.normal(0, noise, (100_000, count)) + ours * (rng.random((100_000, count)) < chance)
 
-    release = dp.PoissonSampledDpEvent(0.1, dp.GaussianDpEvent(noise_multiplier(4, 1e-6, 0.1, 200)))
-    tight = dp.pld.PLDAccountant(value_discretization_interval=1e-3).compose(release, 200)
-    assert 3.4 < tight.get_epsilon(1e-6) <= 4
+    def likelihood(update):
+        return np.log(1 - chance + chance * np.exp((2 * seen - update) * update / 2 / noise**2))
+
+    losses = (likelihood(ours) - likelihood(theirs)).sum(axis=1)
+    return np.maximum(1 - np.exp(epsilon - losses), 0).mean()
+
+
+def test_noise_on_the_server_covers_a_user_who_is_replaced_added_or_removed():
+    terms = 2, 0.2, noise_multiplier(2, 0.01, 0.2, 30), 30
+    assert subsampled_delta(*terms, 1, -1) == pytest.approx(0.01, rel=0.1)
+    assert max(subsampled_delta(*terms, 1, 0), subsampled_delta(*terms, 0, 1)) < 0.01
+
+
+def test_a_model_shows_a_noisy_count_of_its_users_and_pays_for_it():
+    model, data = choose("fedmf:rounds=1,share=1,epsilon=2"), planted()
+    assert len({model.fit(data).traffic.answers for _ in range(8)}) > 1
+    # One release for everyone is one Gaussian, and a replaced user moves it by two clips.
+    noise = model.privacy(len(data.users)).deviation / 2
+    assert gaussian_delta(2 - 0.04, noise) == pytest.approx(1e-6, rel=0.02)
 
 
 def test_the_audit_s_auc_is_scikit_learn_s():

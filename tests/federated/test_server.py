@@ -9,10 +9,12 @@ import torch
 from newcomer.core.errors import InputError
 from newcomer.core.profiles import Profiles
 from newcomer.federated.descent import Descent, LocalSteps
+from newcomer.federated.dice import Dice
 from newcomer.federated.messages import TRAIN
-from newcomer.federated.privacy import Privacy
+from newcomer.federated.privacy import Privacy, by_turns
 from newcomer.federated.server import Schedule, Server
 from newcomer.federated.simulator import Simulator
+from newcomer.federated.task import Clients
 from newcomer.federated.traffic import Traffic
 from newcomer.numeric.padding import padded
 
@@ -30,8 +32,13 @@ class Pull(Descent):
         return lambda copies: (ones * (copies.whole("x") - values) ** 2).sum(1) / 2
 
 
+def simulated(steps):
+    clients = Clients(Profiles.liking(HISTORIES), Dice.each(0, len(HISTORIES)))
+    return Simulator({TRAIN: Pull(steps)}, clients, Privacy(), 0, len(clients))
+
+
 def trained(steps, schedule):
-    server = Server(Simulator({TRAIN: Pull(steps)}, Profiles.liking(HISTORIES), Privacy(), 0))
+    server = Server(simulated(steps))
     server.publish({"x": np.array([4.0]), "constant": np.array([1e6, 0.0])})
     assert list(server.train(schedule)) == list(range(1, schedule.rounds + 1))
     return server
@@ -64,14 +71,14 @@ def test_a_run_that_diverges_stops(rate):
 def test_clients_take_turns_evenly():
     turns, rng = np.zeros(37, np.int64), np.random.default_rng(0)
     for _ in range(50):
-        turns[Privacy().sample(turns, 0.3, rng)] += 1
+        turns[by_turns(turns, 0.3, rng)] += 1
         assert np.ptp(turns) <= 1
     assert turns.sum() == 50 * 11
 
 
 def test_a_resumed_server_ends_where_it_would_have():
     schedule = Schedule(6, 1, 0.1)
-    simulator = Simulator({TRAIN: Pull(LocalSteps())}, Profiles.liking(HISTORIES), Privacy(), 0)
+    simulator = simulated(LocalSteps())
     first = Server(simulator)
     first.publish({"x": np.array([4.0]), "constant": np.array([1e6, 0.0])})
     next(done for done in first.train(schedule) if done == 3)

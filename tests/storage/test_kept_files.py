@@ -18,7 +18,7 @@ import pytest
 import newcomer
 from newcomer.core.catalog import TextVectors
 from newcomer.models import registry
-from newcomer.recommender.anonymity import without_people
+from newcomer.models.federated.anonymity import without_people
 from newcomer.recommender.recommender import Recommender
 from planted import planted
 

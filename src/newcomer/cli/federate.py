@@ -137,6 +137,7 @@ def node(
     from newcomer.data.reading import read
     from newcomer.deployment.flower.uplink import Uplink, address_in
     from newcomer.deployment.keys import NodeKey
+    from newcomer.models.federated.anonymity import read_declared
 
     if no_noise == (epsilon is not None):
         cure = "Give --epsilon E to protect each user, or --no-noise if you trust the server."
@@ -145,11 +146,15 @@ def node(
     NodeKey.read(key)
     check_output(out, *sources, key)
     uplink = Uplink(address_in(server), key, state or Path(f"{key.resolve()}.state"), wait)
-    local = read(sources, **reading)
+    local = (read_declared if epsilon else read)(sources, **reading)
+    from newcomer.deployment.node.discretion import UNCOVERED
+    from newcomer.deployment.node.memory import NodeMemory
     from newcomer.deployment.node.run import run_node
 
     spent = run_node(local, uplink, epsilon, out)
     noise = "No noise was added." if spent is None else f"Epsilon spent so far: {spent:.2f}."
+    if epsilon and NodeMemory.load(uplink.folder).ledger.has_sent_bare:
+        noise += f" {UNCOVERED}"
     advice = "It holds no user: `newcomer add` makes a private copy that knows yours."
     conclude(f"{noise}\nWrote {out}. {advice}", out)
 
@@ -178,16 +183,16 @@ def demo(
     order = _order(model, task, rounds, seed, text_model, hold_out, reading)
     from newcomer.data.reading import read
     from newcomer.deployment.demo import Demo, DemoFailedError
+    from newcomer.models.federated.anonymity import read_private
     from newcomer.recommender.fitting import check_enough
 
-    start, dataset = time.monotonic(), read(sources, **reading)
+    start, dataset = time.monotonic(), (read_private if epsilon else read)(sources, **reading)
     check_enough(dataset, order.model)
     ends = _flags(scale=dataset.scale and f"{dataset.scale.low}:{dataset.scale.high}")
     chosen = _flags(model=model, task=task, rounds=rounds, seed=seed, hold_out=hold_out)
     chosen += _flags(text_model=text_model, liked_from=order.liked_from)
-    members = Demo(
-        _PROGRAM, nodes, chosen + ends, (_flags(epsilon=epsilon) or ["--no-noise"]) + ends
-    )
+    noise = _flags(epsilon=epsilon) or ["--no-noise"]
+    members = Demo(_PROGRAM, nodes, chosen + ends, noise + ends, noisy=epsilon is not None)
     try:
         recommender = members.run(dataset, order.model.task, out)
     except DemoFailedError as failure:
@@ -243,7 +248,7 @@ def _check_out(out: Path, *sources: Path, keys: Path | None = None) -> None:
 
 def _conclude(recommender: "Recommender", start: float, out: Path) -> None:
     model, seconds = recommender.model, time.monotonic() - start
-    privacy = "No privacy budget holds: the server could tell what a node without noise has met."
+    privacy = "No privacy budget holds: the server could tell what a node without one has met."
     if epsilon := model.model_dump()["epsilon"]:
         privacy = f"Every node added its own noise, within epsilon {epsilon:g} for each user."
     items = f"Items: {len(recommender.dataset.catalog):,}. The model holds no user."

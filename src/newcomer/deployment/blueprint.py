@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from newcomer.deployment.letters import Briefing
+from newcomer.federated.dice import Dice
 from newcomer.federated.messages import Request, Tensors
 from newcomer.federated.privacy import Privacy
 from newcomer.federated.server import Server
 from newcomer.federated.simulator import Simulator
-from newcomer.federated.task import Bounds
+from newcomer.federated.task import Bounds, Clients
 from newcomer.storage.packing import Arrays
 
 Shapes = dict[str, tuple[int, ...]]
@@ -23,7 +24,8 @@ class Blueprint:
     def __init__(self, briefing: Briefing) -> None:
         self._model, self._public = briefing.model, briefing.public
         self.tasks = self._model.local_tasks(self._public)
-        self._nobody = Simulator(self.tasks, briefing.dataset.profiles, Privacy(), 0)
+        nobody = Clients(briefing.dataset.profiles, Dice.alike(0))
+        self._nobody = Simulator(self.tasks, nobody, Privacy(), 0, 0)
         self._sums: dict[str, Shapes] = {}
 
     @cached_property

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
@@ -22,8 +23,9 @@ from newcomer.deployment.keys import make_keys
 from newcomer.deployment.processes import stop
 from newcomer.deployment.records import digest
 from newcomer.deployment.status import note
+from newcomer.federated.dice import Dice
+from newcomer.models.federated.anonymity import without_people
 from newcomer.models.federated.public import Public
-from newcomer.recommender.anonymity import without_people
 from newcomer.recommender.recommender import Recommender, load
 
 _RESTARTS, _GLANCE_SECONDS, _LAST_WORDS_SECONDS = 3, 0.2, 5
@@ -72,6 +74,7 @@ class Demo:
     nodes: int
     server_flags: Sequence[str]
     node_flags: Sequence[str]
+    noisy: bool
 
     def run(self, dataset: Dataset, task: Task, out: Path) -> Recommender:
         """Its folder is removed, unless the run is interrupted: then it is resumed from there."""
@@ -89,7 +92,6 @@ class Demo:
         return recommender
 
     def _prepare(self, dataset: Dataset, task: Task, folder: Path) -> None:
-        """Nodes get runs of users in their order, so that each has the dice that `fit` gives it."""
         clients = Public.of(dataset, task).feedback.events(dataset.profiles).lengths.nonzero()[0]
         if self.nodes > len(clients):
             cause = f"there are {self.nodes} nodes, and only {len(clients)} users to learn from"
@@ -108,11 +110,21 @@ class Demo:
         (folder / "catalogue" / "interactions.csv").unlink()
         items = dataset.catalog.items
         bare = Catalog(items, Table(len(items)))
-        for number, users in enumerate(np.array_split(clients, self.nodes), 1):
+        for number, users in enumerate(self._shares(dataset, clients), 1):
             write_folder(
                 replace(dataset.take_users(users), catalog=bare), folder / f"node-{number}"
             )
         (folder / _STAMP).write_text(stamp)
+
+    def _shares(self, dataset: Dataset, clients: Ints) -> list[Ints]:
+        """Runs of the users, so that each has the dice that `fit` gives it.
+
+        With noise they go by id, or one user's leaving would move others to another node.
+        """
+        if not self.noisy:
+            return np.array_split(clients, self.nodes)
+        homes = Dice.by_id(0, dataset.users).to("node").keys % self.nodes
+        return [np.flatnonzero(homes == node) for node in range(self.nodes)]
 
     def _members(self, folder: Path) -> list[_Member]:
         with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -39,13 +39,17 @@ class RollCall(Letter):
 
 @dataclass(frozen=True, eq=False)
 class Briefing(Letter):
-    """What a run trains, on a data set that has no people. Asks for an `Enrolment`."""
+    """What a run trains, on a data set that has no people. Asks for an `Enrolment`.
+
+    If it `is_private`, it was made from the introductions of nodes with a budget alone.
+    """
 
     run: str
     name: str
     settings: dict[str, Any]
     dataset: Dataset
     hold_out: float
+    is_private: bool = False
 
     @cached_property
     def model(self) -> FederatedModel:
@@ -57,15 +61,15 @@ class Briefing(Letter):
 
     @cached_property
     def public(self) -> Public:
-        return Public.of(self.dataset, self.model.task)
+        return self.model.public(self.dataset)
 
 
 @dataclass(frozen=True, eq=False)
 class Assignment(Letter):
     """A `Request` for the `asked` of a node's clients. Asks for `Sums`.
 
-    `first` is the place of its first client among everyone's, which decides their dice. `heard`
-    is for the node's progress: how many nodes answered last time.
+    `first` is the place of its first client among everyone's, which decides their dice if it adds
+    no noise. `heard` is for the node's progress: how many nodes answered last time.
     """
 
     task: str

@@ -36,7 +36,10 @@ class Reply(BaseModel):
 
 
 class Introduction(Reply):
-    """The names and kinds of its users' columns, the ends of its rating scale, and its budget."""
+    """The names and kinds of its users' columns, the ends of its rating scale, and its budget.
+
+    With a budget, `users` is 0 and every kind is "category".
+    """
 
     users: Users
     columns: dict[str, Kind] = Field(max_length=1000)
@@ -45,6 +48,8 @@ class Introduction(Reply):
 
 
 class Enrolment(Reply):
+    """With a budget, `clients` has noise in it."""
+
     clients: Users
     epsilon: Epsilon | None
 

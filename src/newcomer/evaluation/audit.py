@@ -13,7 +13,6 @@ from newcomer.core.progress import progress
 from newcomer.federated.audit import CuriousServer, Exposure
 from newcomer.federated.server import Server
 from newcomer.models.federated.model import FederatedModel
-from newcomer.models.federated.public import Public
 from newcomer.models.spec import choose
 
 _CLIENTS, _EPSILON = 100, 8.0
@@ -37,8 +36,8 @@ def variants(model: Model, epsilons: Sequence[float]) -> list[FederatedModel]:
 
 def audit(model: FederatedModel, dataset: Dataset) -> tuple[Exposure, Exposure]:
     """What one update gives away, and what the items' popularity would without any update."""
-    public = Public.of(dataset, model.task)
-    curious, halfway = CuriousServer(model.simulator(public, dataset.profiles)), model.rounds // 2
+    public = model.public(dataset)
+    curious, halfway = CuriousServer(model.simulator(public, dataset)), model.rounds // 2
     with progress(f"Training {model.name}", halfway + 1, "round") as bar:
         for _ in islice(model.train(public, Server(curious)), halfway + 1):
             bar.update()

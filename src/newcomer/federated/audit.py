@@ -41,10 +41,10 @@ class CuriousServer:
         """
         rng, found = np.random.default_rng(seed), dict[str, list[tuple[float, float]]]()
         blind = found.setdefault("popularity", [])
-        for client in rng.permutation(self.population).tolist():
+        for client in rng.permutation(len(self._simulator)).tolist():
             touched = np.isin(np.arange(len(popularity)), self._simulator.items_of(client))
             report = self._simulator.ask_one(self._latest, client)
-            if report.clients and not touched.all():
+            if report.clients and touched.any() and not touched.all():
                 blind.append(_success(popularity, touched, rng))
                 for name, guess in _guesses(report.sums, len(popularity)):
                     found.setdefault(name, []).append(_success(guess, touched, rng))

@@ -1,5 +1,6 @@
 """Random numbers that each client draws for itself, whoever else is in its batch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,14 @@ class Dice:
 
     @classmethod
     def each(cls, seed: int, count: int) -> "Dice":
+        """By position, so that an update without noise gives no way to test a guessed id."""
         return cls(_spread(np.array(seed, np.uint64)[np.newaxis], count)[0])
+
+    @classmethod
+    def by_id(cls, seed: int, users: Iterable[str]) -> "Dice":
+        """For a privacy budget, which needs each user's draws to depend on no other user."""
+        keys = (xxh3_64_intdigest(user.encode(errors="surrogatepass"), seed) for user in users)
+        return cls(np.fromiter(keys, np.uint64))
 
     @classmethod
     def alike(cls, count: int) -> "Dice":

@@ -16,13 +16,23 @@ _EVENTS_AT_ONCE, _PAIRS_AT_ONCE, _FEWEST_AT_ONCE = 16_000, 400_000, 32
 
 
 def answer(
-    task: LocalTask, request: Request, clients: Clients, asked: Ints, privacy: Privacy
+    task: LocalTask,
+    request: Request,
+    clients: Clients,
+    asked: Ints,
+    privacy: Privacy,
+    *,
+    batched: bool = True,
 ) -> Report:
-    """The report of the `asked` clients, whose private parameters change in place."""
+    """The report of the `asked` clients, whose private parameters change in place.
+
+    A batch is padded to its longest history. With parameters that overflow, the padding spoils an
+    update, and so one client decides on another's. Where the server is not trusted, do not batch.
+    """
     request = task.received(request)
     asked = asked[task.takes_part(request, clients.dice.take(asked))]
     tallest = max((len(values) for values in request.shared.values()), default=1)
-    most = max(_PAIRS_AT_ONCE // max(tallest, 1), _FEWEST_AT_ONCE)
+    most = max(_PAIRS_AT_ONCE // max(tallest, 1), _FEWEST_AT_ONCE) if batched else 1
     sums: Tensors = {}
     totals, sent = np.zeros(2), 0
     for batch in by_length(clients.profiles.lengths[asked], most, _EVENTS_AT_ONCE):

@@ -2,6 +2,7 @@
 
 import math
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -10,17 +11,13 @@ import torch
 from torch import Tensor
 
 from newcomer.core.arrays import Ints
-from newcomer.federated.messages import Report, Tensors, size_of
+from newcomer.federated.dice import Dice
+from newcomer.federated.messages import Report, Request, Tensors, size_of
 from newcomer.federated.update import NUMBER_BYTES, Update
 
 
 class Privacy:
     """None: histories stay with their owners, but their updates are sent as they are."""
-
-    def sample(self, turns: Ints, share: float, rng: np.random.Generator) -> Ints:
-        """The clients of a round: by lot, among those that have had the fewest `turns`."""
-        order = np.argsort(turns + rng.random(len(turns)))
-        return np.sort(order[: cohort(len(turns), share)])
 
     def scales(self, update: Update) -> Tensors:
         """What each part of each client's update is multiplied by, before they are summed."""
@@ -85,11 +82,15 @@ class Laplace(Privacy):
 
 
 @dataclass(frozen=True)
-class Gaussian(Privacy):
+class Gaussian(Privacy, ABC):
     """Each client's whole update is clipped to the length `clip`, and each counts the same."""
 
     clip: float
     deviation: float
+
+    @abstractmethod
+    def sample(self, request: Request, dice: Dice) -> Ints:
+        """The clients of a round. Whether one is among them depends on no other."""
 
     def scales(self, update: Update) -> Tensors:
         return dict.fromkeys(update.parts, _limit(update.lengths(), self.clip))
@@ -105,6 +106,12 @@ class Gaussian(Privacy):
 class NoiseOnClients(Gaussian):
     """Every client adds its own noise to every number, so nobody has to be trusted."""
 
+    def sample(self, request: Request, dice: Dice) -> Ints:
+        """Each client's turn comes at even intervals, from a start of its own."""
+        start = dice.to("turns").uniform().astype(np.float64)
+        before, after = (np.floor(start + (request.round + n) * request.share) for n in (0, 1))
+        return np.flatnonzero(after > before)
+
     def released(self, report: Report) -> Report:
         return self._noised(report, report.clients, report.clients)
 
@@ -115,9 +122,9 @@ class NoiseOnServer(Gaussian):
 
     expected: float
 
-    def sample(self, turns: Ints, share: float, rng: np.random.Generator) -> Ints:
+    def sample(self, request: Request, dice: Dice) -> Ints:
         """The accountant counts on each client's own secret coin."""
-        return np.flatnonzero(_uniform(len(turns)) < share)
+        return np.flatnonzero(_uniform(len(dice.keys)) < request.share)
 
     def released(self, report: Report) -> Report:
         return self._noised(report, 1, self.expected)
@@ -126,8 +133,16 @@ class NoiseOnServer(Gaussian):
         return NoiseOnClients(self.clip, 0.0)
 
 
-def cohort(population: int, share: float) -> int:
-    return min(max(round(population * share), 1), population)
+def by_turns(turns: Ints, share: float, rng: np.random.Generator) -> Ints:
+    """The clients of a round without a budget: by lot, among those with the fewest `turns`."""
+    order = np.argsort(turns + rng.random(len(turns)))
+    return np.sort(order[: max(round(len(turns) * share), 1)])
+
+
+def noisy_count(count: int, epsilon: float) -> int:
+    """By the Laplace mechanism, for a count that one user changes by 1 at most."""
+    up, down = -np.log(_uniform(2)) / epsilon
+    return max(count + round(float(up - down)), 1)
 
 
 def _limit(norms: Tensor, clip: float) -> Tensor:

@@ -5,29 +5,37 @@ from collections.abc import Mapping
 import numpy as np
 
 from newcomer.core.arrays import Ints
-from newcomer.core.profiles import Profiles
-from newcomer.federated.dice import Dice
 from newcomer.federated.messages import TRAIN, Report, Request
 from newcomer.federated.node import answer
-from newcomer.federated.privacy import Privacy
+from newcomer.federated.privacy import Gaussian, Privacy, by_turns
 from newcomer.federated.task import Clients, LocalTask
 
 
 class Simulator:
-    """A `Federation` with a client for each profile."""
+    """A `Federation` in which the server is told that there are `population` clients."""
 
     def __init__(
-        self, tasks: Mapping[str, LocalTask], profiles: Profiles, privacy: Privacy, seed: int
+        self,
+        tasks: Mapping[str, LocalTask],
+        clients: Clients,
+        privacy: Privacy,
+        seed: int,
+        population: int,
     ) -> None:
-        self.population = len(profiles)
-        self._tasks, self._privacy = tasks, privacy
-        self._clients = Clients(profiles, Dice.each(seed, len(profiles))).prepared_for(tasks[TRAIN])
-        self._turns = np.zeros(len(profiles), np.int64)
+        self.population, self._tasks, self._privacy = population, tasks, privacy
+        self._clients = clients.prepared_for(tasks[TRAIN])
+        self._turns = np.zeros(len(clients), np.int64)
         self._rng = np.random.default_rng(seed)
 
+    def __len__(self) -> int:
+        return len(self._clients)
+
     def ask(self, request: Request) -> Report:
-        asked = self._privacy.sample(self._turns, request.share, self._rng)
-        self._turns[asked] += 1
+        if isinstance(self._privacy, Gaussian):
+            asked = self._privacy.sample(request, self._clients.dice)
+        else:
+            asked = by_turns(self._turns, request.share, self._rng)
+            self._turns[asked] += 1
         return answer(self._tasks[request.task], request, self._clients, asked, self._privacy)
 
     def ask_one(self, request: Request, client: int) -> Report:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
-from typing import Unpack
+from typing import Protocol, Unpack, runtime_checkable
 
 import numpy as np
 
@@ -14,19 +14,28 @@ from newcomer.core.fingerprint import fingerprint
 from newcomer.core.model import Model
 from newcomer.core.scale import LIKE
 from newcomer.core.scorer import Scorer
-from newcomer.data.doubts import fees_in_words, likely_fees
-from newcomer.data.notes import note
 from newcomer.data.options import Reading
 from newcomer.data.reading import read
-from newcomer.data.sources import Source
+from newcomer.data.sources import Source, Sources
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
 from newcomer.models.spec import choose
-from newcomer.recommender.anonymity import by_item_id, without_people
 from newcomer.recommender.checkpoint import Checkpoint
 from newcomer.recommender.recommender import Recommender
 from newcomer.training.crew import Crew, joined
 from newcomer.training.device import CPU, checked
 from newcomer.training.run import DeviceModel, Keeper, Run
+
+
+@runtime_checkable
+class Federated(Protocol):
+    """A model whose file holds no user. It decides what is read, and what of that is kept."""
+
+    def read(self, sources: Sources, reading: Reading) -> Dataset: ...
+
+    def published(self, dataset: Dataset) -> Dataset: ...
+
+    def summary(self, scorer: Scorer) -> str:
+        """What the fit cost, and whom it protects."""
 
 
 def fit(
@@ -62,16 +71,13 @@ def fit(
         raise InputError(f"{chosen.name} cannot be trained by several processes", cure)
     if checkpoint is not None and not scales_out(chosen):
         warn(f"The model {chosen.name} keeps no checkpoint.")
-    dataset = read(sources, **reading)
+    federated = chosen if isinstance(chosen, Federated) else None
+    dataset = federated.read(sources, reading) if federated else read(sources, **reading)
     check_enough(dataset, chosen)
-    if fees := likely_fees(dataset):
-        note(fees_in_words(dataset, fees))
     if chosen.reads_text and text_model is not None:
         dataset = with_text(dataset, str(text_model))
-    if chosen.federated:
-        dataset = by_item_id(dataset)
     scorer = _fitted(chosen, dataset, device, checkpoint, distributed=distributed)
-    return Recommender(chosen, without_people(dataset) if chosen.federated else dataset, scorer)
+    return Recommender(chosen, federated.published(dataset) if federated else dataset, scorer)
 
 
 def scales_out(model: Model) -> bool:

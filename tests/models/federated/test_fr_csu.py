@@ -94,7 +94,7 @@ def test_validators_sit_out_until_they_have_weighed_the_losses():
     data, heard = planted(users=400), []
     model = choose("fr-csu:rounds=10,share=1")
     public = Public.of(data, "ranking")
-    simulator = model.simulator(public, data.profiles)
+    simulator = model.simulator(public, data)
 
     class Listener:
         population = simulator.population
@@ -124,6 +124,12 @@ def test_near_numbers_share_inputs_and_far_ones_do_not():
     assert (inputs @ inputs[0]).tolist() == [3, 1, 0, 0]
 
 
+def test_in_a_mixed_column_each_cell_is_read_by_itself():
+    ages = Table(4, {"age": Column.of("category", ["30", "33.0", "old", "old"])})
+    inputs = Hashing.of(ages, mixed=True).dense(ages)[:, 0]
+    assert (inputs @ inputs[[0, 2]].T).T.tolist() == [[3, 1, 0, 0], [0, 0, 1, 1]]
+
+
 @pytest.mark.parametrize(
     "noise",
     ["epsilon=5", "epsilon=5,trust=nobody", "laplace=1", "laplace=1,recipe=paper,sends=user"],
@@ -137,8 +143,8 @@ def test_noise_never_comes_from_the_seed(noise):
 
 @pytest.mark.parametrize("task", ["ranking", "rating"])
 def test_within_a_budget_nothing_is_asked_but_the_rounds(task):
-    model = choose("fr-csu:rounds=5,share=0.5,epsilon=5", task=task)
-    assert model.fit(planted(users=400, rated=True)).traffic.answers == 5 * 200
+    model = choose("fr-csu:rounds=4,share=0.5,epsilon=5,trust=nobody", task=task)
+    assert model.fit(planted(users=400, rated=True)).traffic.answers == 4 * 200
 
 
 def test_enough_clients_learn_within_a_budget():

@@ -10,11 +10,16 @@ from newcomer.deployment.blueprint import shapes_of
 from newcomer.deployment.letters import Assignment
 from newcomer.deployment.node.cohort import Cohort
 from newcomer.deployment.node.memory import NodeMemory
-from newcomer.deployment.records import digest
+from newcomer.deployment.records import digest, resealed
 from newcomer.deployment.replies import Sums
 from newcomer.federated.messages import TRAIN, Report, as_arrays
 from newcomer.federated.privacy import Clipped, NoiseOnClients, NoiseOnServer, Privacy
 from newcomer.models.federated.model import CLIP
+
+UNCOVERED = (
+    "No epsilon holds for what this node sent earlier, without noise or with a release that added "
+    "too little."
+)
 
 
 class Discretion:
@@ -22,7 +27,7 @@ class Discretion:
         self.epsilon, self._folder = epsilon, folder
         self.memory = NodeMemory.load(folder)
         if epsilon and self.memory.ledger.has_sent_bare:
-            warn("This node has sent updates without noise before. Epsilon does not cover those.")
+            warn(UNCOVERED)
 
     def check_budget(self, run: str) -> None:
         """A run that it has paid for may go on to its end."""
@@ -32,48 +37,58 @@ class Discretion:
             cure = "Give a larger --epsilon, which is the total for all runs of this node."
             raise InputError(cause, cure, self._folder)
 
+    def count(self, cohort: Cohort) -> int:
+        """How many clients the server is told of."""
+        if not self.epsilon:
+            return len(cohort.users)
+        self.check_budget(cohort.briefing.run)
+        ledger = self.memory.ledger.enrolled(self.epsilon, cohort.briefing.run, len(cohort.users))
+        self._keep(replace(self.memory, ledger=ledger))
+        return ledger.clients
+
     def reply(self, cohort: Cohort, letter: Assignment) -> bytes:
         if self.epsilon and letter.task != TRAIN:
             return Sums().sealed()
         # A restarted server may draw other clients for a round. A noisy node draws its own.
-        terms = self.epsilon or letter.asked
-        occasion = digest([cohort.briefing.run, letter.round, len(cohort.users), terms])
+        terms = [self.epsilon] if self.epsilon else [len(cohort.users), letter.asked]
+        occasion = digest([cohort.briefing.run, letter.round, *terms])
         if letter.task == TRAIN and occasion == self.memory.occasion:
-            return self.memory.reply.tobytes()
+            return resealed(self.memory.reply.tobytes())
         if self.epsilon:
-            reply, memory = self._with_noise(cohort, letter, self.epsilon)
+            reply, memory = self._with_noise(cohort, letter)
         else:
             reply, memory = self._bare(cohort, letter)
         if letter.task == TRAIN:
             memory = replace(memory, occasion=occasion, reply=np.frombuffer(reply, np.uint8))
+        self._keep(memory)
+        return reply
+
+    def _keep(self, memory: NodeMemory) -> None:
         memory.save(self._folder)
         self.memory = memory
-        return reply
 
     def _bare(self, cohort: Cohort, letter: Assignment) -> tuple[bytes, NodeMemory]:
         privacy: Privacy = Clipped(cohort.blueprint.bounds(letter.task).length)
         if cohort.briefing.model.epsilon:  # Its users must not outweigh those of the noisy nodes.
             privacy = NoiseOnClients(CLIP, 0.0)
         memory = replace(self.memory, ledger=replace(self.memory.ledger, has_sent_bare=True))
-        report, memory = cohort.answer(letter, privacy, memory, None)
+        report, memory = cohort.answer(letter, privacy, memory)
         return _sealed(report, 0.0), memory
 
-    def _with_noise(
-        self, cohort: Cohort, letter: Assignment, epsilon: float
-    ) -> tuple[bytes, NodeMemory]:
+    def _with_noise(self, cohort: Cohort, letter: Assignment) -> tuple[bytes, NodeMemory]:
         # A table that was cut short would fail if, and only if, someone had met a later item.
         if shapes_of(letter.shared) != cohort.blueprint.shared or not 0 < letter.share <= 1:
             raise InputError("the server sent a round that is not this model's", "Tell its owner.")
         rounds = max(cohort.briefing.model.rounds - letter.round, 1)
-        ledger = self.memory.ledger.charged(epsilon, cohort.briefing.run, letter.share, rounds)
+        ledger = self.memory.ledger.charged(letter.share, rounds)
         if ledger is None:
             warn(f"The budget is used up, so round {letter.round + 1} gets no update.")
             return Sums().sealed(), self.memory
         terms = ledger.releases[-1]
         # To its own users, a node is the server that they trust to add the noise.
-        privacy = NoiseOnServer(CLIP, terms.noise * CLIP, terms.chance * len(cohort.users))
+        privacy = NoiseOnServer(CLIP, terms.noise * CLIP, terms.chance * ledger.clients)
         memory = replace(self.memory, ledger=ledger)
-        report, memory = cohort.answer(letter, privacy, memory, terms.chance)
+        report, memory = cohort.answer(replace(letter, share=terms.chance), privacy, memory)
         return _sealed(report, terms.noise), memory
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from newcomer.core.arrays import Floats
+from newcomer.core.atomic import sync_folder
 from newcomer.core.errors import InputError
 from newcomer.core.ids import Ids
 from newcomer.core.stored import Stored
@@ -48,7 +49,10 @@ class NodeMemory(Stored):
 def claimed(folder: Path) -> Iterator[None]:
     """Two nodes with one ledger would each spend all of it."""
     try:
+        new = [each for each in (folder, *folder.parents) if not each.exists()]
         folder.mkdir(0o700, parents=True, exist_ok=True)
+        for each in new:
+            sync_folder(each.parent)
         lock = (folder / "lock").open("w")
     except OSError as error:
         cure = "Give --state with a folder that may be written to, and keep it between runs."

@@ -1,5 +1,6 @@
 """A node's reply to each kind of letter. This is all that a server can make it do."""
 
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from newcomer.core.dataset import Dataset
@@ -70,27 +71,32 @@ class Participant:
         return Reply().sealed()
 
     def _introduction(self) -> Introduction:
-        local, columns = self._local, self._local.profiles.attributes.columns
+        """With a budget, `local` is from `read_declared`, and no user decides any of this."""
+        local, epsilon = self._local, self._discretion.epsilon
+        columns = local.profiles.attributes.columns.items()
         return Introduction(
-            users=len(local.users),
-            columns={name: column.kind for name, column in columns.items() if column.cells},
+            users=0 if epsilon else len(local.users),
+            columns={name: column.kind for name, column in columns if epsilon or column.cells},
             scale=(local.scale.low, local.scale.high) if local.scale else None,
-            epsilon=self._discretion.epsilon,
+            epsilon=epsilon,
         )
 
     def _enrolment(self, briefing: Briefing) -> Enrolment:
-        self._discretion.check_budget(briefing.run)
         epsilon = self._discretion.epsilon
         self._cohort = Cohort(self._local, briefing, self._name, noisy=epsilon is not None)
+        enrolment = Enrolment(clients=self._discretion.count(self._cohort), epsilon=epsilon)
         items, clients = len(briefing.dataset.catalog), len(self._cohort.users)
         note(f"Joined a run of {briefing.name}. Items: {items:,}, clients here: {clients:,}.")
-        return Enrolment(clients=clients, epsilon=epsilon)
+        return enrolment
 
     def _marks(self, cohort: Cohort, standing: Standing) -> Marks:
         """Under a budget, the marks stay here: they were not paid for."""
         briefing, discretion = cohort.briefing, self._discretion
         items = len(briefing.dataset.catalog)
-        total, count = marked(standing.scorer, cohort.validators, briefing.model.task, items)
+        total, count = 0.0, 0
+        # A server could send a scorer that fails if, and only if, someone has met some item.
+        with suppress(Exception) if discretion.epsilon else nullcontext():
+            total, count = marked(standing.scorer, cohort.validators, briefing.model.task, items)
         spent = discretion.memory.ledger.spent() if discretion.epsilon else None
         marks = Marks.model_construct(total=total, count=float(count), spent=spent)
         self._status.validated(briefing, standing.done, marks)

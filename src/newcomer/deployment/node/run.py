@@ -13,7 +13,7 @@ from newcomer.deployment.status import note
 
 
 def run_node(local: Dataset, uplink: Uplink, epsilon: float | None, out: Path) -> float | None:
-    """Gives the ε that is spent, if there is a budget."""
+    """Gives the ε that is spent, if there is a budget. `local` is then from `read_declared`."""
     if len(local.users) > MOST_USERS:
         raise InputError(f"a node holds {MOST_USERS:,} users at most", "Share them among several.")
     with claimed(uplink.folder):

@@ -8,7 +8,7 @@ from newcomer.core.errors import InputError, some_of, warn
 from newcomer.data.options import Reading
 from newcomer.data.reading import extend
 from newcomer.data.sources import data_files_in
-from newcomer.recommender.anonymity import by_item_id
+from newcomer.models.federated.anonymity import by_item_id
 
 _PUBLIC = ("items.", "graph.", "entities.")
 

@@ -28,8 +28,8 @@ class RemoteFederation:
         budgets, nodes = self._roster.budgets, self._fleet.link.mailboxes
         lots = self._roster.draw([node for node in nodes if node in budgets], request.share)
         totals, shared = self._blueprint.zeros(request), as_arrays(request.shared)
-        gate = self._fleet.link.gate
-        gate.largest_update = max(gate.largest_update, sum(t.nbytes for t in totals.values()))
+        link = self._fleet.link
+        link.largest_update = max(link.largest_update, sum(t.nbytes for t in totals.values()))
 
         def letter(node: str) -> Assignment | None:
             # A node that adds noise draws its own clients, in secret.
@@ -79,4 +79,5 @@ class RemoteFederation:
         enrolment, _ = Enrolment.opened(reply)
         self._roster.enrol(node, enrolment.clients, enrolment.epsilon)
         noise = f"epsilon {enrolment.epsilon:g}" if enrolment.epsilon else "no noise"
-        note(f"{node} has joined. Clients: {enrolment.clients:,}, with {noise}.")
+        about = "about " if enrolment.epsilon else ""
+        note(f"{node} has joined. Clients: {about}{enrolment.clients:,}, with {noise}.")

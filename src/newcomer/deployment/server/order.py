@@ -41,7 +41,8 @@ class Order:
         dataset = Dataset(catalogue.catalog, nobody, scale=self._scale(nodes))
         epsilon = max((node.epsilon for node in nodes if node.epsilon), default=None)
         settings = self.model.model_dump(mode="json") | {"epsilon": epsilon}
-        return Briefing(secrets.token_hex(16), self.model.name, settings, dataset, self.hold_out)
+        run, is_private = secrets.token_hex(16), all(node.epsilon for node in nodes)
+        return Briefing(run, self.model.name, settings, dataset, self.hold_out, is_private)
 
     def _scale(self, nodes: Collection[Introduction]) -> Scale | None:
         """A node with few ratings guesses too small a scale, so the widest guess is taken."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from newcomer.core.arrays import Ints
 from newcomer.core.stored import Stored
-from newcomer.federated.privacy import Privacy
+from newcomer.federated.privacy import by_turns
 
 
 @dataclass(eq=False)
@@ -43,7 +43,7 @@ class Roster(Stored):
         rng = np.random.default_rng()
         rng.bit_generator.state = self.generator
         everyone = np.concatenate([np.zeros(0, np.int64), *(self.turns[node] for node in nodes)])
-        drawn = Privacy().sample(everyone, share, rng)
+        drawn = by_turns(everyone, share, rng)
         self.generator = dict(rng.bit_generator.state)
         lots, first = {}, 0
         for node in nodes:

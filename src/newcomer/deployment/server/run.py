@@ -88,7 +88,8 @@ def _train(
             status.validated(briefing, server.done, federation.validate(server.done, standing()))
         status.advance(briefing, server.done)
 
-    farewell = Farewell(standing(), roster.weakest if roster.weakest < math.inf else None)
+    is_private = briefing.is_private and roster.weakest < math.inf
+    farewell = Farewell(standing(), roster.weakest if is_private else None)
     recommender = farewell.recommender(briefing)
     recommender.save(out)
     members = [n for n, box in mailboxes.items() if box.connection or n in roster.budgets]

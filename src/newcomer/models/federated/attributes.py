@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -18,13 +19,16 @@ _RANGES = ((2, 0.0), (2, 0.5), (128, 0.0))
 
 @dataclass(frozen=True)
 class Hashing(Stored):
-    columns: dict[str, Kind]
+    """In a `mixed` column, each cell is a number or a category by its own looks."""
+
+    columns: dict[str, Kind | Literal["mixed"]]
     size: int = 1024
 
     @classmethod
-    def of(cls, people: Table) -> "Hashing":
+    def of(cls, people: Table, *, mixed: bool = False) -> "Hashing":
         """Free text is left out: it would tell one person from all others."""
-        return cls({name: c.kind for name, c in people.columns.items() if c.kind != "text"})
+        kinds = {name: c.kind for name, c in people.columns.items() if c.kind != "text"}
+        return cls({name: "mixed" if mixed else kind for name, kind in kinds.items()})
 
     def inputs(self, people: Table) -> tuple[Ints, Floats]:
         """Each person's distinct inputs, padded, and a one for each that is no padding."""
@@ -47,7 +51,9 @@ class Hashing(Stored):
         return dense
 
     def _inputs_of(self, name: str, cell: str) -> list[int]:
-        values = _ranges(number_in(cell)) if self.columns[name] == "number" else values_in(cell)
+        kind, number = self.columns[name], number_in(cell)
+        is_number = not math.isnan(number) if kind == "mixed" else kind == "number"
+        values = _ranges(number) if is_number else values_in(cell)
         keys = (f"{name}\0{value}".encode(errors="surrogatepass") for value in values)
         return [xxh3_64_intdigest(key) % self.size for key in keys]
 

@@ -4,18 +4,22 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.memory import Need
-from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
+from newcomer.core.scorer import Scorer
+from newcomer.federated.dice import Dice
 from newcomer.models.federated.public import Public
 from newcomer.models.federated.scorer import FederatedScorer
 from newcomer.training.device import tensors_on
 from newcomer.training.run import PLAIN_RUN, DeviceModel, Run
 
 if TYPE_CHECKING:
+    from newcomer.data.options import Reading
+    from newcomer.data.sources import Sources
     from newcomer.federated.privacy import Privacy
     from newcomer.federated.server import Server
     from newcomer.federated.simulator import Simulator
@@ -92,22 +96,52 @@ class FederatedModel(DeviceModel):
     def train(self, public: Public, server: "Server") -> Rounds:
         """What the server does."""
 
+    def read(self, sources: "Sources", reading: "Reading") -> Dataset:
+        from newcomer.data.reading import read
+        from newcomer.models.federated.anonymity import by_item_id, read_private
+
+        return by_item_id((read_private if self.epsilon else read)(sources, **reading))
+
+    def published(self, dataset: Dataset) -> Dataset:
+        from newcomer.models.federated.anonymity import without_people
+
+        return without_people(dataset)
+
+    def summary(self, scorer: Scorer) -> str:
+        assert isinstance(scorer, FederatedScorer)
+        return f"The model holds no user.\n{scorer.traffic}\n{self.guarantee()}"
+
     def fit(self, dataset: Dataset, run: Run = PLAIN_RUN) -> FederatedScorer:
         from newcomer.federated.server import Server
 
-        public = Public.of(dataset, self.task)
+        public = self.public(dataset)
         with tensors_on(run.device), progress(f"Training {self.name}", self.rounds, "round") as bar:
-            for standing in self.train(public, Server(self.simulator(public, dataset.profiles))):  # noqa: B007
+            for standing in self.train(public, Server(self.simulator(public, dataset))):  # noqa: B007
                 bar.update()
         return standing()
 
-    def simulator(self, public: Public, profiles: Profiles) -> "Simulator":
-        """Someone with no event has nothing to teach, and is no client."""
-        from newcomer.federated.simulator import Simulator
+    def public(self, dataset: Dataset) -> Public:
+        return Public.of(dataset, self.task, private=self.epsilon is not None)
 
-        events = public.feedback.events(profiles)
-        clients = events.take(events.lengths.nonzero()[0])
-        return Simulator(self.local_tasks(public), clients, self.privacy(len(clients)), self.seed)
+    def simulator(self, public: Public, dataset: Dataset) -> "Simulator":
+        from newcomer.federated.accountant import COUNT_SHARE
+        from newcomer.federated.privacy import noisy_count
+        from newcomer.federated.simulator import Simulator
+        from newcomer.federated.task import Clients
+
+        events = public.feedback.events(dataset.profiles)
+        # Someone with no event has nothing to teach. But a server that is not trusted would see
+        # that they stay away.
+        rows = np.flatnonzero((events.lengths > 0) | (self.trust == "nobody"))
+        population = len(rows)
+        if self.epsilon is None:
+            dice = Dice.each(self.seed, len(rows))
+        else:
+            dice = Dice.by_id(self.seed, dataset.users.take(rows))
+            if self.trust == "server":
+                population = noisy_count(population, COUNT_SHARE * self.epsilon)
+        clients, privacy = Clients(events.take(rows), dice), self.privacy(population)
+        return Simulator(self.local_tasks(public), clients, privacy, self.seed, population)
 
     def guarantee(self) -> str:
         if self.epsilon is None:
@@ -118,10 +152,14 @@ class FederatedModel(DeviceModel):
             "server": "The server must be trusted, as it sees the updates before the noise.",
             "nobody": "Nobody has to be trusted, as each client adds its own noise.",
         }
+        public = {
+            "server": "The catalogue and the names of the users' columns",
+            "nobody": "The catalogue, the names of the users' columns and who is a user",
+        }
         budget = f"epsilon {self.epsilon:g} and delta {self.delta:g}"
         return (
             f"Each user is protected with {budget} over the whole run. {trusted[self.trust]}\n"
-            "The list of items and the number of clients are taken to be public."
+            f"{public[self.trust]} are taken to be public."
         )
 
     def share_of(self, population: int) -> float:
@@ -129,13 +167,13 @@ class FederatedModel(DeviceModel):
         return self.share or min(usual, 1.0)
 
     def privacy(self, population: int) -> "Privacy":
-        from newcomer.federated.accountant import calibrated
+        from newcomer.federated.accountant import COUNT_SHARE, calibrated
         from newcomer.federated.privacy import Privacy
 
         if self.epsilon is None:
             return Privacy()
         return calibrated(
-            self.epsilon,
+            self.epsilon * (1 - COUNT_SHARE if self.trust == "server" else 1),
             self.delta,
             trust=self.trust,
             clip=self.clip or CLIP,

@@ -19,8 +19,9 @@ class Public:
     hashing: Hashing
 
     @classmethod
-    def of(cls, dataset: Dataset, task: Task) -> "Public":
-        hashing = Hashing.of(dataset.profiles.attributes)
+    def of(cls, dataset: Dataset, task: Task, *, private: bool = False) -> "Public":
+        """A `private` run does not know the kinds, since one user's cell can change a column's."""
+        hashing = Hashing.of(dataset.profiles.attributes, mixed=private)
         if task == "ranking":
             return cls(dataset.catalog, Clicks(len(dataset.catalog)), hashing)
         if dataset.scale is None:

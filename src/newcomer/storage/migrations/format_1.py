@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from newcomer.storage.migrations.federated import without_budget
+
 _TAGS = {
     "Ids": "ids",
     "Column": "column",
@@ -96,7 +98,10 @@ _TAGS = {
 
 
 def model_contents(contents: dict[str, Any]) -> dict[str, Any]:
-    return contents | {part: tagged(contents[part]) for part in ("dataset", "scorer")}
+    contents = contents | {part: tagged(contents[part]) for part in ("dataset", "scorer")}
+    if contents["scorer"]["tag"] in ("fr-csu", "federated/baseline"):
+        contents["settings"] = without_budget(contents["settings"])
+    return contents
 
 
 def tagged(packed: Any) -> Any:
