@@ -1,10 +1,14 @@
 import json
+import os
+import subprocess
 
 import ir_measures
 import polars as pl
 import pytest
 
-from command import run
+import newcomer
+from command import NEWCOMER, run
+from newcomer.core.fingerprint import fingerprint
 from newcomer.data.writing import write_folder
 from planted import planted
 from shop import INTERACTIONS, write_shop
@@ -93,6 +97,34 @@ def test_an_empty_group_is_empty_and_not_zero(tmp_path):
     assert "New users, 10 clicks none Empty" in " ".join(
         run("evaluate", shop, "--model", "knn").out.split()
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("it's $(touch x) `a`; é.csv", ("--model", "knn:neighbours=7", "--liked-from", 4.5)),
+        ("-a\tb\x1b'\\.csv", ("--task", "rating", "--model", "als:factors=4", "--scale", "0:5")),
+    ],
+)
+def test_the_next_command_runs_in_a_shell_and_fits_what_was_chosen(
+    done, tmp_path, monkeypatch, name, flags
+):
+    monkeypatch.chdir(tmp_path)
+    rows = table(done[0] / "data" / "interactions.csv").rename({"user": "who's there"})
+    rows.write_csv(tmp_path / name, separator="|")
+    flags += ("--column", "user=who's there", "--separator", "|", "--drop-item", "i3", "--seed", 2)
+    said = run("evaluate", *flags, "--json=out.json", "--", name).out
+    record = json.loads((tmp_path / "out.json").read_text())
+    command = record["choice"]["command"]
+    assert f"\n  {command}\n" in said
+    assert command.isprintable()
+    path = f"{NEWCOMER.parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["bash", "-c", command], check=True, env=os.environ | {"PATH": path})
+    assert {file.name for file in tmp_path.iterdir()} == {name, "out.json", "model.newcomer"}
+    fitted = newcomer.load("model.newcomer")
+    chosen = record["models"][record["choice"]["model"]]
+    assert chosen["settings"] == fitted.model.model_dump(mode="json")
+    assert fingerprint(fitted.dataset) == record["hashes"]["data"]
 
 
 def test_with_repeats_buying_again_is_a_hit(tmp_path):

@@ -50,7 +50,7 @@ class BrokenScorer(newcomer.Scorer):
 
 def test_the_verdict_names_who_is_best_for_whom(shop):
     found = newcomer.evaluate(shop, models=["knn", "content"], text_model=None)
-    assert str(found).startswith("content is the best choice on this data: it clearly beats")
+    assert str(found).startswith("Use content.\n")
     assert re.search(r"New users, no clicks +40 +Nothing clearly beats popular", str(found))
     assert value(found, "content", "new-items", "precision@20") > 0
     assert value(found, "content", "new-items") > 1.3 * value(found, "knn", "new-items")
@@ -83,9 +83,9 @@ class ContraryScorer(newcomer.Scorer):
 
 def test_the_verdict_owns_up_to_where_the_best_model_loses(shop):
     found = newcomer.evaluate(shop, models=Contrary())
-    assert found.verdict.startswith("No one model is best for every newcomer: contrary comes")
-    assert found.verdict.endswith("popular does better for “New users, 1 click”.")
-    assert "Nothing clearly beats popular. Worse: contrary." in str(found)
+    assert found.verdict.startswith("Use contrary.")
+    assert "popular is clearly better than contrary for “New users, 1 click”." in found.verdict
+    assert re.search(r"New users, 1 click +[\d.]+ ±[\d.]+ \+", str(found))
 
 
 def test_bins_add_up_to_their_group(shop):
@@ -99,12 +99,14 @@ def test_bins_add_up_to_their_group(shop):
 def test_a_copy_of_the_baseline_is_no_better(shop):
     found = newcomer.evaluate(shop, models=["popular", Popular(seed=5), Popular(seed=5)])
     assert found.table["model"].unique(maintain_order=True).to_list() == ["popular", "popular (2)"]
-    assert found.verdict == "No model is clearly better than popular on this data."
+    assert found.verdict.startswith("The models cannot be told apart.")
 
 
 def test_for_ratings_lower_is_better(shop):
     found = newcomer.evaluate(shop, task="rating")
-    assert re.search(r"10 ratings +40 +als, with [\d.]+% less error than average", str(found))
+    assert re.search(
+        r"10 ratings +40 +als is best, with [\d.]+% less error than average", str(found)
+    )
     assert set(found.table["metric"]) == {"rmse", "mae"}
     # Half the ratings are 1 and half are 5, so a mean is wrong by about 2.
     assert value(found, "average", "new-users-5", "rmse") == pytest.approx(2, abs=0.1)
@@ -131,6 +133,7 @@ def test_a_failure_is_reported_and_loses_nothing_else(shop, how, error, groups_l
         found = newcomer.evaluate(shop, models=[Broken(how=how), "knn"])
     assert error in found.failures[label]
     assert f"{label} failed" in str(found)
+    assert found.choice == "knn"
     assert found.table.filter(model=label)["group"].n_unique() == groups_left
     assert found.table.filter(model="knn")["value"].count() == 9 * 7
 
@@ -176,6 +179,7 @@ def test_a_model_by_entry_point_and_one_that_cannot_be_loaded(shop, tmp_path, mo
     (info / "entry_points.txt").write_text(points)
     monkeypatch.syspath_prepend(tmp_path)
     ended = run("evaluate", shop, "--model", "co-liked:damping=0.3", "--model", "gone")
-    assert ended.out.startswith("co-liked:damping=0.3 is the best choice")
-    assert "gone failed: AttributeError" in ended.out
+    assert ended.out.startswith("Use co-liked:damping=0.3.")
+    assert "--model co-liked:damping=0.3 --out" in ended.out
+    assert "gone failed and is left out: AttributeError" in ended.out
     assert "popular" in run("evaluate", shop, "--model", "gone", status=1).out

@@ -1,15 +1,21 @@
 """`newcomer evaluate`."""
 
+import os
+import shlex
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from newcomer.cli import options
 from newcomer.cli.outputs import check_output, conclude
-from newcomer.cli.reading import reads
+from newcomer.cli.reading import as_flags, reads
 from newcomer.core.errors import InputError, warn
 from newcomer.data.options import Reading
+
+if TYPE_CHECKING:
+    from newcomer.core.model import Model
 
 
 @reads()
@@ -62,9 +68,10 @@ def evaluate(
     *,
     reading: Reading,
 ) -> None:
-    """Find which model serves your newcomers best, and whether the difference is real."""
+    """Find which model to use on your data, and how sure that choice is."""
     from newcomer.data.text import DEFAULT_TEXT_MODEL
     from newcomer.evaluation.evaluate import evaluate as run
+    from newcomer.evaluation.evaluate import with_fit_command
     from newcomer.evaluation.saved_split import check_folder
     from newcomer.models.spec import choose
 
@@ -95,9 +102,33 @@ def evaluate(
         text_model=text_model or DEFAULT_TEXT_MODEL,
         **reading,
     )
+    evaluation = with_fit_command(evaluation, partial(_fit_command, sources, reading, text_model))
     try:
         evaluation.save(json=json, report=report, per_user=per_user, split=save_split)
     finally:
         conclude(evaluation, json, report, per_user)
     if evaluation.failures and evaluation.table["model"].n_unique() <= 1:
         raise Exit(1)
+
+
+def _fit_command(
+    sources: list[Path], reading: Reading, text_model: str | None, model: "Model"
+) -> str:
+    from newcomer.models.spec import describe
+
+    words = [f"./{path}" if str(path).startswith("-") else str(path) for path in sources]
+    words += [*as_flags(reading), "--model", describe(model)]
+    words += ["--task", model.task] if model.task != "ranking" else []
+    words += ["--seed", str(model.seed)] if model.seed else []
+    words += ["--text-model", text_model] if text_model else []
+    return " ".join(map(_quoted, ["newcomer", "fit", *words, "--out", "model.newcomer"]))
+
+
+def _quoted(word: str) -> str:
+    """A tab or an escape would not survive being shown and copied, so it is spelled out."""
+    if word.isprintable():
+        return shlex.quote(word)
+    plain = (
+        chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in os.fsencode(word)
+    )
+    return f"$'{''.join(plain)}'"

@@ -15,6 +15,8 @@ _DAMPING = 5
 
 
 class Average(Model):
+    """Each item's mean rating, the same for everyone."""
+
     name = "average"
     tasks = ("rating",)
     personal = False

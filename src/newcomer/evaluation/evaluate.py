@@ -1,7 +1,8 @@
 """From data and models to a verdict."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from os import PathLike
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from os import PathLike, fspath
 from typing import TypeAlias, Unpack, get_type_hints
 
 import numpy as np
@@ -14,6 +15,7 @@ from newcomer.data.options import Reading, checked
 from newcomer.data.reading import read
 from newcomer.data.sources import Source
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
+from newcomer.evaluation.descriptions import is_registered
 from newcomer.evaluation.entrants import enter
 from newcomer.evaluation.plan import Plan
 from newcomer.evaluation.protocols import make_splits
@@ -23,7 +25,8 @@ from newcomer.evaluation.saved_split import check_folder, write_splits
 from newcomer.evaluation.study import Breakdown, Comparison, Result, Study
 from newcomer.evaluation.summary import summary
 from newcomer.evaluation.trial import run_trial
-from newcomer.evaluation.verdict import verdict
+from newcomer.evaluation.verdict import Verdict, verdict
+from newcomer.models.spec import describe
 
 _Path: TypeAlias = str | PathLike[str]
 
@@ -31,18 +34,29 @@ _Path: TypeAlias = str | PathLike[str]
 class Evaluation:
     """What `evaluate` found. The tables are Polars frames."""
 
-    def __init__(self, study: Study, reading: Mapping[str, object]) -> None:
-        self._study, self._reading = study, reading
+    def __init__(
+        self, study: Study, reading: Mapping[str, object], fit_command: Callable[[Model], str]
+    ) -> None:
+        self._study, self._reading, self._fit_command = study, reading, fit_command
+
+    @cached_property
+    def _verdict(self) -> Verdict:
+        return verdict(self._study, self._fit_command)
 
     def __repr__(self) -> str:
-        return f"<Evaluation: {self.verdict}>"
+        return f"<Evaluation: {self._verdict.headline}>"
 
     def __str__(self) -> str:
-        return summary(self._study)
+        return summary(self._study, self._verdict)
 
     @property
     def verdict(self) -> str:
-        return verdict(self._study)
+        return str(self._verdict)
+
+    @property
+    def choice(self) -> str | None:
+        """The model to use, as the tables name it. None if the data cannot tell."""
+        return self._verdict.choice.model
 
     @property
     def table(self) -> pl.DataFrame:
@@ -77,11 +91,17 @@ class Evaluation:
             check_folder(split)
             write_splits(self._study.splits, split)
         if json is not None:
-            write_json(record(self._study, self._reading), json)
+            write_json(record(self._study, self._verdict, self._reading), json)
         if per_user is not None:
             write_per_user(self._study, per_user)
         if report is not None:
-            write_report(self._study, record(self._study, self._reading), report)
+            facts = record(self._study, self._verdict, self._reading)
+            write_report(self._study, self._verdict, facts, report)
+
+
+def with_fit_command(found: Evaluation, fit_command: Callable[[Model], str]) -> Evaluation:
+    """The same results, with another way to write the next step than as a Python call."""
+    return Evaluation(found._study, found._reading, fit_command)
 
 
 def evaluate(
@@ -131,7 +151,22 @@ def evaluate(
         **checked(reading),
         "text_model": encoder,
     }
-    return Evaluation(study, how)
+    return Evaluation(study, how, partial(_fit_call, sources, checked(reading), encoder))
+
+
+def _fit_call(
+    sources: Sequence[Source], reading: Reading, encoder: str | None, model: Model
+) -> str:
+    given: dict[str, object] = {"model": model}
+    if is_registered(model):
+        given["model"] = describe(model)
+        given |= {"task": model.task} if model.task != "ranking" else {}
+        given |= {"seed": model.seed} if model.seed else {}
+    given |= {key: value for key, value in reading.items() if value not in (None, [], {})}
+    given |= {"text_model": encoder} if encoder != DEFAULT_TEXT_MODEL else {}
+    words = [repr(fspath(s)) if isinstance(s, str | PathLike) else "frames" for s in sources]
+    words += [f"{key}={value!r}" for key, value in given.items()]
+    return f"recommender = newcomer.fit({', '.join(words)})"
 
 
 def _check_ratings(dataset: Dataset, plan: Plan) -> None:

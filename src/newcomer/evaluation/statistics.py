@@ -1,5 +1,6 @@
 """How sure a figure is, and whether a difference is real. The unit of sampling is the person."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from newcomer.training.ranking import blocks
 
 ALPHA = 0.05
 RESAMPLES = 1000
+# A group or a bin with fewer is mostly luck, so it is neither counted nor drawn.
+FEWEST_USERS = 10
 _RESAMPLES_OF_LISTS = 200
 
 
@@ -43,6 +46,55 @@ class Mean:
 
     def weighted(self, weights: Floats) -> Floats:
         return (weights @ self.totals / (weights @ self.counts)) ** self.power
+
+    def influences(self) -> Floats:
+        """Each person's part in the error, by the delta method. The squares sum to the variance."""
+        people, pooled = len(self.totals), self.totals.sum() / self.counts.sum()
+        slope = self.power * pooled ** (self.power - 1) if pooled else 0
+        parts: Floats = slope * (self.totals - pooled * self.counts) / self.counts.sum()
+        return parts * math.sqrt(people / (people - 1))
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two figures of the same people, with each person's influence on them, for a t-test."""
+
+    first: float
+    second: float
+    on_first: Floats
+    on_second: Floats
+    degrees_of_freedom: int
+
+    @property
+    def p(self) -> float:
+        from scipy.special import stdtr
+
+        gap, error = abs(self.first - self.second), self._error
+        return float(2 * stdtr(self.degrees_of_freedom, -gap / error)) if error else float(not gap)
+
+    def difference(self, alpha: float) -> Estimate:
+        gap, margin = self.first - self.second, self._critical(alpha) * self._error
+        return Estimate(gap, gap - margin, gap + margin)
+
+    def ratio(self, alpha: float) -> Estimate:
+        """With Fieller's interval. There is none if the second figure may be zero."""
+        spread = self._critical(alpha) ** 2
+        a = self.second**2 - spread * float(self.on_second @ self.on_second)
+        b = self.first * self.second - spread * float(self.on_first @ self.on_second)
+        c = self.first**2 - spread * float(self.on_first @ self.on_first)
+        if a <= 0:
+            return Estimate()
+        root = max(b * b - a * c, 0) ** 0.5
+        return Estimate(self.first / self.second, max((b - root) / a, 0), (b + root) / a)
+
+    @property
+    def _error(self) -> float:
+        return float(np.linalg.norm(self.on_first - self.on_second))
+
+    def _critical(self, alpha: float) -> float:
+        from scipy.special import stdtrit
+
+        return float(stdtrit(self.degrees_of_freedom, 1 - alpha / 2))
 
 
 def estimate_means(means: Sequence[Mean], seed: int) -> list[Estimate]:

@@ -1,8 +1,10 @@
 """All the trials of one evaluation, and the tables that sum them up."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from statistics import median
 from typing import NamedTuple
 
 from newcomer.core.dataset import Dataset
@@ -85,6 +87,29 @@ class Study:
         errors = ((label, trial.error) for label, row in self.trials.items() for trial in row)
         return self.unloaded | {label: error for label, error in errors if error}
 
+    @cached_property
+    def finished(self) -> list[str]:
+        """The models that answered for every group, and so may be chosen."""
+        return [label for label in self.models if label not in self.failures]
+
+    def best_first(self, headlines: Mapping[str, float]) -> list[str]:
+        return sorted(headlines, key=headlines.__getitem__, reverse=self.plan.task == "ranking")
+
+    def compared(self, label: str, other: str | None, group: Group) -> int:
+        """1 if `label` is clearly better than `other`, -1 if it is clearly worse, or else 0."""
+        wins = self._clear_wins
+        return ((group.name, label, other) in wins) - ((group.name, other, label) in wins)
+
+    @cached_property
+    def _clear_wins(self) -> set[tuple[str, str, str]]:
+        return {
+            (test.group, test.model, test.other)
+            if (test.difference > 0) == (self.plan.task == "ranking")
+            else (test.group, test.other, test.model)
+            for test in self.comparisons
+            if test.significant and test.metric == self.plan.headline
+        }
+
     def outcomes(self, group: Group) -> dict[str, Outcome]:
         """Of the models that answered for this group."""
         return {
@@ -152,8 +177,9 @@ class Study:
         rows = []
         for label, trials in self.trials.items():
             for split, trial in zip(self.splits, trials, strict=True):
-                people = sum(len(group) for group in split.groups if group.name in trial.outcomes)
-                seconds = sum(outcome.seconds for outcome in trial.outcomes.values())
-                each = 1000 * seconds / people if people else None
+                sizes = {group.name: len(group) for group in split.groups}
+                seconds = [o.seconds / sizes[name] for name, o in trial.outcomes.items()]
+                # The median, since the very first group also pays for loading compiled code.
+                each = 1000 * median(seconds) if seconds else None
                 rows.append(Cost(label, split.name, trial.fit_seconds, trial.fit_cpu_seconds, each))
         return rows

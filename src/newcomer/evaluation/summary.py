@@ -3,41 +3,72 @@
 from collections.abc import Sequence
 from textwrap import fill
 
-from newcomer.evaluation.statistics import Estimate
+from newcomer.evaluation.descriptions import description
 from newcomer.evaluation.study import Study
-from newcomer.evaluation.verdict import findings, verdict
+from newcomer.evaluation.verdict import Finding, Verdict
 
 _WIDTH = 100
 _MODELS_SIDE_BY_SIDE = 4
+_SIGNS = {"better": " +", "worse": " -"}
 
 
-def summary(study: Study) -> str:
-    found, metric = findings(study), study.plan.headline
-    parts = [verdict(study), *(f"{label} failed: {why}" for label, why in study.failures.items())]
-    parts = [fill(part, _WIDTH, break_on_hyphens=False) for part in parts]
-    rows = [(f.group.title, f"{len(f.group):,}" if f.group else "none", f.words) for f in found]
-    parts.append(_table(("Group", "Users", "Best"), rows))
-
+def summary(study: Study, verdict: Verdict) -> str:
+    lead = [
+        f"{verdict.headline}.",
+        *(f"{title}: {words}" for title, words in verdict.parts.items()),
+        *(f"{label} failed and is left out: {why}" for label, why in study.failures.items()),
+    ]
+    groups = [
+        (f.group.title, f"{len(f.group):,}" if f.group else "none", f.words)
+        for f in verdict.findings
+    ]
+    parts = [
+        *map(_wrapped, lead),
+        f"{_wrapped(verdict.next_step)}\n  {verdict.command}",  # On one line, to be copied.
+        _table(("Model", "What it is"), [(m, description(study.models[m])) for m in study.models]),
+        _table(("Group", "Users", "Finding"), groups),
+    ]
     better = "lower" if study.plan.task == "rating" else "higher"
-    parts.append(f"{metric.upper()} ({better} is better), ± half its 95% interval:")
+    key = f"{study.plan.headline.upper()} ({better} is better), ± half its 95% interval."
+    if verdict.choice.model:
+        key += f" + is clearly better than {verdict.choice.model}, and - clearly worse."
+    parts.append(_wrapped(key))
     labels = [label for label, row in study.trials.items() if any(t.outcomes for t in row)]
     for start in range(0, len(labels), _MODELS_SIDE_BY_SIDE):
-        some = labels[start : start + _MODELS_SIDE_BY_SIDE]
-        cells = [
-            [group.title, *(_cell(study.headlines(group).get(label)) for label in some)]
-            if group
-            else [group.title, *["empty"] * len(some)]
-            for group in study.groups
-        ]
-        parts.append(_table(("", *some), cells))
+        parts.append(_figures(verdict, labels[start : start + _MODELS_SIDE_BY_SIDE]))
     return "\n\n".join(parts)
 
 
-def _cell(estimate: Estimate | None) -> str:
-    if estimate is None:
-        return "failed"
-    value, low, high = estimate
-    return f"{value:.3f}" + ("" if low is None or high is None else f" ±{(high - low) / 2:.3f}")
+def _figures(verdict: Verdict, labels: list[str]) -> str:
+    counted, others = (
+        [
+            [finding.group.title, *(_cell(finding, label) for label in labels)]
+            for finding in verdict.findings
+            if finding.counted == wanted
+        ]
+        for wanted in (True, False)
+    )
+    means = verdict.choice.means
+    if len(counted) > 1:
+        cells = (f"{means[label]:.3f}" if label in means else "failed" for label in labels)
+        counted.append([f"Mean of these {len(counted)} groups", *cells])
+    if counted and others:
+        counted += [[title, *[""] * len(labels)] for title in ("", "Not counted:")]
+    return _table(("", *labels), counted + others)
+
+
+def _cell(finding: Finding, label: str) -> str:
+    if label not in finding.cells:
+        return "failed" if finding.group else "empty"
+    (value, low, high), mark, _ = finding.cells[label]
+    if mark == "chance":
+        return f"{value:.3f} chance"
+    spread = "" if low is None or high is None else f" ±{(high - low) / 2:.3f}"
+    return f"{value:.3f}{spread}{_SIGNS.get(mark, '')}"
+
+
+def _wrapped(words: str) -> str:
+    return fill(words, _WIDTH, break_on_hyphens=False, break_long_words=False)
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -1,115 +1,281 @@
-"""The results in plain words. A lead is only called clear where the corrected test says so."""
+"""The choice in plain words, which the terminal, the report and the JSON all give."""
 
-from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from newcomer.core.model import Model
+from newcomer.evaluation.average import Average
+from newcomer.evaluation.choice import (
+    Choice,
+    Lead,
+    at_chance,
+    chance_level,
+    choose_model,
+    exclusion,
+)
 from newcomer.evaluation.split import Group
+from newcomer.evaluation.statistics import FEWEST_USERS, Estimate
 from newcomer.evaluation.study import Study
+from newcomer.models import registry
+from newcomer.models.spec import choose
 
-_FEW_USERS = 30
+# One of the built-in models that place new items, by task.
+_PLACES_NEW_ITEMS = {"ranking": "blend", "rating": "fr-csu"}
+_JUDGEMENTS = {True: "is too much to be luck", False: "may be luck"}
+
+
+class Cell(NamedTuple):
+    """`mark` is "better" or "worse" if clearly so than the chosen model, or "chance", or empty."""
+
+    estimate: Estimate
+    mark: str
+    best: bool
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`leaders` are the best model and then those not clearly behind it.
-
-    `clear` says that the best one beats the baseline.
-    """
+    """A row of the table behind the choice. A model that failed for this group has no cell."""
 
     group: Group
-    leaders: list[str]
-    clear: bool
+    counted: bool
     words: str
+    cells: dict[str, Cell]
 
 
-def findings(study: Study) -> list[Finding]:
-    return [_finding(study, group) for group in study.groups]
+@dataclass(frozen=True)
+class Verdict:
+    """Any of the texts but `headline` may be empty. `next_step` introduces `command`."""
+
+    choice: Choice
+    findings: list[Finding]
+    headline: str
+    reason: str
+    certainty: str
+    exceptions: str
+    new_items: str
+    next_step: str
+    command: str
+
+    @property
+    def parts(self) -> dict[str, str]:
+        parts = {
+            "Why": self.reason,
+            "How sure": self.certainty,
+            "Exceptions": self.exceptions,
+            "New items": self.new_items,
+        }
+        return {title: words for title, words in parts.items() if words}
+
+    def __str__(self) -> str:
+        return " ".join([f"{self.headline}.", *self.parts.values()])
 
 
-def verdict(study: Study) -> str:
-    found = [finding for finding in findings(study) if finding.leaders]
-    if not found:
-        return "No model could be evaluated."
-    if not any(len(study.outcomes(finding.group)) > 1 for finding in found):
-        return f"Only {found[0].leaders[0]} has results, so there is nothing to compare."
-    groups = [finding.group for finding in found]
-    wins = {
-        label: sum(_difference(study, label, study.baseline, group) == 1 for group in groups)
-        for label in study.models
-    }
-    if not any(wins.values()):
-        few = " There are too few users to tell." if max(map(len, groups)) < _FEW_USERS else ""
-        return f"No model is clearly better than {study.baseline} on this data.{few}"
-    at_top = Counter(label for finding in found for label in finding.leaders)
-    firsts = Counter(finding.leaders[0] for finding in found)
-    best = max(filter(wins.get, wins), key=lambda m: (at_top[m], wins[m], firsts[m]))
-    record = f"clearly beats {study.baseline}"
-    record += f" in {wins[best]} of {len(groups)} groups" if len(groups) > 1 else ""
-    if losses := [finding for finding in found if best not in finding.leaders]:
-        words = f"No one model is best for every newcomer: {best} comes closest, and {record}."
-        for rival in dict.fromkeys(finding.leaders[0] for finding in losses):
-            titles = [f"“{f.group.title}”" for f in losses if f.leaders[0] == rival]
-            words += f" {rival} does better for {_listing(titles)}."
-        return words
-    level = [
-        label
-        for label in at_top
-        if label != best and all(_difference(study, best, label, group) < 1 for group in groups)
-    ]
-    doubt = f", though it is not clearly better than {_listing(level, 'or')}" if level else ""
-    return f"{best} is the best choice on this data: it {record}{doubt}."
-
-
-def _finding(study: Study, group: Group) -> Finding:
-    values = {label: estimate.value or 0 for label, estimate in study.headlines(group).items()}
-    if not values:
-        words = "No model has results." if group else "Empty: the data has no such users."
-        return Finding(group, [], False, words)
-    order = sorted(values, key=values.__getitem__, reverse=study.plan.task == "ranking")
-    baseline = study.baseline
-    better, worse = (
-        [label for label in order if _difference(study, label, baseline, group) == sign]
-        for sign in (1, -1)
-    )
-    best = (better or order)[0]
-    level = [m for m in order if m != best and _difference(study, best, m, group) < 1]
-    if better:
-        words = f"{best}, {_margin(values[best], values[baseline], baseline)}"
-        words += f"; level with {_listing(level)}." if level else "."
-    elif group.wants_only_new and _ranks_new_items_last(study, order):
-        words = "None of these models can place a new item."
-    elif len(order) == 1:
-        words = f"Only {best} has results."
+def verdict(study: Study, fit_command: Callable[[Model], str]) -> Verdict:
+    choice = choose_model(study)
+    findings = [_finding(study, group, choice.model) for group in study.groups]
+    if best := choice.model:
+        headline, reason = f"Use {best}{_doubt(choice)}", _reason(study, choice)
+        next_step, model = f"Fit {best} on all your data:", study.models[best]
+        if isinstance(model, Average):
+            nearest = choice.leads[0].other
+            headline = f"No model predicts ratings better than {best}"
+            next_step = f"{best} is only a baseline and cannot be fitted. To fit {nearest}:"
+            model = study.models[nearest]
     else:
-        words = f"Nothing clearly beats {baseline}."
-        words += f" Worse: {', '.join(worse)}." if worse else ""
-    return Finding(group, [best, *level], bool(better), words)
+        headline, reason = _without_choice(study)
+        model = choose(None, task=study.plan.task)
+        next_step = f"Until you can compare, fit the default model, {model.name}:"
+    return Verdict(
+        choice,
+        findings,
+        headline,
+        reason,
+        _certainty(study, choice),
+        _exceptions(study, choice),
+        _new_items(study, choice.model),
+        next_step,
+        fit_command(model),
+    )
 
 
-def _ranks_new_items_last(study: Study, labels: list[str]) -> bool:
-    placed = any(study.models[label].places_new_items for label in labels)
-    return study.plan.task == "ranking" and not placed
+def _without_choice(study: Study) -> tuple[str, str]:
+    groups = [group for group in study.groups if group]
+    if not groups:
+        return "There are too few users to tell", "No held-out user has anything left to find."
+    if not study.finished:
+        return "No model could be evaluated", ""
+    if len(study.finished) == 1:
+        cure = f"Name another model, such as {registry.DEFAULTS[study.plan.task]}."
+        headline = f"Only {study.finished[0]} finished, so there is nothing to compare"
+        return headline, "Every other model failed." if study.failures else cure
+    few = max(map(len, groups)) < FEWEST_USERS
+    if few or any(exclusion(study, group) == "few-users" for group in groups):
+        reason = f"No group in which the models differ has {FEWEST_USERS} users."
+        cure = "Evaluate again when your data has a few hundred."
+        return "There are too few users to tell which model is best", f"{reason} {cure}"
+    return "The models cannot be told apart", "They score the same for every user."
 
 
-def _difference(study: Study, label: str, other: str, group: Group) -> int:
-    """1 if `label` is clearly better than `other`, -1 if it is clearly worse, or else 0."""
-    for test in study.comparisons:
-        ours = (test.group, test.metric) == (group.name, study.plan.headline)
-        if ours and test.significant and {test.model, test.other} == {label, other}:
-            model_wins = (test.difference > 0) == (study.plan.task == "ranking")
-            return 1 if model_wins == (test.model == label) else -1
-    return 0
+def _doubt(choice: Choice) -> str:
+    unclear = [lead for lead in choice.leads if not lead.clear]
+    if not unclear:
+        return ""
+    if unclear[0].difference.value == 0:
+        return f", which ties with {unclear[0].other}"
+    over = f" over {unclear[0].other}" if len(unclear) == 1 else ""
+    return f", though its lead{over} may be luck"
 
 
-def _margin(ours: float, theirs: float, baseline: str) -> str:
+def _reason(study: Study, choice: Choice) -> str:
+    (best, ours), *others = choice.means.items()
+    extreme, kind = ("highest", "score") if study.plan.task == "ranking" else ("lowest", "error")
+    metric, count = f"{kind} ({study.plan.headline.upper()})", len(choice.counted)
+    where = f"mean {metric} over the {count} groups that tell the models apart"
+    if count == 1:
+        where = f"{metric} for “{choice.counted[0].title}”"
+    against = _listing([f"{mean:.3f} for {label}" for label, mean in others])
+    words = f"{best} has the {extreme} {where}: {ours:.3f}, against {against}."
+    second = others[0][0]
+    wins = [group for group in choice.counted if study.compared(best, second, group) == 1]
+    if wins and count > 1:
+        words += f" It is clearly better than {second} {_for_groups(wins, choice)}."
+    return words
+
+
+def _certainty(study: Study, choice: Choice) -> str:
+    """With a range for the runner-up and for the baseline, and a word on the rest."""
+    named = [
+        lead for lead in choice.leads if lead is choice.leads[0] or lead.other == study.baseline
+    ]
+    words = [_lead(study, lead) for lead in named]
+    for clear, judgement in _JUDGEMENTS.items():
+        if rest := [
+            lead.other for lead in choice.leads if lead.clear == clear and lead not in named
+        ]:
+            words.append(f"Its lead over {_listing(rest)} {judgement}.")
+    return " ".join(words)
+
+
+def _lead(study: Study, lead: Lead) -> str:
+    if lead.difference.value == 0:
+        return f"It ties with {lead.other}, and is chosen only because it comes first."
+    # Where the other model finds almost nothing, a percentage of its score means nothing.
+    relative = lead.ratio.low is not None
+    sign = 1 if study.plan.task == "ranking" else -1
+    estimate = lead.ratio if relative else lead.difference
+    value, *ends = (sign * ((end or 0) - relative) for end in estimate)
+
+    def gain(amount: float) -> str:
+        size = _percent(abs(amount)) if relative else f"{abs(amount):.3f}"
+        return f"{size} {'worse' if amount < 0 else 'better'}"
+
+    low, high = map(gain, sorted(ends))
+    low = low.removesuffix(" better")
+    return (
+        f"It did {gain(value)} than {lead.other} (likely range: {low} to {high}), "
+        f"which {_JUDGEMENTS[lead.clear]}."
+    )
+
+
+def _exceptions(study: Study, choice: Choice) -> str:
+    """Each group in which the choice clearly loses, under the best of the models that beat it."""
+    losses: dict[str, list[Group]] = {}
+    for group in choice.counted:
+        rivals = [m for m in _order(study, group) if study.compared(m, choice.model, group) == 1]
+        if rivals:
+            losses.setdefault(rivals[0], []).append(group)
+    return " ".join(
+        f"{rival} is clearly better than {choice.model} {_for_groups(groups, choice)}."
+        for rival, groups in losses.items()
+    )
+
+
+def _new_items(study: Study, best: str | None) -> str:
+    """What to do if the chosen model is of no use for items that come after `fit`."""
+    group = next((group for group in study.groups if group.name == "new-items" and group), None)
+    order = study.finished if group is None else _order(study, group)
+    able = [label for label in order if study.models[label].places_new_items]
+    if group is not None and study.plan.task == "ranking":
+        blind = at_chance(study, group)
+        if able and set(order) <= set(blind):
+            cure = "Give items titles, descriptions or attributes."
+            return f"{_listing(able)} can place new items, but could not tell these apart. {cure}"
+        able = [label for label in order if label not in blind]
+    if best in able or (able and best is None):
+        return ""
+    if able:
+        return f"{best} cannot place an item that nobody has chosen yet. {_listing(able)} can."
+    other = _PLACES_NEW_ITEMS[study.plan.task]
+    return (
+        "None of these models can place an item that nobody has chosen yet. "
+        f"The model {other} can: add it to this evaluation to see how well."
+    )
+
+
+def _finding(study: Study, group: Group, chosen: str | None) -> Finding:
+    excluded, blind = exclusion(study, group), at_chance(study, group)
+    estimates, order = study.headlines(group), _order(study, group)
+    cells = {}
+    for label, estimate in estimates.items():
+        compared = 0 if excluded else study.compared(label, chosen, group)
+        mark = "chance" if label in blind else {1: "better", 0: "", -1: "worse"}[compared]
+        is_best = not excluded and label in order and estimate.value == estimates[order[0]].value
+        cells[label] = Cell(estimate, mark, is_best)
+    words = {
+        "empty": "Empty: the data has no such users.",
+        "alone": "Nothing to compare.",
+        "chance": "No model placed the new items, so any hit is chance.",
+        "same-lists": "Every model gave the same lists.",
+        "same-scores": "Every model scored the same.",
+    }.get(excluded or "") or _leader(study, group, order, blind)
+    words = f"Too few users. {words}" if excluded == "few-users" else words
+    return Finding(group, not excluded, words, cells)
+
+
+def _leader(study: Study, group: Group, order: list[str], blind: list[str]) -> str:
+    best, baseline, estimates = order[0], study.baseline, study.headlines(group)
+    better = [label for label in order if study.compared(label, baseline, group) == 1]
+    theirs = estimates[baseline].value or 0
+    if baseline in blind:
+        # The baseline's one order may be unlucky, so beating it is not yet beating chance.
+        baseline, theirs = "chance", chance_level(study, group) or 0
+        better = [label for label in better if (estimates[label].low or 0) > theirs]
+        baseline += f" ({theirs:.3f} on average)"
+    if not better:
+        return f"Nothing clearly beats {baseline}."
+    if best not in better:
+        return f"{best} is best, but only the lead of {_listing(better)} over {baseline} is clear."
+    ours = estimates[best].value or 0
     if theirs == 0:
-        return f"where {baseline} finds nothing"
-    if ours < theirs:
-        return f"with {1 - ours / theirs:.1%} less error than {baseline}"
-    if ours < 2 * theirs:
-        return f"{ours / theirs - 1:.0%} above {baseline}"
-    return f"{ours / theirs:.1f} times as good as {baseline}"
+        margin = f"where {baseline} finds nothing"
+    elif ours < theirs:
+        margin = f"with {_percent(1 - ours / theirs)} less error than {baseline}"
+    elif ours < 2 * theirs:
+        margin = f"{_percent(ours / theirs - 1)} above {baseline}"
+    else:
+        margin = f"{ours / theirs:.1f} times as good as {baseline}"
+    level = [label for label in order[1:] if study.compared(best, label, group) < 1]
+    return f"{best} is best, {margin}" + (f"; level with {_listing(level)}." if level else ".")
 
 
-def _listing(names: list[str], word: str = "and") -> str:
-    return f" {word} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def _order(study: Study, group: Group) -> list[str]:
+    estimates = study.headlines(group)
+    return study.best_first({m: e.value or 0 for m, e in estimates.items() if m in study.finished})
+
+
+def _for_groups(groups: list[Group], choice: Choice) -> str:
+    others = [group for group in choice.counted if all(group is not each for each in groups)]
+    if not others:
+        return "in every counted group"
+    if len(others) < len(groups) - 1:
+        return f"in every counted group but {_listing([f'“{group.title}”' for group in others])}"
+    return f"for {_listing([f'“{group.title}”' for group in groups])}"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share < 0.0995 else f"{share:,.0%}"
+
+
+def _listing(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,10 +1,11 @@
 """Where marks go, in percent of a chart. The template draws them, and so escapes every label."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from newcomer.evaluation.statistics import Estimate
+from newcomer.evaluation.statistics import FEWEST_USERS, Estimate
 
 # Each model's points are shifted sideways, within this share of a step, so that intervals show.
 _DODGE = 0.3
@@ -26,12 +27,15 @@ class Axis:
 
     @classmethod
     def holding(cls, estimates: Iterable[Estimate], *, from_zero: bool) -> "Axis":
-        from matplotlib.ticker import MaxNLocator
-
+        """At most six steps, each 1, 2 or 5 times a power of ten."""
         ends = [end for estimate in estimates for end in estimate if end is not None] or [0.0]
         low, high = 0 if from_zero else min(ends), max(ends)
-        ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, max(high, low + 1e-3))
-        return cls([round(tick, 10) for tick in map(float, ticks)])
+        high = max(high, low + 0.01)
+        least = (high - low) / 5
+        unit = 10.0 ** math.floor(math.log10(least))
+        step = next(size * unit for size in (1, 2, 5, 10, 20) if size * unit >= least)
+        first, last = math.floor(low / step), math.ceil(high / step)
+        return cls([round(tick * step, 10) for tick in range(first, last + 1)])
 
     def place(self, value: float) -> float:
         return round(100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
@@ -44,7 +48,10 @@ class Axis:
 
 @dataclass(frozen=True)
 class Lines:
-    """A line for each model, over named steps that each have a number of users."""
+    """A line for each model, over named steps that each have a number of users.
+
+    A step with too few users has no marks.
+    """
 
     axis: Axis
     steps: Sequence[tuple[str, int]]
@@ -59,6 +66,7 @@ class Lines:
         from_zero: bool,
     ) -> "Lines":
         """`columns` has each step's estimates, by model."""
+        columns = [c if n >= FEWEST_USERS else {} for c, (_, n) in zip(columns, steps, strict=True)]
         axis = Axis.holding((e for column in columns for e in column.values()), from_zero=from_zero)
         labels = list(dict.fromkeys(label for column in columns for label in column))
         marks: dict[str, list[Mark]] = {label: [] for label in labels}
@@ -71,7 +79,7 @@ class Lines:
                     )
         return cls(axis, steps, marks)
 
-
-def bars(estimates: Mapping[str, Estimate]) -> dict[str, Mark]:
-    axis = Axis.holding(estimates.values(), from_zero=True)
-    return {label: axis.mark(estimate) for label, estimate in estimates.items()}
+    @property
+    def drawn(self) -> int:
+        """The number of steps that have marks."""
+        return max(map(len, self.marks.values()), default=0)

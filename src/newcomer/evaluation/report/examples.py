@@ -7,6 +7,7 @@ import numpy as np
 
 from newcomer.core.ids import MISSING
 from newcomer.core.scale import LIKE
+from newcomer.evaluation.choice import at_chance
 from newcomer.evaluation.split import Group, Split
 from newcomer.evaluation.study import Study
 
@@ -21,6 +22,7 @@ class Example(NamedTuple):
     liked: list[str]
     more_liked: int
     lists: dict[str, list[tuple[str, bool]]]
+    at_chance: list[str]
 
 
 def examples(study: Study) -> Iterator[Example]:
@@ -45,4 +47,4 @@ def _example(study: Study, split: Split, group: Group, person: int) -> Example:
         if o.lists is not None
     }
     latest = [title(item) for item in liked[-_LENGTH:]]
-    return Example(group.title, latest, len(liked) - len(latest), lists)
+    return Example(group.title, latest, len(liked) - len(latest), lists, at_chance(study, group))

@@ -4,17 +4,26 @@ from collections.abc import Iterator, Mapping
 from os import PathLike
 
 from newcomer.core.atomic import replacing
-from newcomer.evaluation.breakdowns import TITLES
+from newcomer.evaluation.choice import at_chance, chance_level
+from newcomer.evaluation.descriptions import description
 from newcomer.evaluation.measures import metric_names
-from newcomer.evaluation.report.charts import Lines, bars
+from newcomer.evaluation.report.charts import Axis, Lines
 from newcomer.evaluation.report.examples import examples
 from newcomer.evaluation.split import Group
-from newcomer.evaluation.statistics import Estimate
+from newcomer.evaluation.statistics import FEWEST_USERS, Estimate
 from newcomer.evaluation.study import Study
-from newcomer.evaluation.verdict import findings
+from newcomer.evaluation.verdict import Verdict
+
+# The caption of each breakdown's chart, and the word beside its bins.
+_BREAKDOWNS = {
+    "history": ("By the number of likes in the history", "Likes"),
+    "popularity": ("By the share of those likes that are of popular items", "Share"),
+}
 
 
-def write_report(study: Study, record: Mapping[str, object], path: str | PathLike[str]) -> None:
+def write_report(
+    study: Study, verdict: Verdict, record: Mapping[str, object], path: str | PathLike[str]
+) -> None:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     templates = Environment(
@@ -24,15 +33,25 @@ def write_report(study: Study, record: Mapping[str, object], path: str | PathLik
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(study=study, bars=bars)
+    # Bars of one metric share an axis, so that a longer bar is a larger figure in every chart.
+    barred = [e for g in study.groups if g.clicks is None for e in study.headlines(g).values()]
+    templates.globals.update(
+        study=study,
+        headline_axis=Axis.holding(barred, from_zero=True),
+        share_axis=Axis([0, 1]),
+        fewest_users=FEWEST_USERS,
+        at_chance=at_chance,
+        chance_level=chance_level,
+    )
     # The first group whose histories vary in length: new users with most of theirs shown.
     usual = next((g for g in study.groups if g.clicks is None and study.outcomes(g)), None)
     page = templates.get_template("page.html").render(
         record=record,
-        findings=findings(study),
+        verdict=verdict,
+        description=description,
         clicks=_by_clicks(study),
         usual=usual,
-        breakdowns=dict(_breakdowns(study, usual)) if usual else {},
+        breakdowns=list(_breakdowns(study, usual)) if usual else [],
         examples=list(examples(study)),
         metric_names=metric_names,
     )
@@ -42,15 +61,14 @@ def write_report(study: Study, record: Mapping[str, object], path: str | PathLik
 
 def _by_clicks(study: Study) -> Lines | None:
     groups = [group for group in study.groups if group.clicks is not None]
-    if not any(map(study.outcomes, groups)):
-        return None
     steps = [(str(group.clicks), len(group)) for group in groups]
     columns = [study.headlines(group) for group in groups]
-    return Lines.of(steps, columns, from_zero=study.plan.task == "ranking")
+    chart = Lines.of(steps, columns, from_zero=study.plan.task == "ranking")
+    return chart if chart.drawn else None
 
 
-def _breakdowns(study: Study, group: Group) -> Iterator[tuple[str, Lines]]:
-    for by in ("history", "popularity"):
+def _breakdowns(study: Study, group: Group) -> Iterator[tuple[Lines, str, str]]:
+    for by, (caption, unit) in _BREAKDOWNS.items():
         rows = [
             row for row in study.breakdowns if (row.group, row.by) == (group.name, by) and row.n
         ]
@@ -59,5 +77,6 @@ def _breakdowns(study: Study, group: Group) -> Iterator[tuple[str, Lines]]:
             {row.model: Estimate(row.value, row.low, row.high) for row in rows if row.bin == name}
             for name, _ in steps
         ]
-        if steps:
-            yield TITLES[by], Lines.of(steps, columns, from_zero=study.plan.task == "ranking")
+        chart = Lines.of(steps, columns, from_zero=study.plan.task == "ranking")
+        if chart.drawn > 1:
+            yield chart, caption, unit
