@@ -180,7 +180,7 @@ LAYOUT_FAULTS = """() => {
   }
   for (const next of document.querySelectorAll(".steps > * + *, td + td")) {
     const [a, b] = [box(next.previousElementSibling), box(next)];
-    if (a.right > b.left && a.bottom > b.top) faults.push(next.textContent);
+    if (a.right + 2 > b.left && a.bottom > b.top) faults.push(next.textContent);
   }
   return faults;
 }"""

@@ -73,6 +73,8 @@ def test_on_movielens_the_reason_is_what_the_table_shows(real_data, tmp_path):
     assert "over the 6 groups" in found.verdict
     assert all(f"{mean:.3f}" in found.verdict for mean in means.values())
     assert "The model blend can" in found.verdict
+    assert "It is clearly better than popular for" in found.verdict
+    assert "The larger lead is less sure" in found.verdict
 
     names = {title: name for name, title in groups_of(record, "title").items()}
     claims = re.findall(r"(\w+) is clearly better than (\w+) for (“.*?”)\.", found.verdict)

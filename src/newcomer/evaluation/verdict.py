@@ -136,19 +136,24 @@ def _reason(study: Study, choice: Choice) -> str:
         where = f"{metric} for “{choice.counted[0].title}”"
     against = _listing([f"{mean:.3f} for {label}" for label, mean in others])
     words = f"{best} has the {extreme} {where}: {ours:.3f}, against {against}."
-    second = others[0][0]
-    wins = [group for group in choice.counted if study.compared(best, second, group) == 1]
-    if wins and count > 1:
-        words += f" It is clearly better than {second} {_for_groups(wins, choice)}."
+    for other in (lead.other for lead in _main_leads(study, choice)):
+        wins = [group for group in choice.counted if study.compared(best, other, group) == 1]
+        if wins and count > 1:
+            words += f" It is clearly better than {other} {_for_groups(wins, choice)}."
     return words
+
+
+def _main_leads(study: Study, choice: Choice) -> list[Lead]:
+    """Over the runner-up and over the baseline."""
+    return [lead for n, lead in enumerate(choice.leads) if n == 0 or lead.other == study.baseline]
 
 
 def _certainty(study: Study, choice: Choice) -> str:
     """With a range for the runner-up and for the baseline, and a word on the rest."""
-    named = [
-        lead for lead in choice.leads if lead is choice.leads[0] or lead.other == study.baseline
-    ]
+    named = _main_leads(study, choice)
     words = [_lead(study, lead) for lead in named]
+    if [lead.clear for lead in named] == [True, False]:
+        words.append("The larger lead is less sure because it varies more from user to user.")
     for clear, judgement in _JUDGEMENTS.items():
         if rest := [
             lead.other for lead in choice.leads if lead.clear == clear and lead not in named
