@@ -1,12 +1,46 @@
-"""The best few of many scores."""
+"""The best few of many scores, and best-first lists for many people in bounded memory."""
 
 import heapq
+from collections.abc import Iterator
 
 import numpy as np
 from numba import njit
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.ids import MISSING
+from newcomer.core.profiles import Profiles
+from newcomer.core.scale import LIKE
+from newcomer.core.scorer import Scorer
+
+# The score of an item that a model cannot score. A constant, so it depends on no other candidate.
+LAST = -1e6
+
+_SCORES_AT_ONCE, _PEOPLE_AT_ONCE = 4_000_000, 2048
+
+
+def rank(
+    scorer: Scorer, profiles: Profiles, items: Ints, k: int, *, repeats: bool = False
+) -> tuple[Ints, Floats]:
+    """Each person's `k` best of the ascending `items`, and the scores, padded as `top_k` pads.
+
+    What a person has seen is left out. With `repeats`, what they liked may come again.
+    """
+    shape = (len(profiles), min(k, len(items)))
+    lists, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
+    if len(items):
+        for rows in row_batches(len(profiles), len(items)):
+            people = profiles if len(rows) == len(profiles) else profiles.take(rows)
+            seen = _seen_cells(people, items, repeats)
+            columns, scores[rows] = top_k(scorer.shortlisted(people, items, seen, k), k)
+            lists[rows] = np.where(columns == MISSING, MISSING, items[columns])
+    return lists, scores
+
+
+def row_batches(rows: int, columns: int) -> Iterator[Ints]:
+    """Runs of rows, few enough that their scores for all the columns are a small array."""
+    step = min(max(_SCORES_AT_ONCE // max(columns, 1), 1), _PEOPLE_AT_ONCE)
+    for start in range(0, rows, step):
+        yield np.arange(start, min(start + step, rows))
 
 
 def top_k(scores: Floats, k: int) -> tuple[Ints, Floats]:
@@ -19,6 +53,19 @@ def top_k(scores: Floats, k: int) -> tuple[Ints, Floats]:
     if columns.size:
         _select(np.ascontiguousarray(scores), columns, best)
     return columns, best
+
+
+def _seen_cells(seen: Profiles, items: Ints, repeats: bool) -> tuple[Ints, Ints]:
+    if repeats:
+        seen = seen.distinct()
+        seen = seen.where(seen.opinions != LIKE)
+    if len(seen.items) <= len(items):
+        columns = items.searchsorted(seen.items)
+    else:
+        # Searching once for each item is less work than once for each event.
+        columns = items.searchsorted(np.arange(seen.items.max() + 1))[seen.items]
+    listed = items.take(columns, mode="clip") == seen.items
+    return seen.people[listed], columns[listed]
 
 
 @njit(cache=True, nogil=True)
