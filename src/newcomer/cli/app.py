@@ -11,26 +11,21 @@ import typer.core
 
 from newcomer.cli.messages import reported
 
-# Each is the function, or the group of commands, of that name in the module of that name.
-COMMANDS = (
-    "demo",
-    "check",
-    "fit",
-    "recommend",
-    "ask",
-    "predict",
-    "add",
-    "similar",
-    "audience",
-    "evaluate",
-    "tune",
-    "serve",
-    "export",
-    "federate",
-    "audit",
-    "convert",
-    "fetch",
-)
+# Each module's commands, or groups of commands.
+COMMANDS = {
+    "demo": ["demo"],
+    "check": ["check"],
+    "fit": ["fit", "add"],
+    "lists": ["recommend", "ask", "similar", "audience", "predict"],
+    "evaluate": ["evaluate"],
+    "tune": ["tune"],
+    "serve": ["serve"],
+    "export": ["export"],
+    "federate": ["federate"],
+    "audit": ["audit"],
+    "convert": ["convert"],
+    "fetch": ["fetch"],
+}
 
 # Typer 0.20 escapes brackets for Rich even in plain help, which then shows the backslashes.
 typer.core.HAS_RICH = False
@@ -41,12 +36,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name in COMMANDS:
-    command = getattr(import_module(f"newcomer.cli.{name}"), name)
-    if isinstance(command, typer.Typer):
-        app.add_typer(command, name=name)
-    else:
-        app.command(name)(command)
+for module, names in COMMANDS.items():
+    for name in names:
+        command = getattr(import_module(f"newcomer.cli.{module}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
 
 
 def _show_version(asked: bool) -> None:

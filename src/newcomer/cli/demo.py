@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, echo
 
 from newcomer.cli import options, tables
 from newcomer.cli.messages import reported, say
@@ -37,7 +37,7 @@ def demo(
     ] = None,
     model: options.ModelSpec = None,
     text_model: options.TextModel = None,
-    serve: Annotated[bool, Option("--serve", help="Try it yourself, in a browser.")] = False,
+    serve: Annotated[bool, options.flag("--serve", "Try it yourself, in a browser.")] = False,
     port: Port = DEFAULT_PORT,
     *,
     reading: Reading,
@@ -92,10 +92,16 @@ def _sizes(dataset: "Dataset") -> str:
 
 
 def _fitted(model: "Model", dataset: "Dataset", text_model: str | None) -> "Recommender":
+    from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
     from newcomer.recommender.recommender import Recommender
 
-    if model.reads_text:
-        dataset = _with_text_if_possible(dataset, text_model)
+    try:
+        if model.reads_text:
+            dataset = with_text(dataset, text_model or DEFAULT_TEXT_MODEL)
+    except InputError as error:
+        if text_model:
+            raise
+        warn(f"The demo goes on without a text model, because {error.cause}.")
     say(f"Fitting {model.name}...")
     return Recommender(model, dataset, model.fit(dataset))
 
@@ -103,18 +109,6 @@ def _fitted(model: "Model", dataset: "Dataset", text_model: str | None) -> "Reco
 def _save_fitted(model: "Model", dataset: "Dataset", text_model: str | None, file: Path) -> None:
     with reported():
         _fitted(model, dataset, text_model).save(file)
-
-
-def _with_text_if_possible(dataset: "Dataset", text_model: str | None) -> "Dataset":
-    from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
-
-    try:
-        return with_text(dataset, text_model or DEFAULT_TEXT_MODEL)
-    except InputError as error:
-        if text_model:
-            raise
-        warn(f"The demo goes on without a text model, because {error.cause}.")
-        return dataset
 
 
 def _show_clicks(recommender: "Recommender", visit: "Visit") -> None:

@@ -1,38 +1,30 @@
-"""`newcomer fit`"""
+"""The commands that write a model file: `fit` and `add`."""
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Option
-
+import newcomer
 from newcomer.cli import options
+from newcomer.cli.options import ModelFile, ModelOut, Repeated, Sources, flag
 from newcomer.cli.outputs import check_output, conclude
-from newcomer.cli.reading import reads
+from newcomer.cli.reading import FITTED, reads
 from newcomer.core.atomic import descriptor_of
 from newcomer.data.options import Reading
-
-if TYPE_CHECKING:
-    from newcomer.recommender.recommender import Recommender
 
 
 @reads()
 def fit(
-    sources: options.Sources,
-    out: options.ModelOut,
+    sources: Sources,
+    out: ModelOut,
     model: options.ModelSpec = None,
     task: options.TaskName = None,
     seed: options.Seed = None,
-    settings: options.Settings = None,
-    settings_file: Annotated[
-        Path | None, Option("--settings", metavar="FILE", help="Settings that `tune` wrote.")
-    ] = None,
+    settings: Annotated[Repeated, flag("--set KEY=VALUE", "Change a setting of the model.")] = None,
+    settings_file: Annotated[Path | None, flag("--settings FILE", "What `tune` wrote.")] = None,
     text_model: options.TextModel = None,
-    fast: Annotated[bool, Option("--fast", help="Leave out the blend's slow signals.")] = False,
-    device: Annotated[
-        str,
-        Option("--device", metavar="cpu|cuda", help="Where ginrec and federated models train."),
-    ] = "cpu",
+    fast: Annotated[bool, flag("--fast", "Leave out the blend's slow signals.")] = False,
+    device: Annotated[str, flag("--device cpu|cuda", "For ginrec and federated models.")] = "cpu",
     *,
     reading: Reading,
 ) -> None:
@@ -71,11 +63,32 @@ def fit(
     conclude(f"{fitted} {_contents(recommender)}\nWrote {out}.", out)
 
 
+@reads(without=FITTED)
+def add(model: ModelFile, sources: Sources, out: ModelOut, *, reading: Reading) -> None:
+    """Bring in new items, users, events or triples, with no training.
+
+    For a known item or user, only the columns given change. --out may name MODEL itself.
+    """
+    check_output(out, *sources)
+    before = newcomer.load(model)
+    after = before.add(*sources, **reading)
+    after.save(out)
+    old, new = before.dataset, after.dataset
+    growth = {
+        "items": len(new.catalog) - len(old.catalog),
+        "users": len(new.users) - len(old.users),
+        "interactions": len(new.profiles.items) - len(old.profiles.items),
+        "triples": len(new.catalog.triples) - len(old.catalog.triples),
+    }
+    counts = ", ".join(f"{name}: {count:,}" for name, count in growth.items())
+    conclude(f"New {counts}. Hidden items: {new.catalog.hidden.sum():,}.\nWrote {out}.", out)
+
+
 def _is_stream(out: Path) -> bool:
     return descriptor_of(out) is not None or (out.exists() and not out.is_file())
 
 
-def _contents(recommender: "Recommender") -> str:
+def _contents(recommender: "newcomer.Recommender") -> str:
     from newcomer.models.federated.model import FederatedModel
     from newcomer.models.federated.scorer import FederatedScorer
 
