@@ -48,7 +48,7 @@ class BrokenScorer(newcomer.Scorer):
         raise MemoryError("no room")
 
 
-def test_the_verdict_names_who_is_best_for_whom(shop):
+def test_the_conclusion_names_who_is_best_for_whom(shop):
     found = newcomer.evaluate(shop, models=["knn", "content"], text_model=None)
     assert str(found).startswith("Use content.\n")
     assert re.search(r"New users, no clicks +40 +Nothing clearly beats popular", str(found))
@@ -81,7 +81,7 @@ class ContraryScorer(newcomer.Scorer):
         return self.scorer.score(profiles, items) * np.where(profiles.lengths == 1, -1, 1)[:, None]
 
 
-def test_the_verdict_owns_up_to_where_the_best_model_loses(shop):
+def test_the_conclusion_owns_up_to_where_the_best_model_loses(shop):
     found = newcomer.evaluate(shop, models=Contrary())
     assert found.verdict.startswith("Use contrary.")
     assert "popular is clearly better than contrary for “New users, 1 click”." in found.verdict

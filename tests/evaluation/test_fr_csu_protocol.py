@@ -6,12 +6,12 @@ import pytest
 
 from newcomer.core.scorer import Scorer
 from newcomer.evaluation.measures import measure
-from newcomer.evaluation.plan import Plan
 from newcomer.evaluation.protocols import make_splits
+from newcomer.evaluation.split import EvaluationConfig
 from planted import planted
 
 DATA = planted(users=60, items=200, likes=10, rated=True)
-PLAN = Plan(protocol="fr-csu", k=(10, 50))
+CONFIG = EvaluationConfig(protocol="fr-csu", k=(10, 50))
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ def rows(profiles):
 
 @pytest.mark.parametrize("task", ["ranking", "rating"])
 def test_cold_users_know_a_fifth_of_every_rating_and_bring_unseen_items(task):
-    (split,) = make_splits(DATA, Plan(protocol="fr-csu", task=task))
+    (split,) = make_splits(DATA, EvaluationConfig(protocol="fr-csu", task=task))
     (group,), warm_items = split.groups, len(split.train.catalog)
     assert (len(split.train.users), len(group), warm_items) == (50, 10, 150)
     assert not set(split.train.users) & set(group.users)
@@ -38,8 +38,8 @@ def test_cold_users_know_a_fifth_of_every_rating_and_bring_unseen_items(task):
     assert (group.shown.opinions == 1).all() == (task == "ranking")
 
 
-def test_sampled_figures_are_those_of_ir_measures_among_99_unmet_items():
-    (split,) = make_splits(DATA, PLAN)
+def test_sampled_figures_are_those_of_ir_measures_among_99_unseen_items():
+    (split,) = make_splits(DATA, CONFIG)
     (group,), values = split.groups, np.random.default_rng(0).random(200)
     qrels, scored = {}, {}
     parts = zip(*map(rows, (group.shown, group.wanted, group.negatives)), strict=True)
@@ -48,13 +48,13 @@ def test_sampled_figures_are_those_of_ir_measures_among_99_unmet_items():
         for item in wanted:
             qrels[f"{person} {item}"] = {str(item): 1}
             scored[f"{person} {item}"] = {str(i): float(values[i]) for i in (item, *negatives)}
-    ours = measure(Fixed(values), group, PLAN).estimates
+    ours = measure(Fixed(values), group, CONFIG).estimates
     for name, theirs in (("hit_rate@10", ir_measures.R @ 10), ("ndcg@50", ir_measures.nDCG @ 50)):
         expected = theirs.calc_aggregate(qrels, scored)
         assert ours[f"sampled-{name} (unreliable)"].value == pytest.approx(expected)
 
 
 def test_equal_scores_win_no_sampled_hit():
-    (split,) = make_splits(DATA, PLAN)
-    ours = measure(Fixed(np.zeros(200)), split.groups[0], PLAN).estimates
+    (split,) = make_splits(DATA, CONFIG)
+    ours = measure(Fixed(np.zeros(200)), split.groups[0], CONFIG).estimates
     assert ours["sampled-hit_rate@10 (unreliable)"].value == 0

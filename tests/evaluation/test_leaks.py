@@ -9,19 +9,19 @@ import pytest
 import newcomer
 from newcomer.core.fingerprint import fingerprint
 from newcomer.data.reading import read
-from newcomer.evaluation.plan import Plan
 from newcomer.evaluation.protocols import make_splits
+from newcomer.evaluation.split import EvaluationConfig
 from newcomer.models import registry
 from newcomer.training.schedule import GradientModel
 
 USERS, ITEMS, LIKES = 400, 150, 16
-PLANS = {
+CONFIGS = {
     "users": {},
     "time": {"split": "time"},
     "rating": {"task": "rating"},
     "ginrec": {"protocol": "ginrec"},
 }
-every_plan = pytest.mark.parametrize("choices", PLANS.values(), ids=PLANS)
+every_config = pytest.mark.parametrize("choices", CONFIGS.values(), ids=CONFIGS)
 
 
 def noise(late_items=0):
@@ -50,7 +50,7 @@ def noise(late_items=0):
 
 
 def splits_of(tables, **choices):
-    return make_splits(read([newcomer.from_frames(**tables)]), Plan(**choices))
+    return make_splits(read([newcomer.from_frames(**tables)]), EvaluationConfig(**choices))
 
 
 def pairs(users, profiles, catalog):
@@ -62,7 +62,7 @@ def assert_no_better_than_chance(source, model, **choices):
     table = newcomer.evaluate(source, models=model, k=5, text_model=None, **choices).table
     recalls = table.filter(metric="recall@5")
     assert recalls["model"].n_unique() == 1 + (model != "popular")
-    for split in make_splits(read([source]), Plan(**choices)):
+    for split in make_splits(read([source]), EvaluationConfig(**choices)):
         # Against old items, the new ones may be favoured without any knowledge of who likes them.
         for group in (g for g in split.groups if g and g.name != "new-items-vs-old"):
             seen = group.shown.where(np.isin(group.shown.items, group.items)).lengths
@@ -132,7 +132,7 @@ def test_rows_sorted_by_item_are_not_taken_for_time():
         assert_no_better_than_chance(source, NextId())
 
 
-@every_plan
+@every_config
 def test_no_repeated_pair_falls_on_both_sides(choices):
     tables = noise(late_items=15)
     events = tables["interactions"]
@@ -148,7 +148,7 @@ def test_no_repeated_pair_falls_on_both_sides(choices):
             assert not wanted & (known | pairs(group.users, group.shown, split.catalog))
 
 
-@every_plan
+@every_config
 def test_held_out_users_and_items_leave_no_trace(choices):
     tables = noise(late_items=15)
     before = splits_of(tables, **choices)[0]

@@ -8,17 +8,18 @@ from newcomer.core.dataset import GUEST
 from newcomer.core.ids import Ids
 from newcomer.core.profiles import Profiles
 from newcomer.core.table import Table
-from newcomer.evaluation.breakdowns import bins
-from newcomer.evaluation.histories import answers
-from newcomer.evaluation.plan import Plan
-from newcomer.evaluation.protocols import make_splits
+from newcomer.data.reading import extend, read
+from newcomer.evaluation.experiment import bins
+from newcomer.evaluation.protocols import answers, make_splits
+from newcomer.evaluation.split import EvaluationConfig, Split
 from planted import planted
+from shop import ARRIVALS, write_folder, write_shop
 
 DATA = planted(users=100, items=80, likes=15, rated=True)
 
 
 def groups_of(dataset=DATA, **choices):
-    (split,) = make_splits(dataset, Plan(**choices))
+    (split,) = make_splits(dataset, EvaluationConfig(**choices))
     return split, {group.name: group for group in split.groups}
 
 
@@ -83,8 +84,8 @@ def test_with_repeats_only_a_later_purchase_of_something_liked_counts():
 
     shown = events([1, 2, 3], [1, 2, 2], np.array([1, -1, 1]))
     later = events([3, 1, 2, 4], [2, 5, 6, 7])
-    assert answers(shown, later, Plan(repeats=True)).items.tolist() == [1, 4]
-    assert answers(shown, later, Plan()).items.tolist() == [4]
+    assert answers(shown, later, EvaluationConfig(repeats=True)).items.tolist() == [1, 4]
+    assert answers(shown, later, EvaluationConfig()).items.tolist() == [4]
 
 
 def test_rows_with_no_time_are_left_out_of_a_split_by_time_with_a_warning():
@@ -98,7 +99,7 @@ def test_rows_with_no_time_are_left_out_of_a_split_by_time_with_a_warning():
 
 
 def test_the_papers_protocol_has_both_scenarios():
-    few, many = make_splits(DATA, Plan(protocol="ginrec"))
+    few, many = make_splits(DATA, EvaluationConfig(protocol="ginrec"))
     assert (len(few.train.users), len(many.train.users)) == (90, 10)
     (group,) = many.groups
     assert (set(group.shown.lengths), set(group.wanted.lengths)) == ({12}, {3})
@@ -141,4 +142,12 @@ def test_users_who_share_no_item_cannot_be_split():
     )
     data = replace(DATA.take_users(np.arange(5)), catalog=catalog, profiles=lonely)
     with pytest.raises(InputError, match="too small to split"):
-        make_splits(data, Plan())
+        make_splits(data, EvaluationConfig())
+
+
+def test_held_out_items_arrive_as_added_ones_do(tmp_path):
+    train = read(write_shop(tmp_path / "shop"))
+    sequel = [("head", "relation", "tail"), ("s7", "follows", "s6")]
+    grown, changed = extend(train, write_folder(tmp_path / "new", items=ARRIVALS, graph=sequel))
+    _, arriving = Split("cold", train, grown.catalog, ()).arrivals()
+    assert grown.catalog.items.take(arriving) == grown.catalog.items.take(changed) == ["s7", "c7"]

@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 import newcomer
 from newcomer.core.table import Column, Table
 from newcomer.data.writing import write_folder
-from newcomer.evaluation.report.charts import Axis
+from newcomer.evaluation.report.page import Axis
 from newcomer.evaluation.statistics import Estimate
 from newcomer.models.knn import Knn
 from planted import planted
@@ -75,7 +75,7 @@ def page(browser, found, tmp_path_factory):
     return opened(browser, found, tmp_path_factory.mktemp("report"))
 
 
-def test_it_leads_with_the_verdict_and_has_every_part(page, found):
+def test_it_leads_with_the_conclusion_and_has_every_part(page, found):
     assert found.verdict.startswith(page.inner_text("h1"))
     assert page.locator("h2").all_inner_texts() == [
         "The figures behind it",

@@ -9,12 +9,10 @@ from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.core.fingerprint import fingerprint
 from newcomer.core.model import Between
 from newcomer.core.scorer import Scorer
-from newcomer.evaluation import statistics
-from newcomer.evaluation.plan import Plan
+from newcomer.evaluation import statistics, tuning
 from newcomer.evaluation.protocols import make_splits
-from newcomer.evaluation.tuning import session
-from newcomer.evaluation.tuning.search import Search
-from newcomer.evaluation.tuning.validation import validation_split
+from newcomer.evaluation.split import EvaluationConfig
+from newcomer.evaluation.tuning import SearchSpace, validation_split
 from newcomer.models import registry
 from newcomer.models.spec import choose
 from newcomer.training.schedule import GradientModel
@@ -65,10 +63,10 @@ def tune(tmp_path, monkeypatch):
     find = registry.find
     monkeypatch.setattr(registry, "find", lambda name: Dial if name == "dial" else find(name))
 
-    def run(spec="dial", data=DATA, out="best.json", seconds=1e6, trials=3, **plan):
+    def run(spec="dial", data=DATA, out="best.json", seconds=1e6, trials=3, **config):
         FITS.clear()
-        search = Search.of(spec, Plan(**plan))
-        return session.tune(search, data, tmp_path / out, seconds=seconds, trials=trials)
+        space = SearchSpace.of(spec, EvaluationConfig(**config))
+        return tuning.tune(space, data, tmp_path / out, seconds=seconds, trials=trials)
 
     return run
 
@@ -89,7 +87,7 @@ def test_it_starts_from_the_defaults_halves_the_field_and_writes_the_best(tune, 
 
 
 def test_rungs_share_out_seconds_too():
-    assert [model.seconds for _, model in session.rungs(Dial(seconds=32))] == [2, 8, 32]
+    assert [model.seconds for _, model in tuning.rungs(Dial(seconds=32))] == [2, 8, 32]
 
 
 def test_a_setting_in_the_spec_stays_fixed_even_at_its_default(tune):
@@ -99,15 +97,15 @@ def test_a_setting_in_the_spec_stays_fixed_even_at_its_default(tune):
 
 
 def test_a_recipe_s_own_defaults_are_still_searched():
-    search = Search.of("ginrec:recipe=paper,dropout=0.1", Plan())
-    assert "learning_rate" in search.ranges
-    assert "dropout" not in search.ranges
+    space = SearchSpace.of("ginrec:recipe=paper,dropout=0.1", EvaluationConfig())
+    assert "learning_rate" in space.ranges
+    assert "dropout" not in space.ranges
 
 
 @pytest.mark.parametrize("seed", [0, 5])
 def test_nothing_that_evaluate_holds_out_reaches_tuning(tune, seed):
-    [test] = make_splits(DATA, Plan(seed=seed))
-    split = validation_split(DATA, Plan(seed=seed), Dial())
+    [test] = make_splits(DATA, EvaluationConfig(seed=seed))
+    split = validation_split(DATA, EvaluationConfig(seed=seed), Dial())
     assert set(split.catalog.items) <= set(test.train.catalog.items) < set(DATA.catalog.items)
     asked = {user for group in split.groups for user in group.users}
     assert asked | set(split.train.users) <= set(test.train.users) < set(DATA.users)
@@ -119,7 +117,7 @@ def test_nothing_that_evaluate_holds_out_reaches_tuning(tune, seed):
     tested = DATA.users.find(sorted(set(DATA.users) - set(test.train.users)))
     people[tested] = np.roll(tested, 1)
     changed = replace(DATA, profiles=DATA.profiles.take(people))
-    assert fingerprint(make_splits(changed, Plan(seed=seed))) != fingerprint([test])
+    assert fingerprint(make_splits(changed, EvaluationConfig(seed=seed))) != fingerprint([test])
     assert tune(data=changed, out="again.json", seed=seed) == first
 
 
@@ -127,7 +125,10 @@ def test_no_answer_of_evaluate_s_is_shown_asked_or_trained_on():
     def pairs(users, events, catalog):
         return set(zip(users.take(events.people), catalog.items.take(events.items), strict=True))
 
-    [test], split = make_splits(DATA, Plan()), validation_split(DATA, Plan(), Dial())
+    [test], split = (
+        make_splits(DATA, EvaluationConfig()),
+        validation_split(DATA, EvaluationConfig(), Dial()),
+    )
     seen = pairs(split.train.users, split.train.profiles, split.catalog)
     for group in split.groups:
         for events in group.shown, group.wanted:
@@ -175,7 +176,7 @@ def test_a_journal_keeps_other_searches_apart(tune, other):
 
 
 def test_no_fit_starts_once_the_time_is_up(tune, monkeypatch):
-    monkeypatch.setattr(session.time, "monotonic", lambda: len(FITS))
+    monkeypatch.setattr(tuning.time, "monotonic", lambda: len(FITS))
     assert tune(seconds=1, trials=50).finished == 1
     assert len(FITS) == 3
     tune(seconds=5, trials=50)

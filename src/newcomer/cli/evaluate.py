@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -62,7 +63,7 @@ def evaluate(
         Path | None, Option(metavar="CSV", help="Write each user's figures and list.")
     ] = None,
     save_split: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Write the training data and the questions.")
+        Path | None, Option(metavar="FOLDER", help="Write the training data and the test data.")
     ] = None,
     text_model: options.TextModel = None,
     *,
@@ -71,8 +72,7 @@ def evaluate(
     """Find which model to use on your data, and how sure that choice is."""
     from newcomer.data.text import DEFAULT_TEXT_MODEL
     from newcomer.evaluation.evaluate import evaluate as run
-    from newcomer.evaluation.evaluate import with_fit_command
-    from newcomer.evaluation.saved_split import check_folder
+    from newcomer.evaluation.files import check_folder
     from newcomer.models.spec import choose
 
     outputs = [path for path in (json, report, per_user, save_split) if path]
@@ -102,7 +102,8 @@ def evaluate(
         text_model=text_model or DEFAULT_TEXT_MODEL,
         **reading,
     )
-    evaluation = with_fit_command(evaluation, partial(_fit_command, sources, reading, text_model))
+    command = partial(_fit_command, sources, reading, text_model)
+    evaluation = replace(evaluation, _fit_command=command)
     try:
         evaluation.save(json=json, report=report, per_user=per_user, split=save_split)
     finally:

@@ -38,10 +38,8 @@ def tune(
     """Search for a model's best settings, without seeing what `evaluate` tests on."""
     from newcomer.data.reading import read
     from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
-    from newcomer.evaluation.plan import Plan
-    from newcomer.evaluation.tuning import session
-    from newcomer.evaluation.tuning.journal import journal_of
-    from newcomer.evaluation.tuning.search import Search
+    from newcomer.evaluation import tuning
+    from newcomer.evaluation.split import EvaluationConfig
     from newcomer.models.spec import choose, describe
     from newcomer.recommender.fitting import check_enough
 
@@ -49,17 +47,17 @@ def tune(
         if not value > 0:
             raise InputError(f"{flag} cannot be {value:g}", "Give a number above zero.")
     chosen = choose(model, task=task, seed=seed)
-    plan = Plan.of(
+    config = EvaluationConfig.of(
         task=chosen.task, seed=chosen.seed, split=split, cold_share=cold_share, repeats=repeats
     )
-    search = Search.of(model, plan)
+    space = tuning.SearchSpace.of(model, config)
     check_output(out, *sources)
-    check_output(journal := journal_of(out), *sources)
+    check_output(journal := tuning.journal_of(out), *sources)
     dataset = read(sources, **reading)
     check_enough(dataset, chosen)
     if chosen.reads_text:
         dataset = with_text(dataset, text_model or DEFAULT_TEXT_MODEL)
-    best = session.tune(search, dataset, out, seconds=seconds, trials=trials)
+    best = tuning.tune(space, dataset, out, seconds=seconds, trials=trials)
     echo(
         f"Best: {describe(best.model)}\n"
         f"Mean {best.metric} on validation users: {best.score:.4f}, "

@@ -1,22 +1,25 @@
-"""One fitted model's answers for one group, and how good they are."""
+"""Fitting one model on a split, and measuring it on each group, whatever goes wrong."""
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 import numpy as np
 from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints
+from newcomer.core.errors import InputError
 from newcomer.core.ids import MISSING
+from newcomer.core.model import Model
 from newcomer.core.profiles import Profiles
+from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
-from newcomer.evaluation.plan import Plan
-from newcomer.evaluation.split import Group
+from newcomer.evaluation.split import EvaluationConfig, Group, Split
 from newcomer.evaluation.statistics import Estimate, Mean, estimate_means, estimate_variety
 from newcomer.numeric.padding import padded
+from newcomer.numeric.topk import rank, row_batches
 from newcomer.training import metrics
-from newcomer.training.ranking import blocks, rank
 
 SAMPLED = "i-ndcg (unreliable)"
 _OF_EACH_LIST = (metrics.ndcg, metrics.recall, metrics.precision, metrics.hit_rate, metrics.mrr)
@@ -24,7 +27,7 @@ _OF_ALL_LISTS = (metrics.coverage, metrics.gini)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Measurement:
     """`means` are the metrics that each person has. There are no `lists` for ratings."""
 
     estimates: dict[str, Estimate]
@@ -33,44 +36,115 @@ class Outcome:
     seconds: float
 
 
-def metric_names(group: Group, plan: Plan) -> list[str]:
-    if plan.task == "rating":
+@dataclass
+class ModelRun:
+    """`measurements` lacks the groups that are empty, and those that `error` kept it from."""
+
+    measurements: dict[str, Measurement] = field(default_factory=dict)
+    fit_seconds: float | None = None
+    fit_cpu_seconds: float | None = None
+    error: str | None = None
+
+
+def run_model(model: Model, split: Split, config: EvaluationConfig) -> ModelRun:
+    run, tested = ModelRun(), [group for group in split.groups if group]
+    try:
+        model.memory(split.train).check(f"fitting {model.name} on this data")
+        start, cpu_start = time.perf_counter(), time.process_time()
+        fitted = model.fit(split.refit if split.refit and model.transductive else split.train)
+        run.fit_seconds = time.perf_counter() - start
+        run.fit_cpu_seconds = time.process_time() - cpu_start
+        with progress(f"Scoring {model.name}", len(tested), "group") as bar:
+            for arrivals, groups in groupby(tested, lambda group: group.arrivals):
+                scorer = fitted.updated(*split.arrivals()) if arrivals else fitted
+                unaware = (
+                    scorer is fitted and not model.places_new_items and config.task == "ranking"
+                )
+                known = split.train.catalog if unaware else split.catalog
+                for group in groups:
+                    checked = _CheckedScorer(scorer, len(known))
+                    run.measurements[group.name] = measure(checked, group, config)
+                    bar.update()
+    except (Exception, SystemExit) as error:  # The model may be anyone's.
+        run.error = error_line(error)
+    return run
+
+
+def error_line(error: BaseException) -> str:
+    """On one line, with nothing in it that a terminal would obey."""
+    words = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in " ".join(words.split()))
+
+
+@dataclass(frozen=True, eq=False)
+class _CheckedScorer(Scorer):
+    """Holds a scorer to its contract, and ranks last the items from position `known` on."""
+
+    scorer: Scorer
+    known: int
+
+    def shortlisted(
+        self, profiles: Profiles, items: Ints, barred: tuple[Ints, Ints], k: int
+    ) -> Floats:
+        has_own = type(self.scorer).shortlisted is not Scorer.shortlisted
+        if has_own and items.max() < self.known:
+            return self.scorer.shortlisted(profiles, items, barred, k)
+        return super().shortlisted(profiles, items, barred, k)
+
+    def score(self, profiles: Profiles, items: Ints) -> Floats:
+        asked = items[items < self.known]
+        shape = (len(profiles), len(asked))
+        given = np.asarray(self.scorer.score(profiles, asked)) if len(asked) else np.zeros(shape)
+        if given.shape != shape:
+            raise ValueError(f"score() gave an array of shape {given.shape}, not {shape}")
+        if not np.isfinite(given).all():
+            raise ValueError("score() gave scores that are NaN or infinite")
+        kind = np.result_type(given, np.float32)
+        scores = np.empty((len(profiles), len(items)), kind)
+        scores[:, : len(asked)], scores[:, len(asked) :] = given, np.finfo(np.float32).min
+        return scores
+
+
+def metric_names(group: Group, config: EvaluationConfig) -> list[str]:
+    if config.task == "rating":
         return ["rmse", "mae"]
-    names = [f"{m.__name__}@{k}" for k in plan.k for m in (*_OF_EACH_LIST, *_OF_ALL_LISTS)]
+    names = [f"{m.__name__}@{k}" for k in config.k for m in (*_OF_EACH_LIST, *_OF_ALL_LISTS)]
     if group.negatives is not None:
-        names += [_sampled(metric, k) for k in plan.k for metric in ("ndcg", "hit_rate")]
+        names += [_sampled(metric, k) for k in config.k for metric in ("ndcg", "hit_rate")]
     return names if group.sample is None else [*names, SAMPLED]
 
 
-def measure(scorer: Scorer, group: Group, plan: Plan) -> Outcome:
+def measure(scorer: Scorer, group: Group, config: EvaluationConfig) -> Measurement:
     """The group must have people."""
     start = time.perf_counter()
-    if plan.task == "rating":
+    if config.task == "rating":
         lists, predicted = None, _score_events(scorer, group.shown, group.wanted)
         seconds, means = time.perf_counter() - start, _errors(predicted, group.wanted)
     else:
-        lists, _ = rank(scorer, group.shown, group.items, max(plan.k), repeats=plan.repeats)
-        seconds, means = time.perf_counter() - start, dict(_accuracy(lists, group.wanted, plan))
+        lists, _ = rank(scorer, group.shown, group.items, max(config.k), repeats=config.repeats)
+        seconds, means = time.perf_counter() - start, dict(_accuracy(lists, group.wanted, config))
     if group.sample is not None:
         scores = _score_events(scorer, group.shown, group.sample)
         means[SAMPLED] = Mean.of(metrics.sampled_ndcg(group.sample, scores, group.wanted))
     if group.negatives is not None:
-        means.update(_against_negatives(scorer, group, group.negatives, plan))
-    estimates = dict(zip(means, estimate_means(list(means.values()), plan.seed), strict=True))
+        means.update(_against_negatives(scorer, group, group.negatives, config))
+    estimates = dict(zip(means, estimate_means(list(means.values()), config.seed), strict=True))
     if lists is not None:
-        estimates.update(_variety(lists, group.items, plan))
-    return Outcome(estimates, means, lists, seconds)
+        estimates.update(_variety(lists, group.items, config))
+    return Measurement(estimates, means, lists, seconds)
 
 
-def _accuracy(lists: Ints, wanted: Profiles, plan: Plan) -> Iterator[tuple[str, Mean]]:
+def _accuracy(
+    lists: Ints, wanted: Profiles, config: EvaluationConfig
+) -> Iterator[tuple[str, Mean]]:
     hit = metrics.hits(lists, wanted)
-    for k in plan.k:
+    for k in config.k:
         for metric in _OF_EACH_LIST:
             yield f"{metric.__name__}@{k}", Mean.of(metric(hit, wanted.lengths, k))
 
 
 def _against_negatives(
-    scorer: Scorer, group: Group, negatives: Profiles, plan: Plan
+    scorer: Scorer, group: Group, negatives: Profiles, config: EvaluationConfig
 ) -> Iterator[tuple[str, Mean]]:
     """Each wanted item in turn is ranked among its person's negatives, and loses half its ties."""
     wanted = group.wanted
@@ -81,7 +155,7 @@ def _against_negatives(
     real = np.arange(rivals.shape[1]) < negatives.lengths[wanted.people, np.newaxis]
     gaps = np.sign(rivals - scores[is_wanted, np.newaxis])
     ranks = 1 + ((gaps + 1) / 2).sum(axis=1, where=real)
-    for k in plan.k:
+    for k in config.k:
         for metric, gains in (("ndcg", 1 / np.log2(ranks + 1)), ("hit_rate", 1.0)):
             each = np.add.reduceat((ranks <= k) * gains, wanted.starts[:-1]) / wanted.lengths
             yield _sampled(metric, k), Mean.of(each)
@@ -91,13 +165,13 @@ def _sampled(metric: str, k: int) -> str:
     return f"sampled-{metric}@{k} (unreliable)"
 
 
-def _variety(lists: Ints, items: Ints, plan: Plan) -> Iterator[tuple[str, Estimate]]:
-    for k in plan.k:
+def _variety(lists: Ints, items: Ints, config: EvaluationConfig) -> Iterator[tuple[str, Estimate]]:
+    for k in config.k:
         people, places = np.nonzero(lists[:, :k] != MISSING)
         cells = (people, np.searchsorted(items, lists[people, places]))
         listed = sparse.csr_array((np.ones(len(people)), cells), (len(lists), len(items)))
         for metric in _OF_ALL_LISTS:
-            yield f"{metric.__name__}@{k}", estimate_variety(metric, listed, plan.seed)
+            yield f"{metric.__name__}@{k}", estimate_variety(metric, listed, config.seed)
 
 
 def _errors(predicted: Floats, wanted: Profiles) -> dict[str, Mean]:
@@ -110,7 +184,7 @@ def _errors(predicted: Floats, wanted: Profiles) -> dict[str, Mean]:
 def _score_events(scorer: Scorer, shown: Profiles, asked: Profiles) -> Floats:
     """The score of each event of `asked`, given what is shown of its person."""
     parts = []
-    for rows in blocks(len(asked), len(np.unique(asked.items))):
+    for rows in row_batches(len(asked), len(np.unique(asked.items))):
         some = asked.take(rows)
         items, columns = np.unique(some.items, return_inverse=True)
         parts.append(scorer.score(shown.take(rows), items)[some.people, columns])

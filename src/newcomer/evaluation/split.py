@@ -1,19 +1,51 @@
-"""What a protocol makes of the data: something to fit on, and groups of people to ask about."""
+"""How to split the data, and what comes of it: data to train on, and groups of test users."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import GUEST, Dataset
+from newcomer.core.errors import InputError
 from newcomer.core.ids import Ids
+from newcomer.core.model import Task
 from newcomer.core.profiles import Profiles
+
+
+class EvaluationConfig(BaseModel):
+    """Without a `cold_share`, the protocol chooses. Models are compared at the first `k`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    task: Task = "ranking"
+    protocol: str = "cold"
+    split: Literal["users", "time"] = "users"
+    cold_share: float | None = Field(None, gt=0, lt=1)
+    repeats: bool = False
+    seed: int = Field(0, ge=0, lt=2**32)
+    k: tuple[Annotated[int, Field(ge=1, lt=2**31)], ...] = Field((20,), min_length=1)
+
+    @classmethod
+    def of(cls, **choices: object) -> "EvaluationConfig":
+        try:
+            return cls.model_validate(choices)
+        except ValidationError as error:
+            first = error.errors()[0]
+            option = str(first["loc"][0]).replace("_", "-")
+            raise InputError(f"{option} cannot be {first['input']!r}", f"{first['msg']}.") from None
+
+    @property
+    def headline(self) -> str:
+        """The metric by which a model is chosen."""
+        return "rmse" if self.task == "rating" else f"ndcg@{self.k[0]}"
 
 
 @dataclass(frozen=True)
 class Group:
-    """People of one kind: what is shown of each, what is wanted, and the ascending candidates.
+    """Test users of one kind: what is shown of each, what is wanted, and the ascending candidates.
 
     Everyone here wants something. `clicks` is set where all show that many. With `arrivals`,
     the new items are added first. With `sample`, each person's few candidates for I-NDCG.
@@ -48,25 +80,12 @@ class Group:
         users = Ids(tuple(user.removeprefix(GUEST) for user in chosen.users))
         return cls(name, title, users, chosen.profiles, wanted.take(asked), items)
 
-    def never_met(self, counts: Ints, rng: np.random.Generator) -> Profiles:
-        """For each person, so many random candidates that are neither shown nor wanted."""
-        rows = []
-        for person, count in enumerate(counts.tolist()):
-            met = np.concatenate(
-                [
-                    part.items[part.starts[person] : part.starts[person + 1]]
-                    for part in (self.shown, self.wanted)
-                ]
-            )
-            drawn = rng.choice(self.items, min(count + len(met), len(self.items)), replace=False)
-            rows.append(drawn[~np.isin(drawn, met)][:count])
-        return Profiles.liking(rows)
-
 
 @dataclass(frozen=True)
 class Split:
     """Each model is fitted once for a split. `catalog` is the one of `train`, then the new items.
 
+    It is then tested on the `groups` in their order, so those with `arrivals` come last.
     A transductive model is fitted on `refit` instead, where there is one.
     """
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import stdtr, stdtrit
 
 from newcomer.core.arrays import Floats, Ints
-from newcomer.training.ranking import blocks
+from newcomer.numeric.topk import row_batches
 
 ALPHA = 0.05
 RESAMPLES = 1000
@@ -38,6 +39,10 @@ class Mean:
     def of(cls, values: Floats) -> "Mean":
         return cls(values, np.ones(len(values)))
 
+    @property
+    def value(self) -> float:
+        return float(self.weighted(np.ones(len(self.totals))))
+
     def each(self) -> Floats:
         return (self.totals / self.counts) ** self.power
 
@@ -56,7 +61,7 @@ class Mean:
 
 
 @dataclass(frozen=True)
-class Pair:
+class PairedTest:
     """Two figures of the same people, with each person's influence on them, for a t-test."""
 
     first: float
@@ -67,8 +72,6 @@ class Pair:
 
     @property
     def p(self) -> float:
-        from scipy.special import stdtr
-
         gap, error = abs(self.first - self.second), self._error
         return float(2 * stdtr(self.degrees_of_freedom, -gap / error)) if error else float(not gap)
 
@@ -92,8 +95,6 @@ class Pair:
         return float(np.linalg.norm(self.on_first - self.on_second))
 
     def _critical(self, alpha: float) -> float:
-        from scipy.special import stdtrit
-
         return float(stdtrit(self.degrees_of_freedom, 1 - alpha / 2))
 
 
@@ -102,7 +103,7 @@ def estimate_means(means: Sequence[Mean], seed: int) -> list[Estimate]:
     people = len(means[0].totals)
     if not people:
         return [Estimate()] * len(means)
-    values = [float(mean.weighted(np.ones(people))) for mean in means]
+    values = [mean.value for mean in means]
     if people == 1:
         return [Estimate(value) for value in values]
     resamples = _resamples(people, RESAMPLES, people, seed)
@@ -129,8 +130,6 @@ def estimate_variety(
 
 def paired_p(first: Floats, second: Floats) -> float:
     """The two-sided p-value of Student's paired t-test, or 1 where there is no evidence."""
-    from scipy.special import stdtr
-
     differences, people = first - second, len(first)
     if people < 2 or not differences.any():
         return 1.0
@@ -152,7 +151,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 def _resamples(people: int, count: int, width: int, seed: int) -> Iterator[Floats]:
     """Blocks of resamples × people: how often each person was drawn."""
     rng = np.random.default_rng(seed)
-    for rows in blocks(count, width):
+    for rows in row_batches(count, width):
         drawn = (np.bincount(rng.integers(people, size=people), minlength=people) for _ in rows)
         yield np.array(list(drawn), np.float64)
 

@@ -1,1 +1,1 @@
-"""One HTML file that opens offline. It has no script, and its charts follow the window."""
+"""An evaluation for people to read: as text for the terminal, and as one HTML page."""

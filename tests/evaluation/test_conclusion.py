@@ -10,8 +10,8 @@ from scipy import stats
 
 import newcomer
 from newcomer.data.writing import write_folder
-from newcomer.evaluation.descriptions import UNDESCRIBED, description
-from newcomer.evaluation.statistics import Mean, Pair
+from newcomer.evaluation.models import UNDESCRIBED, description
+from newcomer.evaluation.statistics import Mean, PairedTest
 from newcomer.models import registry
 from newcomer.models.knn import Knn
 from newcomer.models.popular import Popular
@@ -112,7 +112,10 @@ def test_for_one_group_it_is_the_paired_t_test():
     first = rng.random(25)
     second = first + rng.normal(-0.03, 0.1, 25)
     influences = (Mean.of(values).influences() for values in (first, second))
-    pair, test = Pair(first.mean(), second.mean(), *influences, 24), stats.ttest_rel(first, second)
+    pair, test = (
+        PairedTest(first.mean(), second.mean(), *influences, 24),
+        stats.ttest_rel(first, second),
+    )
     assert pair.p == pytest.approx(test.pvalue)
     assert pair.difference(0.05)[1:] == pytest.approx(test.confidence_interval())
     for end in pair.ratio(0.05)[1:]:
@@ -129,7 +132,7 @@ def test_the_influences_on_an_rmse_give_the_jackknife_s_variance():
 
 def test_there_is_no_ratio_to_a_figure_that_may_be_zero():
     first, second = np.linspace(0, 1, 20), np.eye(20)[0]
-    pair = Pair(0.5, 0.05, Mean.of(first).influences(), Mean.of(second).influences(), 19)
+    pair = PairedTest(0.5, 0.05, Mean.of(first).influences(), Mean.of(second).influences(), 19)
     assert pair.ratio(0.05) == (None, None, None)
 
 

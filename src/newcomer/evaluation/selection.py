@@ -6,11 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Floats
 from newcomer.core.scale import LIKE
+from newcomer.evaluation.experiment import Experiment
 from newcomer.evaluation.split import Group
-from newcomer.evaluation.statistics import ALPHA, FEWEST_USERS, Estimate, Pair, holm
-from newcomer.evaluation.study import Study
+from newcomer.evaluation.statistics import ALPHA, FEWEST_USERS, Estimate, PairedTest, holm
 from newcomer.training import metrics
 
 Exclusion = Literal["empty", "alone", "chance", "same-lists", "same-scores", "few-users"]
@@ -38,20 +37,23 @@ class Choice:
         return next(iter(self.means), None)
 
 
-def choose_model(study: Study) -> Choice:
+def choose_model(experiment: Experiment) -> Choice:
     """Each group weighs the same. A tie goes to the baseline, or to the model named first."""
-    counted = [group for group in study.groups if not exclusion(study, group)]
+    counted = [group for group in experiment.groups if not exclusion(experiment, group)]
     if not counted:
         return Choice([], {}, [])
-    means = {
-        label: float(np.mean([study.headlines(group)[label].value or 0 for group in counted]))
-        for label in study.finished
-    }
-    order = study.best_first(means)
-    influences = _influences(study, counted)
+    by_group = [experiment.means(group) for group in counted]
+    # Summed by user, since one user is in several groups and is not new evidence in each.
+    _, users = np.unique([user for group in counted for user in group.users], return_inverse=True)
+    means, influences = {}, {}
+    for label in experiment.finished:
+        means[label] = float(np.mean([each[label].value for each in by_group]))
+        parts = np.concatenate([each[label].influences() for each in by_group])
+        influences[label] = np.bincount(users, parts) / len(counted)
+    order = experiment.best_first(means)
     freedom = min(map(len, counted)) - 1
     pairs = [
-        Pair(means[a], means[b], influences[a], influences[b], freedom)
+        PairedTest(means[a], means[b], influences[a], influences[b], freedom)
         for a, b in combinations(order, 2)
     ]
     # Any model might have come first, so the tests and the intervals allow for every pair.
@@ -64,55 +66,49 @@ def choose_model(study: Study) -> Choice:
     return Choice(counted, {label: means[label] for label in order}, leads)
 
 
-def exclusion(study: Study, group: Group) -> Exclusion | None:
+def exclusion(experiment: Experiment, group: Group) -> Exclusion | None:
     """Why the group does not count toward the choice, if it does not."""
     if not group:
         return "empty"
-    if len(study.finished) < 2:
+    if len(experiment.finished) < 2:
         return "alone"
-    if set(study.finished) <= set(at_chance(study, group)):
+    if set(experiment.finished) <= set(at_chance(experiment, group)):
         return "chance"
-    outcomes = [study.outcomes(group)[label] for label in study.finished]
-    scores = np.array([outcome.means[study.plan.headline].totals for outcome in outcomes])
+    scores = np.array([mean.totals for mean in experiment.means(group).values()])
     if (scores == scores[0]).all():
-        lists = [o.lists[:, : study.plan.k[0]] for o in outcomes if o.lists is not None]
+        measurements = [experiment.measurements(group)[label] for label in experiment.finished]
+        lists = [m.lists[:, : experiment.config.k[0]] for m in measurements if m.lists is not None]
         return "same-lists" if lists and (np.array(lists) == lists[0]).all() else "same-scores"
     return "few-users" if len(group) < FEWEST_USERS else None
 
 
-def at_chance(study: Study, group: Group) -> list[str]:
+def new_items_group(experiment: Experiment) -> Group | None:
+    return next((group for group in experiment.groups if group.name == "new-items"), None)
+
+
+def at_chance(experiment: Experiment, group: Group) -> list[str]:
     """In a group of new items, the models that left those in the random order they came in."""
-    if not group.wants_only_new:
+    alone = new_items_group(experiment)
+    if not (alone and group.wants_only_new):
         return []
-    alone = next(each for each in study.groups if each.name == "new-items")
     return [
         label
-        for label, outcome in study.outcomes(alone).items()
-        if outcome.lists is not None
-        and (outcome.lists == alone.items[: outcome.lists.shape[1]]).all()
+        for label, measured in experiment.measurements(alone).items()
+        if measured.lists is not None
+        and (measured.lists == alone.items[: measured.lists.shape[1]]).all()
     ]
 
 
-def chance_level(study: Study, group: Group) -> float | None:
+def chance_level(experiment: Experiment, group: Group) -> float | None:
     """The expected NDCG of lists that are drawn at random for each user."""
-    if study.plan.task != "ranking" or not group:
+    if not experiment.ranking or not group:
         return None
-    met, k, wanted = group.shown.distinct(), study.plan.k[0], group.wanted.lengths
-    barred = np.isin(met.items, group.items) & ~(study.plan.repeats & (met.opinions == LIKE))
-    candidates = np.maximum(len(group.items) - met.where(barred).lengths, wanted)
+    seen, k, wanted = group.shown.distinct(), experiment.config.k[0], group.wanted.lengths
+    may_repeat = experiment.config.repeats & (seen.opinions == LIKE)
+    barred = np.isin(seen.items, group.items) & ~may_repeat
+    candidates = np.maximum(len(group.items) - seen.where(barred).lengths, wanted)
     gains = wanted / candidates * metrics.ideal_dcg(candidates, k)
     return float(np.mean(gains / metrics.ideal_dcg(wanted, k)))
-
-
-def _influences(study: Study, groups: list[Group]) -> dict[str, Floats]:
-    """Summed by user, since one user is in several groups and is not new evidence in each."""
-    _, users = np.unique([user for group in groups for user in group.users], return_inverse=True)
-    influences: dict[str, Floats] = {}
-    for label in study.finished:
-        means = [study.outcomes(group)[label].means[study.plan.headline] for group in groups]
-        each = np.concatenate([mean.influences() for mean in means])
-        influences[label] = np.bincount(users, each) / len(groups)
-    return influences
 
 
 def _one_side_of(tie: float, estimate: Estimate) -> Estimate:

@@ -1,54 +1,57 @@
-"""An evaluation as plain text: the verdict first, and then the figures behind it."""
+"""An evaluation as plain text: the conclusion first, and then the figures behind it."""
 
 from collections.abc import Sequence
 from textwrap import fill
 
-from newcomer.evaluation.descriptions import description
-from newcomer.evaluation.study import Study
-from newcomer.evaluation.verdict import Finding, Verdict
+from newcomer.evaluation.conclusion import Conclusion, Finding
+from newcomer.evaluation.experiment import Experiment
+from newcomer.evaluation.models import description
 
 _WIDTH = 100
 _MODELS_SIDE_BY_SIDE = 4
 _SIGNS = {"better": " +", "worse": " -"}
 
 
-def summary(study: Study, verdict: Verdict) -> str:
+def as_text(experiment: Experiment, conclusion: Conclusion) -> str:
     lead = [
-        f"{verdict.headline}.",
-        *(f"{title}: {words}" for title, words in verdict.parts.items()),
-        *(f"{label} failed and is left out: {why}" for label, why in study.failures.items()),
+        f"{conclusion.headline}.",
+        *(f"{title}: {words}" for title, words in conclusion.parts.items()),
+        *(f"{label} failed and is left out: {why}" for label, why in experiment.failures.items()),
     ]
     groups = [
         (f.group.title, f"{len(f.group):,}" if f.group else "none", f.words)
-        for f in verdict.findings
+        for f in conclusion.findings
     ]
     parts = [
         *map(_wrapped, lead),
-        f"{_wrapped(verdict.next_step)}\n  {verdict.command}",  # On one line, to be copied.
-        _table(("Model", "What it is"), [(m, description(study.models[m])) for m in study.models]),
+        f"{_wrapped(conclusion.next_step)}\n  {conclusion.command}",  # On one line, to be copied.
+        _table(
+            ("Model", "What it is"),
+            [(m, description(experiment.models[m])) for m in experiment.models],
+        ),
         _table(("Group", "Users", "Finding"), groups),
     ]
-    better = "lower" if study.plan.task == "rating" else "higher"
-    key = f"{study.plan.headline.upper()} ({better} is better), ± half its 95% interval."
-    if verdict.choice.model:
-        key += f" + is clearly better than {verdict.choice.model}, and - clearly worse."
+    better = "lower" if experiment.config.task == "rating" else "higher"
+    key = f"{experiment.metric.upper()} ({better} is better), ± half its 95% interval."
+    if conclusion.choice.model:
+        key += f" + is clearly better than {conclusion.choice.model}, and - clearly worse."
     parts.append(_wrapped(key))
-    labels = [label for label, row in study.trials.items() if any(t.outcomes for t in row)]
+    labels = [label for label, row in experiment.runs.items() if any(r.measurements for r in row)]
     for start in range(0, len(labels), _MODELS_SIDE_BY_SIDE):
-        parts.append(_figures(verdict, labels[start : start + _MODELS_SIDE_BY_SIDE]))
+        parts.append(_figures(conclusion, labels[start : start + _MODELS_SIDE_BY_SIDE]))
     return "\n\n".join(parts)
 
 
-def _figures(verdict: Verdict, labels: list[str]) -> str:
+def _figures(conclusion: Conclusion, labels: list[str]) -> str:
     counted, others = (
         [
             [finding.group.title, *(_cell(finding, label) for label in labels)]
-            for finding in verdict.findings
-            if finding.counted == wanted
+            for finding in conclusion.findings
+            if bool(finding.excluded) == excluded
         ]
-        for wanted in (True, False)
+        for excluded in (False, True)
     )
-    means = verdict.choice.means
+    means = conclusion.choice.means
     if len(counted) > 1:
         cells = (f"{means[label]:.3f}" if label in means else "failed" for label in labels)
         counted.append([f"Mean of these {len(counted)} groups", *cells])

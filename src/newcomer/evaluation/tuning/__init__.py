@@ -1,1 +1,0 @@
-"""A search for a model's best settings, by Optuna, that never sees what `evaluate` holds out."""
