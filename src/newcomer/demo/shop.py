@@ -8,7 +8,7 @@ from newcomer.data.frames import from_frames
 from newcomer.data.sources import Source
 
 # Each product's title, and its price.
-_SHELVES = {
+_PRODUCTS = {
     ("Kitchen", "coffee"): """
         Stovetop espresso pot @29; Burr coffee grinder @59; Ethiopian coffee beans @12;
         Milk frother @15; French press @24; Pour-over coffee dripper @18; Gooseneck kettle @45;
@@ -45,8 +45,8 @@ _SHELVES = {
 }
 _SHOPPERS = 600
 # How much likelier than any other product one from a shopper's first and second hobby is.
-_PULL = (60, 10)
-# For each value of a shopper's attributes, the hobbies that it makes `_LEANING` times as likely.
+_HOBBY_ODDS = (60, 10)
+# For each value of an attribute, the hobbies that it makes `_ATTRIBUTE_ODDS` times as likely.
 _ATTRIBUTES = {
     "home": {
         "city flat": ("coffee", "cycling", "houseplants"),
@@ -59,7 +59,7 @@ _ATTRIBUTES = {
         "60 and over": ("vegetables", "knitting", "painting"),
     },
 }
-_LEANING = 4.0
+_ATTRIBUTE_ODDS = 4.0
 
 # The visit that the demo shows: three clicks, and the product that arrives afterwards.
 CLICKS = ("coffee-1", "camping-3", "camping-1")
@@ -68,25 +68,26 @@ _ARRIVAL_ROW = (ARRIVAL, "Camping coffee percolator", "Outdoors", "camping", "28
 
 
 def simulated_shop() -> Source:
-    """Each shopper has two hobbies, and the products early on a shelf sell best."""
-    shelves = [
-        [each.strip().split(" @") for each in shelf.split(";")] for shelf in _SHELVES.values()
+    """Each shopper has two hobbies, and the products listed first for a hobby sell best."""
+    by_hobby = [
+        [each.strip().split(" @") for each in text.split(";")] for text in _PRODUCTS.values()
     ]
     products = [
         (f"{hobby}-{number}", title, department, hobby, price)
-        for (department, hobby), titles in zip(_SHELVES, shelves, strict=True)
+        for (department, hobby), titles in zip(_PRODUCTS, by_hobby, strict=True)
         for number, (title, price) in enumerate(titles, 1)
     ]
-    shelf_of = np.repeat(np.arange(len(shelves)), list(map(len, shelves)))
-    appeal = np.concatenate([np.arange(1, len(titles) + 1) ** -0.7 for titles in shelves])
+    hobby_of = np.repeat(np.arange(len(by_hobby)), list(map(len, by_hobby)))
+    popularity = np.concatenate([np.arange(1, len(titles) + 1) ** -0.7 for titles in by_hobby])
 
     rng, clicks, shoppers = np.random.default_rng(0), [], []
     for shopper in range(_SHOPPERS):
         attributes = {name: str(rng.choice([*values])) for name, values in _ATTRIBUTES.items()}
         shoppers.append({"user": f"shopper-{shopper}", **attributes})
-        pull = np.ones(len(shelves))
-        pull[rng.choice(len(shelves), len(_PULL), replace=False, p=_chances(attributes))] = _PULL
-        odds = appeal * pull[shelf_of]
+        interest = np.ones(len(by_hobby))
+        probabilities = _hobby_probabilities(attributes)
+        interest[rng.choice(len(by_hobby), 2, replace=False, p=probabilities)] = _HOBBY_ODDS
+        odds = popularity * interest[hobby_of]
         chosen = rng.choice(len(products), rng.integers(4, 13), replace=False, p=odds / odds.sum())
         clicks += [(f"shopper-{shopper}", products[product][0]) for product in chosen]
 
@@ -96,8 +97,7 @@ def simulated_shop() -> Source:
     return from_frames(interactions, items=items, users=pl.DataFrame(shoppers))
 
 
-def _chances(attributes: dict[str, str]) -> Floats:
-    """Of taking up each shelf's hobby."""
-    leanings = [hobby for name, value in attributes.items() for hobby in _ATTRIBUTES[name][value]]
-    odds = np.array([_LEANING ** leanings.count(hobby) for _, hobby in _SHELVES])
+def _hobby_probabilities(attributes: dict[str, str]) -> Floats:
+    favoured = [hobby for name, value in attributes.items() for hobby in _ATTRIBUTES[name][value]]
+    odds = np.array([_ATTRIBUTE_ODDS ** favoured.count(hobby) for _, hobby in _PRODUCTS])
     return np.asarray(odds / odds.sum())

@@ -3,18 +3,23 @@
 let key = "";
 
 export function useKey(given) {
+  // No service has such a key, and a browser would refuse to send it.
+  const [odd] = given.trim().match(/[^ -~]/u) ?? [];
+  if (odd) {
+    const code = odd.codePointAt(0).toString(16).toUpperCase().padStart(4, "0");
+    throw new Error(`A key has only plain characters, and this one has ${odd} (U+${code}). Copy it again, with no quotes around it.`);
+  }
   key = given.trim();
 }
 
 export async function post(route, body = {}) {
   const headers = { "Content-Type": "application/json" };
   if (key) headers.Authorization = `Bearer ${key}`;
-  const response = await fetch(route, { method: "POST", headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Error("The service is not answering. Is it still running?");
-  });
-  if (response.ok) return response.json();
-  const { error } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(error ?? response.statusText), { status: response.status });
+  const response = await fetch(route, { method: "POST", headers, body: JSON.stringify(body) }).catch(() => null);
+  const answer = await response?.json().catch(() => undefined);
+  if (response?.ok && answer !== undefined) return answer;
+  const message = answer?.error ?? "The service is not answering. Is it still running?";
+  throw Object.assign(new Error(message), { status: response?.status });
 }
 
 /** Like `post`, but a call that a later one has overtaken never settles. */

@@ -1,4 +1,5 @@
-// Making elements. A string only ever becomes a text node, never markup.
+// Making and replacing elements, so that the focus, the scroll position and a second click do no harm.
+// A string only ever becomes a text node, never markup.
 
 export const byId = (id) => document.getElementById(id);
 
@@ -19,10 +20,63 @@ export function icon(name) {
   return svg;
 }
 
-/** Replace a list's rows, and keep the keyboard at the same place in it, or else at `fallback`. */
+/**
+ * Replace a list's rows. The keyboard stays on its button if that item is still there. If not, it goes to
+ * the row in that place, where Enter does nothing, or else to `fallback`.
+ */
 export function refill(list, rows, fallback) {
-  const buttons = () => [...list.querySelectorAll("button")];
-  const place = buttons().indexOf(document.activeElement);
+  const focused = document.activeElement;
+  const place = [...list.children].findIndex((old) => old.contains(focused));
+  const item = list.children[place]?.dataset.item;
   list.replaceChildren(...rows);
-  if (place >= 0) (buttons()[place] ?? buttons().at(-1) ?? fallback).focus({ preventScroll: true });
+  if (place < 0) return;
+  const same = rows.find((made) => made.dataset.item === item);
+  const button = [...(same?.querySelectorAll("button") ?? [])].find(({ className }) => className === focused.className);
+  const next = button ?? rows[place] ?? rows.at(-1) ?? fallback;
+  if (next.matches("li")) next.tabIndex = -1;
+  next.focus({ preventScroll: true });
+  if (next.matches(":focus-visible")) next.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
+
+/** Make a change, and scroll so that `node` is where it was on the screen. */
+export function keepInPlace(node, update) {
+  const before = node.getBoundingClientRect().top;
+  update();
+  scrollBy(0, node.getBoundingClientRect().top - before);
+}
+
+// As long as a double click may take, and as far as a double tap may stray.
+const DOUBLE_CLICK_MS = 500;
+const DOUBLE_TAP_PIXELS = 30;
+let lastClick = { timeStamp: -Infinity };
+
+/** The buttons in `part` mean something new. They are disabled until that can have been seen. */
+export function pause(part) {
+  for (const button of part.querySelectorAll("button")) {
+    button.ariaDisabled = true;
+    clearTimeout(button.resuming);
+    button.resuming = setTimeout(() => (button.ariaDisabled = null), DOUBLE_CLICK_MS);
+  }
+}
+
+/** Is this the second half of a double click, on a control that came under the pointer after the first? */
+function isStray({ detail, timeStamp, clientX, clientY }, control) {
+  const isNear = Math.hypot(clientX - lastClick.clientX, clientY - lastClick.clientY) < DOUBLE_TAP_PIXELS;
+  return detail > 0 && control !== lastClick.control && isNear && timeStamp - lastClick.timeStamp < DOUBLE_CLICK_MS;
+}
+
+addEventListener("click", (event) => {
+  const control = event.target.closest("button, summary, label, a");
+  if (!control) return;
+  const isButton = control.matches("button");
+  // The system's double click may be set slower than ours.
+  if (control.ariaDisabled === "true" || (isButton && event.detail > 1) || isStray(event, control)) {
+    event.preventDefault();
+    event.stopPropagation();
+  } else if (isButton) {
+    const { timeStamp, clientX, clientY } = event;
+    lastClick = { control, timeStamp, clientX, clientY };
+  }
+}, { capture: true });
+
+addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());

@@ -1,23 +1,26 @@
 // The list, how it moved, and the request that made it.
 
 import { asCurl, latestOnly } from "./api.js";
-import { byId, element, refill } from "./dom.js";
-import { row } from "./row.js";
-import { onChange, request } from "./visitor.js";
+import { byId, element, keepInPlace, pause, refill } from "./dom.js";
+import { row } from "./feedback.js";
+import { onChange, request, visitor } from "./visitor.js";
 
 const ROUTE = "v1/recommend";
 const list = byId("list");
 const post = latestOnly();
-const calm = matchMedia("(prefers-reduced-motion: reduce)");
+const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
 onChange(async () => {
   byId("curl").textContent = asCurl(ROUTE, request());
   byId("copy").textContent = "Copy as curl";
   list.setAttribute("aria-busy", true);
   const answer = await post(ROUTE, request());
-  show(answer, await post("page/cards", { items: answer.items.map(({ item }) => item) }));
+  const cards = await post("page/cards", { items: answer.items.map(({ item }) => item) });
+  // On a phone, the tools are below the list.
+  if (byId("tools").contains(document.activeElement)) keepInPlace(byId("tools"), () => show(answer, cards));
+  else show(answer, cards);
   list.setAttribute("aria-busy", false);
-  byId("trouble").hidden = true;
+  byId("error").hidden = true;
 });
 
 function show({ items, personal, warnings }, cards) {
@@ -30,13 +33,21 @@ function show({ items, personal, warnings }, cards) {
     made.prepend(element("span", { class: "rank" }, `${place + 1}`, move));
     return made;
   });
-  refill(list, rows, byId("list-heading"));
-  if (before.size && !calm.matches) rows.forEach((made) => slide(made, before.get(made.dataset.item)));
-  byId("verdict").textContent = personal ? "Personal" : "Not personal yet";
-  byId("verdict").classList.toggle("personal", personal);
+  const isEmpty = !items.length;
+  const isFiltered = Object.keys(visitor.where).length > 0;
+  byId("personal").textContent = personal ? "Personal" : "Not personal yet";
+  byId("personal").classList.toggle("on", personal);
+  byId("personal").hidden = isEmpty;
+  // What the service says of an empty list is meant for a program's author.
   byId("warnings").textContent = warnings.join(" ");
-  byId("warnings").hidden = !warnings.length;
-  byId("empty").hidden = items.length > 0;
+  byId("warnings").hidden = isEmpty || !warnings.length;
+  byId("empty").hidden = !isEmpty;
+  byId("empty-text").textContent = `Nothing is left to recommend${isFiltered ? " with these filters" : ""}.`;
+  byId("clear-filters").hidden = !isFiltered;
+  refill(list, rows, byId("list-heading"));
+  if (!before.size) return;
+  if (cards.some(({ item }, place) => before.get(item)?.place !== place)) pause(list);
+  if (!reducedMotion.matches) rows.forEach((made) => slide(made, before.get(made.dataset.item)));
 }
 
 function movement(from, to) {

@@ -2,59 +2,52 @@
 
 import { post, useKey } from "./api.js";
 import { byId } from "./dom.js";
-import { filledIn, filterField, valueField } from "./fields.js";
+import { refresh } from "./forms.js";
 import "./list.js";
-import "./opinions.js";
-import "./product.js";
-import { stopAsking } from "./questions.js";
+import "./products.js";
+import "./questions.js";
 import "./search.js";
-import { change } from "./visitor.js";
+import { visitor } from "./visitor.js";
 
-const SHARES = { fresh: 0.2, diversity: 0.5 };
-const [attributes, filters, shaping, unlock] = ["attributes", "filters", "shaping", "unlock"].map(byId);
+const [unlock, app] = ["unlock", "app"].map(byId);
 
 async function start() {
-  const about = await post("page/about");
-  byId("about").textContent = `${about.items.toLocaleString("en")} items, ranked by the model “${about.model}”`;
-  attributes.replaceChildren(...about.attributes.map((column) => valueField(column, "Not said")));
-  byId("about-you").hidden = !about.attributes.length;
-  filters.replaceChildren(...about.columns.map(filterField));
-  byId("product-columns").replaceChildren(...about.columns.map((column) => valueField(column)));
-  unlock.hidden = true;
-  document.querySelector("main").hidden = false;
-  readForms();
+  // What the tab remembers may be of another model, served at this address before.
+  const named = [...visitor.opinions.keys(), ...visitor.added];
+  const known = new Set((await post("page/cards", { items: named })).map(({ item }) => item));
+  for (const item of named) if (!known.has(item)) visitor.opinions.delete(item);
+  if (!known.has(visitor.product?.item)) visitor.product = null;
+  await refresh();
+  const hadFocus = unlock.contains(document.activeElement);
+  [unlock.hidden, app.hidden] = [true, false];
+  if (hadFocus) byId("visitor-heading").focus();
 }
 
-function readForms() {
-  const ticked = Object.entries(SHARES).filter(([name]) => shaping.elements[name].checked);
-  change({ attributes: filledIn(attributes), where: filledIn(filters), shaping: Object.fromEntries(ticked) });
-}
-
-for (const form of [attributes, filters, shaping]) form.addEventListener("change", readForms);
-
-byId("restart").addEventListener("click", () => {
-  stopAsking();
-  for (const form of [attributes, filters, shaping]) form.reset();
-  byId("start-questions").focus();
-  change({ opinions: new Map(), attributes: {}, where: {}, shaping: {} });
+unlock.addEventListener("submit", async () => {
+  useKey(unlock.elements.key.value);
+  await start();
 });
 
-unlock.addEventListener("submit", () => {
-  useKey(unlock.elements.key.value);
+byId("retry").addEventListener("click", () => {
+  byId("list-heading").focus({ preventScroll: true });
   return start();
 });
+
+// The catalogue may have been changed from another tab.
+addEventListener("visibilitychange", () => !document.hidden && !app.hidden && refresh({ always: false }));
 
 addEventListener("submit", (event) => event.preventDefault());
 
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
   const isLocked = event.reason.status === 401;
-  byId("trouble").textContent = isLocked ? "That is not this service’s key." : event.reason.message;
-  byId("trouble").hidden = isLocked && unlock.hidden;
+  byId("error-text").textContent = isLocked ? "That is not this service’s key." : event.reason.message;
+  byId("error").hidden = isLocked && unlock.hidden;
   if (isLocked) {
-    unlock.hidden = false;
+    [unlock.hidden, app.hidden] = [false, true];
     unlock.elements.key.focus();
   }
+  byId("retry").hidden = !unlock.hidden;
 });
 
 start();

@@ -1,33 +1,39 @@
 // Onboarding: each question is chosen from the answers so far.
 
 import { latestOnly } from "./api.js";
-import { byId, element } from "./dom.js";
-import { tags } from "./row.js";
-import { itemsThatAre, judge, onChange, visitor } from "./visitor.js";
+import { byId, element, pause } from "./dom.js";
+import { tags } from "./feedback.js";
+import { itemsWith, setOpinion, onChange, remember, visitor } from "./visitor.js";
 
 const QUESTIONS = 5;
 const panel = byId("question");
 const start = byId("start-questions");
 const answers = [...panel.querySelectorAll("[data-answer]")];
 const post = latestOnly();
-// How many questions have been answered, or null when none is being asked.
-let answered = null;
 let asked = null;
 
 async function ask() {
+  const before = asked;
   asked = null;
-  if (answered === null) return;
-  if (answered === QUESTIONS) return stopAsking();
-  const [liked, disliked, skipped] = answers.map(({ dataset }) => itemsThatAre(dataset.answer));
-  asked = await post("page/question", { liked, disliked, skipped, where: visitor.where });
-  if (!asked || answered === null) return stopAsking();
-  byId("question-number").textContent = `Question ${answered + 1} of ${QUESTIONS}`;
-  byId("question-title").replaceChildren(element("bdi", { class: "title" }, asked.title), tags(asked));
-  swap(start, panel, answers[0]);
+  if (visitor.answered === null || visitor.answered === QUESTIONS) return stop();
+  const [liked, disliked, skipped] = answers.map(({ dataset }) => itemsWith(dataset.answer));
+  const card = await post("page/question", { liked, disliked, skipped, where: visitor.where });
+  if (visitor.answered === null) return;
+  asked = card;
+  const first = card ? answers[0] : byId("stop-questions");
+  if (!card && answers.includes(document.activeElement)) first.focus();
+  panel.classList.toggle("exhausted", !card);
+  byId("question-number").textContent = card ? `Question ${visitor.answered + 1} of ${QUESTIONS}` : "No question";
+  const cure = Object.keys(visitor.where).length ? "Loosen a filter" : "Start again";
+  const title = card && element("bdi", { class: "title", title: card.title }, card.title);
+  byId("question-title").replaceChildren(...(card ? [title, tags(card)] : [`Nothing is left to ask about. ${cure} to go on.`]));
+  if (card?.item !== before?.item) pause(answers[0].parentNode);
+  swap(start, panel, first);
 }
 
-export function stopAsking() {
-  answered = null;
+function stop() {
+  remember({ answered: null });
+  if (!panel.hidden) pause(start.parentNode);
   swap(panel, start, start);
 }
 
@@ -38,15 +44,15 @@ function swap(going, coming, focus) {
 }
 
 onChange(ask);
-byId("stop-questions").addEventListener("click", stopAsking);
+byId("stop-questions").addEventListener("click", stop);
 start.addEventListener("click", () => {
-  answered = 0;
+  remember({ answered: 0 });
   return ask();
 });
 for (const button of answers) {
   button.addEventListener("click", () => {
     if (!asked) return;
-    answered += 1;
-    judge(asked, button.dataset.answer);
+    visitor.answered += 1;
+    setOpinion(asked, button.dataset.answer);
   });
 }

@@ -1,19 +1,34 @@
 """The page, and the routes that only it uses. They are private, and may change in any release."""
 
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-from fastapi import FastAPI
+import numpy as np
+from fastapi import APIRouter, FastAPI
 from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
+from newcomer.core.arrays import Flags, Ints
+from newcomer.core.catalog import Catalog
+from newcomer.core.ids import MISSING
+from newcomer.core.table import Table, values_in
+from newcomer.recommender.facets import Facet, Facets
+from newcomer.recommender.recommender import Recommender, digest_of
 from newcomer.service.live.service import Service
-from newcomer.service.web import browsing
 from newcomer.service.web.fields import Id, Text
 from newcomer.service.web.lanes import Lanes
 from newcomer.service.web.questions import Body, Filters, History, Recommend
 
 _FOLDER = Path(__file__).parents[1] / "page"
+_MAX_COLUMNS, _MAX_VALUES = 8, 200
+_MAX_WORDS, _MAX_FOUND, _MAX_TAGS, _MAX_CHANGED = 10, 8, 5, 50
+# How the ids start that the page gives to the products it adds.
+_ADDED_PREFIX = "added-"
+_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 class Search(Body):
@@ -32,38 +47,161 @@ class Answers(Filters):
 
 class Place(Body):
     item: Id
-    asked: Recommend
+    query: Recommend
+
+
+class Card(TypedDict):
+    item: str
+    title: str
+    tags: list[str]
+    hidden: bool
 
 
 def add_page_routes(app: FastAPI, service: Service, lanes: Lanes) -> None:
     app.mount("/static", StaticFiles(directory=_FOLDER))
+    private = APIRouter(prefix="/page", include_in_schema=False)
+
+    async def answer(work: Callable[..., object], *arguments: object) -> Any:
+        _, recommender = service.edition.now()
+        result, _ = await lanes.page.run(lambda: work(recommender, *arguments))
+        return result
 
     @app.get("/", response_class=HTMLResponse)
     async def page() -> FileResponse:
         """A page to try the model in."""
         return FileResponse(_FOLDER / "index.html")
 
-    async def answer(work: Any, *arguments: Any, **named: Any) -> Any:
-        _, recommender = service.edition.now()
-        result, _ = await lanes.page.run(lambda: work(recommender, *arguments, **named))
-        return result
-
-    @app.post("/page/about", include_in_schema=False)
+    @private.post("/about")
     async def about() -> Any:
-        return await answer(browsing.about)
+        return await answer(_about)
 
-    @app.post("/page/search", include_in_schema=False)
-    async def search(asked: Search) -> Any:
-        return await answer(browsing.search, asked.words)
+    @private.post("/cards")
+    async def cards(body: Cards) -> Any:
+        return await answer(_cards, body.items)
 
-    @app.post("/page/cards", include_in_schema=False)
-    async def cards(asked: Cards) -> Any:
-        return await answer(browsing.cards, asked.items)
+    @private.post("/search")
+    async def search(body: Search) -> Any:
+        return await answer(_search, body.words)
 
-    @app.post("/page/question", include_in_schema=False)
-    async def question(asked: Answers) -> Any:
-        return await answer(browsing.question, **vars(asked))
+    @private.post("/products")
+    async def products(body: Search) -> Any:
+        return await answer(_products, body.words)
 
-    @app.post("/page/place", include_in_schema=False)
-    async def place(asked: Place) -> Any:
-        return await answer(browsing.place, service.edition.people, asked.item, asked.asked)
+    @private.post("/question")
+    async def question(body: Answers) -> Any:
+        return await answer(_question, body)
+
+    @private.post("/place")
+    async def place(body: Place) -> Any:
+        return await answer(_place, body.item, body.query)
+
+    app.include_router(private)
+
+
+def _about(recommender: Recommender) -> dict[str, object]:
+    model, dataset = recommender.model, recommender.dataset
+    attributes = dataset.profiles.attributes if model.reads_user_attributes else Table()
+    shown = ~dataset.catalog.hidden
+    return {
+        "model": model.name,
+        "items": int(np.count_nonzero(shown)),
+        "columns": _columns(digest_of(recommender).facets, shown),
+        "attributes": _columns(Facets(attributes), np.ones(attributes.size, bool)),
+    }
+
+
+def _columns(facets: Facets, rows: Flags) -> list[dict[str, object]]:
+    """Those that a form can offer, with the range or the commonest values that `rows` have."""
+    names = (name for name, column in facets.table.columns.items() if column.kind != "text")
+    uses = ((facets[name], facets[name].uses_among(rows)) for name in names)
+    # A federated model keeps its users' columns, and none of their values.
+    offered = (_column(facet, used) for facet, used in uses if used.any() or not facet.values)
+    return [*islice(offered, _MAX_COLUMNS)]
+
+
+def _column(facet: Facet, uses: Ints) -> dict[str, object]:
+    count = np.count_nonzero(uses)
+    if facet.kind == "number":
+        numbers = facet.numbers[uses > 0].tolist()
+        return {"name": facet.name, "range": [min(numbers), max(numbers)] if count else []}
+    commonest = facet.values.take(np.argsort(-uses, kind="stable")[: min(count, _MAX_VALUES)])
+    values = sorted(commonest, key=str.casefold)
+    return {"name": facet.name, "values": values, "complete": bool(0 < count <= _MAX_VALUES)}
+
+
+def _cards(recommender: Recommender, ids: Iterable[str]) -> list[Card]:
+    """Of those that the model knows."""
+    catalog = recommender.dataset.catalog
+    items = catalog.items.find(ids)
+    return [_card(catalog, item) for item in items[items != MISSING].tolist()]
+
+
+def _card(catalog: Catalog, item: int) -> Card:
+    tags = []
+    for name, cell in catalog.attributes.row(item).items():
+        kind = catalog.attributes.columns[name].kind
+        tags += {"category": values_in(cell), "number": [f"{name} {cell}"]}.get(kind, [])
+    return Card(
+        item=catalog.items[item],
+        title=catalog.title(item) or catalog.items[item],
+        tags=tags[:_MAX_TAGS],
+        hidden=bool(catalog.hidden[item]),
+    )
+
+
+def _search(recommender: Recommender, words: str) -> list[Card]:
+    catalog, items = recommender.dataset.catalog, _matching(recommender, words)
+    return [_card(catalog, item) for item in items[~catalog.hidden[items]][:_MAX_FOUND].tolist()]
+
+
+def _products(recommender: Recommender, words: str) -> list[Card]:
+    """Those to hide or to show again. Without words, the latest that were added or are hidden."""
+    catalog = recommender.dataset.catalog
+    if words.strip():
+        items = _matching(recommender, words)[:_MAX_FOUND]
+    else:
+        is_added = np.array([item.startswith(_ADDED_PREFIX) for item in catalog.items])
+        items = np.flatnonzero(is_added | catalog.hidden)[::-1][:_MAX_CHANGED]
+    return [_card(catalog, item) for item in items.tolist()]
+
+
+def _matching(recommender: Recommender, words: str) -> Ints:
+    """Items whose id, title and categories have every word. Titles come first, then favourites."""
+    catalog, sought = recommender.dataset.catalog, _normalized(words).split()[:_MAX_WORDS]
+    if not sought:
+        return np.zeros(0, np.int64)
+
+    def found_in(texts: Iterable[str]) -> Flags:
+        """Words × texts, and a last column for no text."""
+        normalized = [*map(_normalized, texts), ""]
+        return np.array([[word in text for text in normalized] for word in sought], bool)
+
+    anywhere = in_title = found_in(catalog.items)[:, :-1]
+    for name, column in catalog.attributes.columns.items():
+        if name == "title" or column.kind == "category":
+            here = found_in(column.cells)[:, column.codes]
+            anywhere, in_title = anywhere | here, here if name == "title" else in_title
+    items = np.flatnonzero(anywhere.all(axis=0))
+    is_exact = items == catalog.items.find([words.strip()])
+    likes = digest_of(recommender).like_counts
+    return items[np.lexsort((likes[items], in_title.sum(axis=0)[items], is_exact))[::-1]]
+
+
+def _normalized(text: str) -> str:
+    """In lower case, and without accents."""
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
+
+
+def _question(recommender: Recommender, answers: Answers) -> Card | None:
+    question = recommender.ask(**vars(answers))
+    return _cards(recommender, [question.item])[0] if question else None
+
+
+def _place(recommender: Recommender, item: str, query: Recommend) -> dict[str, int | None]:
+    """The item's row in the list. Those that are not in it follow, in the order of their scores."""
+    listed: dict[str, Any] = vars(query) | {"explain": False}
+    size = len(recommender.dataset.catalog)
+    by_score: dict[str, Any] = listed | {"k": size, "fresh": 0, "diversity": 0}
+    results = (*recommender.recommend(**listed), *recommender.recommend(**by_score))
+    items = [*dict.fromkeys(result.item for result in results)]
+    return {"place": items.index(item) + 1 if item in items else None, "of": len(items)}
