@@ -17,9 +17,9 @@ from newcomer.core.arrays import (
     starts_of,
     take_rows,
 )
+from newcomer.core.catalog import Table
 from newcomer.core.scale import LIKE
 from newcomer.core.stored import Stored
-from newcomer.core.table import Table
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -33,7 +33,7 @@ _FEW_EVENTS = 200
 class Profiles(Stored):
     """The events and attributes of one person or many.
 
-    Person `p` has the events `starts[p]:starts[p + 1]`, oldest first, and may meet an item more
+    Person `p` has the events `starts[p]:starts[p + 1]`, oldest first, and may have an item more
     than once. `items` are positions in the catalog, and `opinions` are `LIKE`, `SEEN` or
     `DISLIKE`. A rating or time that was not given is NaN, and a weight 1.
     """
@@ -158,7 +158,7 @@ class Profiles(Stored):
 
     @cached_property
     def reach(self) -> Ints:
-        """How many people have met each item, up to the last that anyone has."""
+        """How many people have interacted with each item, up to the last that anyone has."""
         return np.bincount(self.distinct().items)
 
     def fans_of(self, items: Ints) -> Ints:
@@ -206,3 +206,7 @@ def _time_order(people: Ints, times: Floats) -> Ints:
         # The same person's latest time so far.
         keys[untimed] = np.maximum.accumulate(keys)[untimed]
     return grouped[np.argsort(keys, kind="stable")]
+
+
+# One person of whom nothing is known.
+STRANGER = Profiles.liking([[]])

@@ -12,9 +12,9 @@ from newcomer.core.stored import Stored
 # By import path, so that opening a file imports only what it holds.
 _TYPES = {
     # Data
-    "ids": "core.ids:Ids",
-    "column": "core.table:Column",
-    "table": "core.table:Table",
+    "ids": "core.catalog:Ids",
+    "column": "core.catalog:Column",
+    "table": "core.catalog:Table",
     "text-vectors": "core.catalog:TextVectors",
     "catalog": "core.catalog:Catalog",
     "scale": "core.scale:Scale",
