@@ -1,11 +1,15 @@
 import shlex
 
+import polars as pl
 import pytest
 
 from command import rows_in, run
-from contents import contents_of
+from contents import contents_of, events_of
 from newcomer import NewcomerWarning, load
+from newcomer.core.dataset import Tombstone, digest
 from newcomer.data.reading import read
+from newcomer.data.service_export import EVENT_COLUMNS, ServiceExport
+from newcomer.data.sheet import LINE
 from shop import write_folder, write_shop
 
 
@@ -67,7 +71,7 @@ def test_check_counts_and_points_out_what_looks_wrong(tmp_path):
         "Time 2024-01-05 to 2024-03-01",
         "such as '00' and '0'",
         "fees, which --drop-item leaves out: P (Postage).",
-        "crawlers or shared accounts: 'bot'. The first met 40 items",
+        "crawlers or shared accounts: 'bot'. The first has 40 items",
     ):
         assert expected in " ".join(said.split())
     _, *offered, _, drop = shlex.split(said.splitlines()[-1])
@@ -95,3 +99,17 @@ def test_titles_are_written_as_text_and_ids_as_they_were(tmp_path):
     ]
     assert [row[::2] for row in rows] == [[f"-{n}=", "-1.5"] for n in range(7)]
     assert contents_of(read(tmp_path / "out")) == contents_of(read(shop))
+
+
+def test_a_service_s_export_is_checked_and_converted_with_its_forgettings(tmp_path):
+    shop, export = write_shop(tmp_path / "shop"), tmp_path / "export"
+    events = pl.from_dicts([{"user": "ann", "item": "s1"}], EVENT_COLUMNS).with_row_index(LINE)
+    export.mkdir()
+    ServiceExport("", 2, events, [Tombstone(digest("a1").hex(), 1, 1e9)]).write(export)
+    assert "merged: 0, forgotten: 1" in run("check", shop, export).out
+    assert "Users         1\n" in run("check", export).out
+    run("convert", shop, export, "--out", tmp_path / "out")
+    written = events_of(read(tmp_path / "out"))
+    assert written["ann"] == ["s1"]
+    assert "a1" not in written
+    assert "service's export" in run("convert", shop, "--out", export, status=2).err

@@ -188,7 +188,7 @@ EVENTS = st.tuples(
     IDS,
     IDS,
     st.integers(1, 10).map(lambda halves: halves / 2),
-    st.datetimes(datetime(1995, 1, 1), datetime(2060, 1, 1)).map(
+    st.datetimes(datetime(1995, 1, 1), datetime(2025, 1, 1)).map(
         lambda t: t.replace(microsecond=0)
     ),
 )

@@ -1,5 +1,6 @@
 """Shops' exports, as the only source."""
 
+import numpy as np
 import pytest
 
 import newcomer
@@ -8,7 +9,6 @@ from exports import CUSTOMERS, LINES, PRODUCTS, write_export
 from newcomer.core.dataset import GUEST
 from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.core.scale import LIKE, SEEN
-from newcomer.data.doubts import likely_fees
 from newcomer.data.reading import extend, read
 
 pytestmark = pytest.mark.filterwarnings("ignore::newcomer.NewcomerWarning")
@@ -182,7 +182,12 @@ def test_online_retail_has_its_published_counts(real_data):
     assert (len(shop.profiles.items), len(customers), len(shop.catalog)) == (541_909, 4_372, 4_070)
     assert list(shop.catalog.attributes.columns) == ["title", "UnitPrice"]
     assert list(shop.profiles.attributes.columns) == ["Country"]
-    assert likely_fees(shop)[:2] == ["POST", "DOT"]
+    catalog = shop.catalog
+    listed = {catalog.items[n]: catalog.title(n) for n in np.flatnonzero(~catalog.hidden)}
+    assert not {"POST", "DOT", "C2", "M", "D", "AMAZONFEE", "BANK CHARGES", "23444"} & listed.keys()
+    assert {"85168B", "23099", "22045"} <= listed.keys(), "a carriage clock, lantern and gift wrap"
+    assert len(listed) > 3_900
+    assert all(title.lower() != title for title in listed.values()), "the warehouse writes small"
 
 
 def test_capitals_and_a_decimal_comma_in_ids_change_nothing(tmp_path):

@@ -1,6 +1,8 @@
 """`newcomer check`"""
 
 import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from typer import echo
 
@@ -8,6 +10,9 @@ from newcomer.cli import options
 from newcomer.cli.reading import as_flags, reads
 from newcomer.cli.tables import print_heading, print_table, printable
 from newcomer.data.options import Reading
+
+if TYPE_CHECKING:
+    from newcomer.data.sheet import Sheet
 
 
 @reads()
@@ -18,15 +23,19 @@ def check(
 ) -> None:
     """Say what is read from the data, how each column is used, and what looks wrong."""
     from newcomer.data import summary
-    from newcomer.data.doubts import doubts, likely_fees
-    from newcomer.data.reading import assemble
-    from newcomer.data.sources import open_sources
+    from newcomer.data.fees import likely_fees
+    from newcomer.data.reading import read_with_events
+    from newcomer.data.service_export import ServiceExport
 
-    sheets = open_sources(sources, **reading)
-    outlines = [summary.Outline.of(sheet) for sheet in sheets]
-    dataset, events = assemble(
-        sheets, scale=reading.get("scale"), liked_from=reading.get("liked_from")
-    )
+    outlines: list[summary.Outline] = []
+    exports: list[ServiceExport] = []
+
+    def observe(tables: "Sequence[Sheet | ServiceExport]") -> None:
+        exports.extend(table for table in tables if isinstance(table, ServiceExport))
+        outlines.extend(summary.Outline.of(t) for t in tables if not isinstance(t, ServiceExport))
+
+    dataset, events = read_with_events(sources, reading, observe)
+    events += [export.table() for export in exports]
 
     for outline in outlines:
         rows = "1 row" if outline.rows == 1 else f"{outline.rows:,} rows"
@@ -35,10 +44,15 @@ def check(
         print_table(("column", "used as", ""), [use for use in uses if use[1]])
         if unused := [heading for heading, role, _ in uses if not role]:
             echo(printable(f"Not used: {', '.join(unused)}"))
+        if outline.words:
+            print_table(("column", "value", "rows", "read as"), outline.words)
+    for export in exports:
+        print_heading(f"{export.origin}: a service's export", gap=bool(outlines))
+        echo(summary.export_in_words(export))
     print_heading("In all", gap=True)
     for label, fact in summary.totals(dataset):
-        echo(f"{label:<14}{fact}")
-    if remarks := list(doubts(dataset, outlines, events)):
+        echo(printable(f"{label:<14}{fact}"))
+    if remarks := list(summary.likely_problems(dataset, outlines, events)):
         print_heading("Worth a look", gap=True)
         echo("\n".join(map(printable, remarks)))
 

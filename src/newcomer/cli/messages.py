@@ -18,7 +18,7 @@ def say(message: object) -> None:
     print("\n".join(map(printable, str(message).split("\n"))), file=sys.stderr)
 
 
-class _Notes(logging.Handler):
+class _NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(f"Note: {record.getMessage()}")
 
@@ -41,7 +41,7 @@ def reported() -> Iterator[None]:
 
 @contextmanager
 def _notes_shown() -> Iterator[None]:
-    NOTES.addHandler(handler := _Notes())
+    NOTES.addHandler(handler := _NoteHandler())
     NOTES.setLevel(logging.INFO)
     # A library that sets up logging for the whole process would show each note again.
     NOTES.propagate = False

@@ -30,7 +30,10 @@ _FLAGS = {
     "drop_users": _Flag("--drop-user", "USER", _MANY, "Leave out this user, such as a crawler."),
     "guests": _Flag("--guest", "USER", _MANY, "An id that stands for no user, such as 0."),
     "event_weights": _Flag(
-        "--event-weight", "KIND=X", _MANY, "What a kind of event weighs, as in purchase=5."
+        "--event-weight",
+        "KIND=X",
+        _MANY,
+        "What a kind of event or a status weighs, as in purchase=5, or is, as in meh=dislike.",
     ),
     "scale": _Flag("--scale", "LOW:HIGH", str | None, "The rating scale, if not a usual one."),
     "liked_from": _Flag(

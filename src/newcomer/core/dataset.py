@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,8 @@ class Dataset(Stored):
     """A catalog, the training profiles, and the user ids that go with them.
 
     `scale` is None without ratings. `receipts` and `tombstones` keep rows that are added again
-    from counting twice, or bringing back someone who was forgotten.
+    from counting twice, or bringing back someone who was forgotten. `reading` has the flags that
+    the fit's sources were read with, as plain values.
     """
 
     catalog: Catalog = field(default_factory=Catalog)
@@ -56,6 +58,7 @@ class Dataset(Stored):
     scale: Scale | None = None
     receipts: Receipts = field(default_factory=Receipts)
     tombstones: tuple[Tombstone, ...] = ()
+    reading: dict[str, Any] = field(default_factory=dict)
 
     def named_users(self) -> Ints:
         """Everyone but the guests, unless there are only guests."""

@@ -1,95 +1,62 @@
-"""Tables that describe items, users or entities, laid over what is known of them."""
+"""The columns that describe items, users or entities: each a category, a number or text."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+import math
+import re
+from collections.abc import Collection, Iterable
 
 import numpy as np
-import polars as pl
 
 from newcomer.core.arrays import Flags, Ints
 from newcomer.core.errors import some_of, warn
 from newcomer.core.ids import MISSING, Ids
-from newcomer.core.table import Column, Table
-from newcomer.data.cells import Coded, ids_in, trimmed
+from newcomer.core.table import Column, Kind, Table, number_in, values_in
+from newcomer.data.cells import Coded, trimmed
 from newcomer.data.formulas import unquoted
-from newcomer.data.kinds import NAME_OF_CODES, kind_of, non_numbers
 from newcomer.data.numbers import with_plain_numbers
 from newcomer.data.sheet import Sheet
+from newcomer.data.vocabulary import NO_VALUE
+
+_NO_VALUE = {*NO_VALUE, "unknown"}
+# Digits in such a column, or after a leading zero, name something and measure nothing.
+_NAME_OF_CODES = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode|category))$|[a-z]I[dD]$")
+_LEADING_ZERO = re.compile(r"0\d+$")
+# As in 4,5 or $12 or (3.25).
+_DRESSED_NUMBER = re.compile(r"[$€£¥(−\- ]*\d[\d\s.,]{0,20}[$€£¥%)\-]?$")
+_NEARLY_ALL = 0.95
+_WORDS_IN_PROSE = 5
+_ROWS_TO_SEE_REPEATS = 20
 
 
-class Records(NamedTuple):
-    """A sheet with one row for each of `names`."""
-
-    names: list[str]
-    sheet: Sheet
-
-    @classmethod
-    def of(cls, sheet: Sheet, key: str) -> "Records":
-        """Where an id has several rows, the last one counts."""
-        names, codes = ids_in(sheet, key)
-        if len(names) == len(sheet):
-            return cls(names, sheet)
-        last = np.zeros(len(names), np.int64)
-        np.maximum.at(last, codes, np.arange(len(codes)))
-        cells = sheet.rows[sheet.columns]
-        differs = pl.Series(np.zeros(len(sheet), bool))
-        for column in cells:
-            differs |= column.ne_missing(column.gather(last[codes]))
-        if differs.any():
-            warn(f"{sheet.places(differs)}: a later row has the same {key}, and is used instead.")
-        return cls(names, replace(sheet, rows=sheet.rows[last]))
-
-    def table(self, columns: Sequence[str]) -> Table:
-        coded = {name: Coded.of(_cells(self.sheet, name)) for name in columns}
-        return Table(
-            len(self.names),
-            {name: Column("category", Ids(tuple(c.names)), c.codes) for name, c in coded.items()},
-        )
-
-
-def _cells(sheet: Sheet, column: str) -> pl.Series:
+def attribute_in(sheet: Sheet, column: str) -> Column:
+    """Its kind is settled once it is joined to the rest of its table."""
     cells = trimmed(sheet, column).str.normalize("NFC")
     cells = unquoted(cells) if sheet.separator else cells
-    is_words = column in ("title", "description", "name") or NAME_OF_CODES.search(column)
-    return cells if is_words else with_plain_numbers(sheet, column, cells)
+    is_words = column in ("title", "description", "name") or _NAME_OF_CODES.search(column)
+    names, codes = Coded.of(cells if is_words else with_plain_numbers(sheet, column, cells))
+    return Column("category", Ids(tuple(names)), codes)
 
 
-def described(
-    known: Table,
-    ids: Ids,
-    records: Sequence[Records],
-    *,
-    leaving: Collection[str],
-    texts: Collection[str] = (),
-) -> Table:
-    """A row for each of `ids`, in which the columns that the records have are theirs.
-
-    A column keeps its kind once it has held something, because a model was fitted on that.
-    """
-    table = known.grown(len(ids))
-    for given in records:
-        columns = [name for name in given.sheet.columns if name not in leaving]
-        spelling = {name.casefold(): name for name in table.columns if name not in columns}
-        cells = given.table(columns).columns.items()
-        named = {spelling.pop(name.casefold(), name): column for name, column in cells}
-        rows = Table(len(given.names), named)
-        warn_of_non_numbers(given.sheet.origin, rows, known)
-        table = table.overwritten(ids.find(given.names), rows)
-    settled = {name for name, column in known.columns.items() if column.cells}
-    return Table(
-        table.size,
-        {
-            name: column if name in settled else replace(column, kind=kind_of(name, column, texts))
-            for name, column in table.columns.items()
-        },
-    )
+def kind_of(name: str, column: Column, texts: Collection[str] = ()) -> Kind:
+    """`texts` are the columns that hold text by their role."""
+    if name in texts:
+        return "text"
+    uses = np.bincount(column.codes[column.codes != MISSING], minlength=len(column.cells))
+    cells = {
+        cell: count
+        for cell, count in zip(column.cells, uses.tolist(), strict=True)
+        if count and cell.strip().casefold() not in _NO_VALUE
+    }
+    if not cells or _NAME_OF_CODES.search(name):
+        return "category"
+    if _measures(name, cells):
+        return "number"
+    return "text" if _describes(cells) else "category"
 
 
 def warn_of_non_numbers(origin: str, given: Table, known: Table) -> None:
     for name, column in given.columns.items():
         is_numeric = name in known.columns and known.columns[name].kind == "number"
-        if is_numeric and (odd := non_numbers(column.cells)):
+        if is_numeric and (odd := _non_numbers(column.cells)):
             warn(
                 f"{origin}: the column {name!r} holds plain numbers like 1234.5, so these count "
                 f"as missing: {some_of([cell[:40] for cell in odd], most=3)}."
@@ -104,3 +71,36 @@ def edited_rows(before: Table, after: Table, *, only_text: bool = False) -> Ints
             old = before.columns[name].codes if name in before.columns else MISSING
             edited[: before.size] |= column.codes[: before.size] != old
     return np.flatnonzero(edited)
+
+
+def _non_numbers(cells: Iterable[str]) -> list[str]:
+    """The cells that say something, but are no number."""
+    said = (cell for cell in cells if cell.strip().casefold() not in _NO_VALUE)
+    return [cell for cell in said if math.isnan(number_in(cell))]
+
+
+def _measures(name: str, cells: dict[str, int]) -> bool:
+    if any(map(_LEADING_ZERO.match, cells)):
+        return False
+    odd = _non_numbers(cells)
+    is_numeric = sum(cells[cell] for cell in odd) <= (1 - _NEARLY_ALL) * sum(cells.values())
+    if odd and (is_numeric or all(map(_DRESSED_NUMBER.match, odd))):
+        outcome = "these count as missing" if is_numeric else "it is read as categories"
+        warn(
+            f"The column {name!r} has cells that are no plain numbers like 1234.5, so {outcome}: "
+            f"{some_of([cell[:40] for cell in odd], most=3)}."
+        )
+    return is_numeric
+
+
+def _describes(cells: dict[str, int]) -> bool:
+    """Sentences that seldom repeat are text, and so are phrases that next to never do."""
+    rows = sum(cells.values())
+    values = [value for cell in cells for value in values_in(cell)]
+    words = sum(len(value.split()) for value in values) / max(len(values), 1)
+    # Some scripts put no spaces between words, and use three bytes or more for a character.
+    wide = sum(len(v.encode(errors="ignore")) > 2.5 * len(v) > 40 for v in values)
+    if words >= _WORDS_IN_PROSE or 2 * wide > len(values):
+        return 2 * len(cells) > rows
+    unique = len(values) == len(cells) >= _NEARLY_ALL * rows
+    return unique and words >= 2 and rows >= _ROWS_TO_SEE_REPEATS

@@ -9,12 +9,12 @@ import polars as pl
 from newcomer.core.arrays import Ints
 from newcomer.core.errors import warn
 from newcomer.core.ids import MISSING, Ids
-from newcomer.data.names import NO_VALUE
 from newcomer.data.sheet import Sheet
+from newcomer.data.vocabulary import NO_VALUE, WORDS
 
 _FLAGS = {
-    **dict.fromkeys(("true", "yes", "1", "1.0"), True),
-    **dict.fromkeys(("false", "no", "0", "0.0"), False),
+    **dict.fromkeys(WORDS["yes"].split(), True),
+    **dict.fromkeys(WORDS["no"].split(), False),
 }
 
 

@@ -20,7 +20,6 @@ from newcomer.data.repeats import (
     without_retries,
 )
 from newcomer.data.service_export import ServiceExport
-from newcomer.data.sheet import LINE
 from newcomer.data.tombstones import Tombstones, joined, without_subjects
 
 
@@ -57,8 +56,8 @@ def with_export(dataset: Dataset, export: ServiceExport) -> tuple[Dataset, Ints]
             f"{export.origin}: the catalogue lacks {some_of(unknown)}. Their events stay in the "
             "service's store, and count once these items come."
         )
-    met = catalog.items.find(items)
-    return with_exported_people(replace(dataset, catalog=catalog), export), met[met != MISSING]
+    found = catalog.items.find(items)
+    return with_exported_people(replace(dataset, catalog=catalog), export), found[found != MISSING]
 
 
 def with_exported_people(dataset: Dataset, export: ServiceExport) -> Dataset:
@@ -75,13 +74,11 @@ def with_exported_people(dataset: Dataset, export: ServiceExport) -> Dataset:
     heirs = [each.into or "" for each in pending.all]
     dataset = _with_users(dataset, [events], patches, [heirs[n] for n in np.unique(movers)])
 
-    # A merged history goes where the merge came among its new owner's events.
+    # Merged histories follow their new owners' old events, in the order of the merges.
     moved = moved._replace(people=dataset.users.find(heirs)[movers])
     sent = EventRows.of_tables([events], dataset.users, dataset.catalog.items, dataset.scale)
-    lines = np.array([export.tombstones[each] for each in pending.all], np.int64)[movers]
-    lines = np.append(lines, events.lines.rows[LINE])
-    order = np.lexsort((np.append(movers, np.full(len(events), len(heirs))), lines))
-    dataset = _with_rows(dataset, EventRows.joined([moved, sent]).take(order))
+    rows = EventRows.joined([moved.take(np.argsort(movers, kind="stable")), sent])
+    dataset = _with_rows(dataset, rows)
     return replace(dataset, tombstones=joined(dataset.tombstones, [*export.tombstones]))
 
 
@@ -95,7 +92,8 @@ def _with_users(
         times = np.full(len(events), np.nan) if events.times is None else events.times
         has_id = (keys := events.keys()) != 0
         receipts = receipts.extended(keys[has_id], hashes_of(events.users)[has_id], times[has_id])
-    attributes = patched(dataset.profiles.attributes, users, patches)
+    known = dataset.profiles.attributes
+    attributes = patched(known, users, [patch.without_personal(known) for patch in patches])
     profiles = replace(dataset.profiles, attributes=attributes)
     return replace(dataset, users=users, profiles=profiles, receipts=receipts)
 

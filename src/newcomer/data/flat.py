@@ -4,7 +4,7 @@ A column describes the product if it stays the same from one buyer to the next, 
 if it stays the same from one order to the next. Where few come twice, its name decides.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,23 +13,20 @@ import polars as pl
 from newcomer.core.dataset import Dataset
 from newcomer.core.ids import MISSING
 from newcomer.data.cells import without_point
-from newcomer.data.names import words_in
 from newcomer.data.notes import note
-from newcomer.data.roles import is_declined, role_columns, unused_columns
+from newcomer.data.personal import by_heading, in_words, personal_columns
+from newcomer.data.roles import (
+    KEYS,
+    find_column,
+    is_declined,
+    names_role,
+    role_columns,
+    unused_columns,
+)
 from newcomer.data.sheet import LINE, Part, Sheet
+from newcomer.data.vocabulary import VOCABULARY, mentions
 
-_KEYS: dict[Part, str] = {"items": "item", "users": "user"}
-_ABOUT = {
-    "item": "product item lineitem article category categories subcategory brand vendor price cost "
-    "manufacturer department aisle genre genres author publisher color colour size material "
-    "unitprice listprice kategorie marke preis einzelpreis categorie prix precio",
-    "user": "customer user client member patron country state province region city zip zipcode "
-    "postcode postal segment gender sex age occupation land ort stadt pays ville pais",
-}
-_OF_THE_ORDER = {"total", "subtotal", "tax", "discount", "status", "refund", "amount", "note", "id"}
-# These tell people apart, which no model can use, and a model file is better without them.
-_PERSONAL = {"name", "firstname", "lastname", "surname", "email", "mail", "phone", "telephone"}
-_PERSONAL |= {"mobile", "address", "street", "company", "ip", "iban", "card", "password"}
+_DESCRIBES = VOCABULARY["describes"]
 _ROWS_TO_JUDGE = 200_000
 _REPEATS_TO_JUDGE = 5
 
@@ -48,7 +45,9 @@ def with_described(sheets: Sequence[Sheet], known: Dataset | None) -> list[Sheet
     For data that is `known` already, its columns decide, and only new ids are described.
     """
     exports = [s for s in sheets if s.part == "interactions" and len(s)]
-    lacking = [part for part in _KEYS if all(sheet.part != part for sheet in sheets)]
+    # A table that only hides or shows items describes none.
+    given = {sheet.part for sheet in sheets if set(sheet.columns) != {"item", "hidden"}}
+    lacking = [part for part in KEYS if part not in given]
     is_named = any(map(_goes_by_title, exports))
     if not lacking or not (is_named or any(map(unused_columns, exports))):
         return list(sheets)
@@ -57,9 +56,13 @@ def with_described(sheets: Sequence[Sheet], known: Dataset | None) -> list[Sheet
     texts = _texts(whole, sample, is_named) if "items" in lacking else {}
     spare = [column for column in unused_columns(whole) if column not in texts.values()]
     owners = {c: _owner(sample, c) if known is None else _known_owner(known, c) for c in spare}
-    described, moved = [], set()
+    personal = _personal(sample, owners, known)
+    if personal:
+        note(f"{whole.origin}: {in_words(personal)}.")
+    spare = [column for column in spare if column not in personal]
+    described, moved = [], set(personal)
     for part in lacking:
-        key = _KEYS[part]
+        key = KEYS[part]
         columns = (texts if key == "item" else {}) | {c: c for c in spare if owners[c] == key}
         if columns and key in whole:
             described.append(_table(whole, part, columns, known))
@@ -72,7 +75,7 @@ def with_described(sheets: Sequence[Sheet], known: Dataset | None) -> list[Sheet
 
 def _joined(exports: Sequence[Sheet]) -> Sheet:
     def as_text(sheet: Sheet) -> pl.DataFrame:
-        keys = (without_point(sheet.rows[key]) for key in _KEYS.values() if key in sheet)
+        keys = (without_point(sheet.rows[key]) for key in KEYS.values() if key in sheet)
         return sheet.rows.with_columns(pl.exclude(LINE).cast(pl.String)).with_columns(keys)
 
     origin = exports[0].origin + " and the others" * (len(exports) > 1)
@@ -80,7 +83,9 @@ def _joined(exports: Sequence[Sheet]) -> Sheet:
 
 
 def _goes_by_title(sheet: Sheet) -> bool:
-    return bool(words_in(sheet.heading("item")) & {"name", "title", "description"})
+    heading = sheet.heading("item")
+    is_title = names_role("items", "title", heading) and len(heading.split()) > 1
+    return is_title or mentions(heading, "name title description")
 
 
 def _texts(whole: Sheet, sample: pl.DataFrame, is_named: bool) -> dict[str, str]:
@@ -90,8 +95,7 @@ def _texts(whole: Sheet, sample: pl.DataFrame, is_named: bool) -> dict[str, str]
     for role in ("title", "description"):
         if not is_declined(chosen.get(role, ""), spare.columns):
             for column in role_columns(spare, role):
-                # A review has a title too, and a customer a name.
-                if role in chosen or _evidence(sample, "item", column).agreement >= 0.5:
+                if find_column(chosen.get(role, ""), [column]) or _is_of_the_item(sample, column):
                     texts[role] = column
                     break
     if list(texts) == ["description"] and "description" not in chosen:
@@ -99,19 +103,46 @@ def _texts(whole: Sheet, sample: pl.DataFrame, is_named: bool) -> dict[str, str]
     return texts
 
 
+def _is_of_the_item(sample: pl.DataFrame, column: str) -> bool:
+    """A review has a title too, and a customer a name."""
+    repeats, agreement, _ = _evidence(sample, "item", column)
+    may_be_a_person = by_heading(column) and not mentions(column, _DESCRIBES["item"])
+    if may_be_a_person and not repeats and personal_columns({"": _cells(sample, column)}):
+        return False
+    return agreement >= 0.5
+
+
 def _owner(sample: pl.DataFrame, column: str) -> str | None:
-    words = words_in(column)
-    keys = [key for key in _KEYS.values() if key in sample.columns]
-    if words & _PERSONAL and not words & set(_ABOUT["item"].split()):
+    if mentions(column, _DESCRIBES["event"]):
         return None
+    keys = [key for key in KEYS.values() if key in sample.columns]
     evidence = {key: _evidence(sample, key, column) for key in keys}
-    for key in [] if words & _OF_THE_ORDER else keys:
+    for key in [] if mentions(column, _DESCRIBES["order"]) else keys:
         _, agreement, above_chance = evidence[key]
-        if words & set(_ABOUT[key].split()) and (agreement >= 0.75 or above_chance >= 0.25):
+        if mentions(column, _DESCRIBES[key]) and (agreement >= 0.75 or above_chance >= 0.25):
             return key
     shown = {k: e.above_chance for k, e in evidence.items() if e.repeats >= _REPEATS_TO_JUDGE}
     best = max(shown, key=shown.__getitem__, default=None)
     return best if best and shown[best] >= 0.8 else None
+
+
+def _personal(
+    sample: pl.DataFrame, owners: Mapping[str, str | None], known: Dataset | None
+) -> dict[str, str]:
+    """A product's column may hold names, such as its author's, unless its heading says whose."""
+    cells = {c: _cells(sample, c) for c, owner in owners.items() if owner == "user"}
+    personal = personal_columns(cells, known.profiles.attributes.columns if known else ())
+    for column in (column for column, owner in owners.items() if owner != "user"):
+        is_of_items = mentions(column, _DESCRIBES["item"]) or (known and owners[column])
+        if not is_of_items and (why := by_heading(column)):
+            personal[column] = why
+    return personal
+
+
+def _cells(sample: pl.DataFrame, column: str) -> list[str]:
+    """Once for each customer."""
+    rows = sample.select(c for c in ("user", column) if c in sample.columns).drop_nulls(column)
+    return rows.unique(maintain_order=True)[column].to_list()
 
 
 def _known_owner(known: Dataset, column: str) -> str | None:
@@ -136,7 +167,7 @@ def _evidence(sample: pl.DataFrame, key: str, column: str) -> _Evidence:
 
 def _table(whole: Sheet, part: Part, columns: dict[str, str], known: Dataset | None) -> Sheet:
     """Each id's commonest value. A return's line counts less: its text may be "damaged"."""
-    key = _KEYS[part]
+    key = KEYS[part]
     rows = whole.rows.filter(pl.col(key).str.strip_chars() != "")
     is_return = (
         pl.col("weight").str.starts_with("-").fill_null(False)

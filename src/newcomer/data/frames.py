@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -45,35 +44,33 @@ def from_frames(
 
 def read_frame(native: Any, part: Part, origin: str = "") -> Sheet:
     origin = origin or f"the frame of {part}"
-    if nw.dependencies.is_pandas_like_dataframe(native):
-        # A named index is a column, as after `set_index("item")` or `groupby`.
+    if hasattr(native, "iloc") and hasattr(native, "columns"):
+        # A named index of pandas is a column, as after `set_index("item")` or `groupby`.
         levels = [name for name in native.index.names if name and name not in native.columns]
         native = native.reset_index(levels) if levels else native
-        check_header([str(name) for name in native.columns], origin, None)
-    try:
-        frame = nw.from_native(native)
-    except TypeError:
-        frame = None
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, nw.DataFrame):
+        columns = [_from_pandas(cells).alias(str(name)) for name, cells in native.items()]
+    elif isinstance(native, pl.DataFrame | pl.LazyFrame):
+        columns = native.lazy().collect().get_columns()
+    elif hasattr(native, "__arrow_c_stream__") and hasattr(native, "columns"):
+        columns = pl.DataFrame(native).get_columns()
+    else:
         cause = f"a {type(native).__name__} is not a data frame"
         raise InputError(cause, "Give a pandas, Polars or Arrow frame.", origin)
-    columns = [(str(column.name).strip(), column) for column in frame.iter_columns()]
-    check_header([name for name, _ in columns], origin, None)
-    rows = pl.DataFrame({name: _as_cells(column, origin) for name, column in columns if name})
+    check_header([cells.name.strip() for cells in columns], origin, None)
+    rows = pl.DataFrame({c.name.strip(): _as_cells(c, origin) for c in columns if c.name.strip()})
     return Sheet(part, origin, rows.with_row_index(LINE, offset=1), None).without_blank_rows()
 
 
-def _as_cells(column: "nw.Series[Any]", origin: str) -> pl.Series:
+def _from_pandas(column: Any) -> pl.Series:
+    if column.dtype.kind != "O":
+        return pl.Series(column)
+    # Python objects may be of mixed types, and need no Arrow library this way.
+    values = zip(column.tolist(), column.isna().tolist(), strict=True)
+    return pl.Series([None if null else _as_text(value) for value, null in values], dtype=pl.String)
+
+
+def _as_cells(cells: pl.Series, origin: str) -> pl.Series:
     """Numbers stay numbers, and all else becomes the text that a file would hold."""
-    if column.implementation.is_pandas_like() and column.dtype in (nw.Object, nw.String):
-        # Python objects may be of mixed types, and need no Arrow library this way.
-        values = zip(column.to_list(), column.is_null().to_list(), strict=True)
-        return pl.Series(
-            [None if null else _as_text(value) for value, null in values], dtype=pl.String
-        )
-    cells = column.to_polars()
     if cells.dtype.is_numeric():
         return cells.fill_nan(None) if cells.dtype.is_float() else cells
     if isinstance(cells.dtype, pl.Duration):
@@ -83,7 +80,7 @@ def _as_cells(column: "nw.Series[Any]", origin: str) -> pl.Series:
             return cells.cast(pl.List(pl.String)).list.join("|")
         return cells.cast(pl.String)
     except pl.exceptions.PolarsError as error:
-        cause = f"the column {column.name!r} holds values of the type {cells.dtype}"
+        cause = f"the column {cells.name!r} holds values of the type {cells.dtype}"
         raise InputError(cause, "Turn them into text or numbers, or drop it.", origin) from error
 
 

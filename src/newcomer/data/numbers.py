@@ -10,7 +10,8 @@ from newcomer.data.sheet import Sheet
 
 # Leaves room to add up weights in single precision.
 _LARGEST = 1e30
-_LOCALES = {"point": "en", "comma": "de"}
+# The mark that starts decimals, and that between thousands.
+_MARKS = {"point": (".", ","), "comma": (",", ".")}
 _DRESS = r"^\p{Sc}\s?|\s?\p{Sc}$|(\d)[\s'’](\d{3})"
 _NUMERAL = r"^-?\p{Sc}?\s?-?\d[\d.,\s'’]{0,30}\p{Sc}?$"
 _THOUSANDS_POINT = r"^-?[1-9]\d{0,2}\.\d{3}$"
@@ -49,8 +50,8 @@ def with_plain_numbers(sheet: Sheet, column: str, cells: pl.Series) -> pl.Series
     plain, two_ways = _plain(sheet, column, cells)
     if two_ways.any():
         cell = cells.filter(two_ways)[0]
-        doubt = f"{cell!r} in the column {sheet.heading(column)!r} can be read in two ways"
-        warn(f"{sheet.places(two_ways)}: {doubt}, and stays as written. {_WHICH}")
+        cause = f"{cell!r} in the column {sheet.heading(column)!r} can be read in two ways"
+        warn(f"{sheet.places(two_ways)}: {cause}, and stays as written. {_WHICH}")
         return cells
     return plain.fill_null(cells) if plain.count() >= nearly_all else cells
 
@@ -62,16 +63,10 @@ def _may_group_by_points(sheet: Sheet, cells: pl.Series) -> bool:
 
 
 def _plain(sheet: Sheet, column: str, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The cells under the decimal mark that suits more of them, and which are left in doubt."""
-    distinct = cells.drop_nulls().unique()
+    """The cells under the decimal mark that suits more of them, and which have two readings."""
     # Twice, because each match takes up the digits that the next would start with.
-    bare = distinct.str.replace_all(_DRESS, "$1$2").str.replace_all(_DRESS, "$1$2")
-    readings = {
-        mark: cells.replace_strict(
-            distinct, _parsed(bare, locale), default=None, return_dtype=pl.String
-        )
-        for mark, locale in _LOCALES.items()
-    }
+    bare = cells.str.replace_all(_DRESS, "$1$2").str.replace_all(_DRESS, "$1$2")
+    readings = {mark: _parsed(bare, *marks) for mark, marks in _MARKS.items()}
     point, comma = readings.values()
     two_ways = (point != comma).fill_null(False)
     mark: str | None = "comma" if comma.count() > point.count() else "point"
@@ -83,19 +78,12 @@ def _plain(sheet: Sheet, column: str, cells: pl.Series) -> tuple[pl.Series, pl.S
     return readings[mark or "point"], two_ways & (mark is None)
 
 
-def _parsed(cells: pl.Series, locale: str) -> pl.Series:
-    from babel import Locale
-    from babel.numbers import NumberFormatError, parse_decimal
-
-    spelling = Locale(locale)
-
-    def number(cell: str) -> str | None:
-        try:
-            return str(parse_decimal(cell[:100], spelling, strict=True))
-        except (NumberFormatError, ArithmeticError):
-            return None
-
-    return pl.Series([number(cell) for cell in cells], dtype=pl.String)
+def _parsed(cells: pl.Series, decimals: str, thousands: str) -> pl.Series:
+    """Spelled like 1234.5, and null where the marks are not in their places."""
+    whole = rf"([1-9]\d{{0,2}}(\{thousands}\d{{3}})+|\d+)"
+    number = rf"^[-+]?({whole}(\{decimals}\d*)?|\{decimals}\d+)([eE][-+]?\d+)?$"
+    plain = cells.str.replace_all(thousands, "", literal=True).str.replace(",", ".")
+    return plain.set(~cells.str.contains(number).fill_null(False), None)
 
 
 def _mark_elsewhere(sheet: Sheet) -> str | None:

@@ -1,17 +1,21 @@
-"""What the owner of the data can say about it, where the files themselves leave doubt."""
+"""The flags that say how data is read, and what a model records of them.
 
+Every command imports this to show its help, so what needs NumPy is imported where it is used.
+"""
+
+import json
 import math
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Any, TypedDict, cast
 
 from newcomer.core.errors import InputError, choose_from
-from newcomer.data.event_kinds import EventKind
 
-_KIND_NAMES = [kind.name.lower() for kind in EventKind if kind]
 DATE_ORDERS = ("day-first", "month-first", "year-first")
 DECIMAL_MARKS = ("point", "comma")
+# A model holds no id that was given for these, only digests.
+_OF_USERS = ("drop_users", "guests")
 
 
 class Reading(TypedDict, total=False):
@@ -30,6 +34,8 @@ class Reading(TypedDict, total=False):
     encoding: str | None
     separator: str | None
     sheet: str | None
+    # Set by `with_recorded`, and by no caller.
+    recorded: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -45,9 +51,13 @@ class ReadAs:
 
 def checked(given: Reading) -> Reading:
     """The options as plain values, with ids as lists of text."""
+    from newcomer.data.event_kinds import EventKind
+
+    kinds = [kind.name.lower() for kind in EventKind if kind]
     for key in given.keys() - Reading.__optional_keys__:
         raise TypeError(f"unexpected argument {key!r}. {choose_from(key, Reading.__annotations__)}")
     reading = given | {"columns": dict(given.get("columns") or {})}
+    reading["event_weights"] = dict(given.get("event_weights") or {})
     reading["drop_items"] = _as_ids(given.get("drop_items"))
     reading["drop_users"] = _as_ids(given.get("drop_users"))
     reading["guests"] = _as_ids(given.get("guests"))
@@ -59,9 +69,8 @@ def checked(given: Reading) -> Reading:
             raise InputError(f"{flag} cannot be {word!r}", choose_from(word, words))
     for kind, weight in (given.get("event_weights") or {}).items():
         is_number = isinstance(weight, int | float) and math.isfinite(weight)
-        if not (is_number or weight in _KIND_NAMES):
-            kinds = ", ".join(_KIND_NAMES)
-            cure = f"Give a number, as in --event-weight {kind}=3, or one of: {kinds}."
+        if not (is_number or weight in kinds):
+            cure = f"Give a number, as in --event-weight {kind}=3, or a kind: {', '.join(kinds)}."
             raise InputError(f"the weight of {kind!r} cannot be {weight!r}", cure)
     if encoding := given.get("encoding"):
         try:
@@ -75,6 +84,48 @@ def checked(given: Reading) -> Reading:
             cure = "Give the characters between two cells, as in --separator ';', or the word tab."
             raise InputError(f"--separator cannot be {separator!r}", cure)
     return reading
+
+
+def recorded(reading: Reading) -> dict[str, Any]:
+    """What a model keeps of `checked` flags. Its scale is kept apart."""
+    flags: dict[str, Any] = {k: v for k, v in reading.items() if v not in (None, [], {})}
+    flags |= {key: [*map(_digest, flags[key])] for key in flags.keys() & _OF_USERS}
+    kept = {key: flags[key] for key in flags if key not in ("scale", "liked_from", "recorded")}
+    return cast(dict[str, Any], json.loads(json.dumps(kept, default=float)))
+
+
+def with_recorded(given: Reading, fit: Mapping[str, Any]) -> Reading:
+    """The `checked` flags, and those of the fit that they do not overrule.
+
+    A separator or a sheet holds only for a file that has it, so their readers look those up.
+    """
+    flags: dict[str, Any] = {**given, "recorded": fit}
+    for key in fit.keys() - {"separator", "sheet", *_OF_USERS}:
+        if flags.get(key) in (None, [], {}):
+            flags[key] = fit[key]
+        elif isinstance(fit[key], dict):
+            said = {name.casefold() for name in flags[key]}
+            flags[key] = flags[key] | {
+                k: v for k, v in fit[key].items() if k.casefold() not in said
+            }
+    return cast(Reading, flags)
+
+
+def with_recorded_users(reading: Reading, users: Iterable[str]) -> Reading:
+    """With those of the `users` whom the fit dropped or took for guests."""
+    flags: dict[str, Any] = {**reading}
+    fit = reading.get("recorded", {})
+    if keys := [key for key in _OF_USERS if key in fit and not flags.get(key)]:
+        spellings = (name for user in users for name in (user, user.removesuffix(".0")))
+        names = {_digest(name): name for name in spellings}
+        flags |= {key: [names[each] for each in fit[key] if each in names] for key in keys}
+    return cast(Reading, flags)
+
+
+def _digest(user: str) -> str:
+    from newcomer.core.dataset import digest
+
+    return digest(user).hex()
 
 
 def _as_ids(given: Collection[str] | None) -> list[str]:

@@ -7,15 +7,15 @@ import polars as pl
 
 from newcomer.core.errors import choose_from, some_of, warn
 from newcomer.data.cells import trimmed
-from newcomer.data.names import NO_VALUE, says_total
+from newcomer.data.formats.grid import says_total
 from newcomer.data.notes import note
 from newcomer.data.options import Reading
-from newcomer.data.roles import role_columns
+from newcomer.data.roles import columns_with, platform_of, role_columns, unused_columns
 from newcomer.data.sheet import LINE, Sheet
-from newcomer.data.vocabulary import plain
-from newcomer.data.weights import word_columns
+from newcomer.data.vocabulary import HEADINGS, NO_VALUE, WORDS, is_named, mentions, plain
 
-_NOBODY = (*NO_VALUE, "guest", "anonymous", "unknown")
+_NOBODY = (*NO_VALUE, "(not set)", *WORDS["nobody"].split())
+_ZERO = r"^\D*0+([.,]0*)?\D*$"
 
 
 def tidied(sheet: Sheet) -> Sheet:
@@ -23,8 +23,9 @@ def tidied(sheet: Sheet) -> Sheet:
     sheet = _without_sums(sheet)
     if "user" in sheet:
         sheet = _with_guests(sheet)
-    if sheet.heading("item").casefold() != "item":
+    if sheet.is_export:
         sheet = _with_items(_with_whole_orders(sheet) if "session" in sheet else sheet)
+        sheet = _with_stock_corrections(sheet)
     return without_dropped(sheet)
 
 
@@ -43,7 +44,8 @@ def warn_of_absent(sheets: Sequence[Sheet], reading: Reading) -> None:
         if absent := [i for i in ids if not any(_is_among(s, column, [i]).any() for s in having)]:
             warn(f"{flag} names {some_of(absent)}, and the data has no such {column}.")
     if given := reading.get("event_weights"):
-        columns = [trimmed(sheet, column) for sheet in sheets for column in word_columns(sheet)]
+        logs = [sheet for sheet in sheets if sheet.part == "interactions"]
+        columns = [trimmed(log, c) for log in logs for c in columns_with(log, "event", "status")]
         found = [word for cells in columns for word in cells.drop_nulls().unique().sort()]
         for kind in (kind for kind in given if plain(kind) not in map(plain, found)):
             cure = choose_from(kind, found[:20]) if columns else "Give --column event=NAME."
@@ -58,7 +60,8 @@ def _drops(reading: Reading) -> list[tuple[str, str, Collection[str]]]:
 
 def _is_among(sheet: Sheet, column: str, ids: Collection[str]) -> pl.Series:
     """With or without the `.0` that is dropped later."""
-    return sheet.text(column).is_in([*ids, *(f"{each}.0" for each in ids)]).fill_null(False)
+    spellings = [each + ending for each in ids for ending in ("", ".0", ",0")]
+    return sheet.text(column).is_in(spellings).fill_null(False)
 
 
 def _without_sums(sheet: Sheet) -> Sheet:
@@ -75,41 +78,94 @@ def _without_sums(sheet: Sheet) -> Sheet:
 
 
 def _with_guests(sheet: Sheet) -> Sheet:
-    """Exports write NULL or Guest where an order has no customer."""
+    """Where an order has no customer, the browser's id or else the order's stands in."""
     guests = list(sheet.reading.get("guests") or ())
-    if "session" in sheet and sheet.heading("user").casefold() != "user":
-        users = sheet.text("user").drop_nulls().unique().sort()
-        if nobody := users.filter(users.str.to_lowercase().is_in(_NOBODY)).to_list():
-            note(f"{sheet.origin}: the user {some_of(nobody)} is taken for a guest.")
-            guests += nobody
-    if not guests:
+    visitors = [c for c in unused_columns(sheet) if is_named(c, HEADINGS["visitor"])][:1]
+    is_own = sheet.heading("user").casefold() == "user"
+    has_stand_in = bool(visitors) or "session" in sheet or "id" in sheet
+    if has_stand_in and not is_own and (nobody := _names_for_nobody(sheet)):
+        note(f"{sheet.origin}: the user {some_of(nobody)} is taken for a guest.")
+        guests += nobody
+    if guests:
+        named = pl.when(~_is_among(sheet, "user", guests)).then(pl.col("user"))
+        sheet = sheet.with_columns(user=named)
+    if is_own or not sheet.rows["user"].has_nulls():
         return sheet
-    named = pl.when(~_is_among(sheet, "user", guests)).then(pl.col("user"))
-    return replace(sheet, rows=sheet.rows.with_columns(user=named))
+    for column in visitors:
+        note(f"{sheet.origin}: {column!r} stands in where {sheet.heading('user')!r} is empty.")
+        users = sheet.text("user").fill_null(sheet.text(column))
+        return replace(sheet, rows=sheet.rows.with_columns(users).drop(column))
+    if guests and "id" in sheet and "session" not in sheet:
+        return sheet.with_columns(session=pl.col("id"))
+    return sheet
+
+
+def _names_for_nobody(sheet: Sheet) -> list[str]:
+    """Exports write NULL or Guest. WooCommerce writes 0, with which others start to count."""
+    users = sheet.text("user").drop_nulls().unique().sort()
+    nobody = users.filter(users.str.to_lowercase().is_in(_NOBODY)).to_list()
+    order = "session" if "session" in sheet else LINE
+    is_zero = _is_among(sheet, "user", ["0"])
+    if is_zero.any() and mentions(sheet.heading("user"), WORDS["customers"]):
+        orders = sheet.rows.filter(~is_zero).group_by("user").agg(pl.n_unique(order))[order]
+        is_busiest = (orders < sheet.rows[order].filter(is_zero).n_unique()).all()
+        is_first_number = _is_among(sheet, "user", ["1"]).any() and not platform_of(sheet)
+        nobody += ["0"] * (is_busiest or not is_first_number)
+    return nobody
 
 
 def _with_whole_orders(sheet: Sheet) -> Sheet:
-    """Some shops write an order's customer, time and status on its first line alone."""
-    gaps = [c for c in ("user", "timestamp", "status") if c in sheet and sheet.rows[c].has_nulls()]
+    """Some shops write an order's customer, time, status and cancelling on its first line alone."""
     order = pl.col("session")
-    if "status" in gaps and sheet.where(order.is_first_distinct()).rows["status"].has_nulls():
-        # Then it is each line's own, and most lines have none.
-        gaps.remove("status")
-    filled = (
-        pl.coalesce(column, pl.when(order.is_not_null()).then(pl.first(column).over(order)))
-        for column in gaps
+
+    def is_of_the_order(column: str) -> bool:
+        if column in ("user", "timestamp"):
+            return True
+        of_a_line = f"{HEADINGS['returned']} {HEADINGS['quantity']} item line lineitem"
+        later = sheet.rows.filter(~order.is_first_distinct())[column]
+        return not (later.count() or mentions(sheet.heading(column), of_a_line))
+
+    columns = columns_with(sheet, "user", "timestamp", "status", "cancelled")
+    gaps = [c for c in columns if sheet.rows[c].has_nulls() and is_of_the_order(c)]
+    return sheet.with_columns(
+        *(
+            pl.coalesce(column, pl.when(order.is_not_null()).then(pl.first(column).over(order)))
+            for column in gaps
+        )
     )
-    return replace(sheet, rows=sheet.rows.with_columns(filled))
 
 
 def _with_items(sheet: Sheet) -> Sheet:
     """A product with no code goes by its name. A line with neither is a fee or a comment."""
+    if (is_unset := _is_among(sheet, "item", ["(not set)"])).any():
+        sheet = sheet.with_columns(sheet.text("item").set(is_unset, None))
     if not sheet.rows["item"].has_nulls():
         return sheet
-    for title in role_columns(replace(sheet, part="items"), "title")[:1]:
-        if (by_name := sheet.rows["item"].is_null() & sheet.rows[title].is_not_null()).any():
+    for title in role_columns(sheet, "title", "items")[:1]:
+        names = sheet.text(title).replace("(not set)", None)
+        if (by_name := sheet.rows["item"].is_null() & names.is_not_null()).any():
             lack = f"{sheet.heading('item')!r} is empty"
             warn(f"{sheet.places(by_name)}: {lack}, so {title!r} is the item's id.")
-            items = sheet.text("item").fill_null(sheet.text(title))
-            sheet = replace(sheet, rows=sheet.rows.with_columns(items))
+            sheet = sheet.with_columns(sheet.text("item").fill_null(names))
     return sheet.skipping(sheet.rows["item"].is_null(), f"for want of {sheet.heading('item')!r}")
+
+
+def _with_stock_corrections(sheet: Sheet) -> Sheet:
+    """A line with no customer and no price is no sale, and its text is a remark such as "wet"."""
+    spare = unused_columns(sheet)
+    prices = [column for column in spare if is_named(column, HEADINGS["price"])]
+    if not (prices and "user" in sheet and "weight" in sheet):
+        return sheet
+    is_free = sheet.text(prices[0]).str.contains(_ZERO).fill_null(False)
+    corrections = is_free & sheet.rows["user"].is_null()
+    if not corrections.any() or 2 * is_free.sum() > len(sheet):
+        return sheet
+    why = "with no customer and no price, these correct the stock. They are no likes"
+    note(f"{sheet.places(corrections)}: {why}, and describe no item.")
+    is_sale = pl.lit(~corrections)
+    return sheet.with_columns(
+        *(pl.when(is_sale).then(pl.col(column)) for column in spare),
+        weight=pl.when(is_sale)
+        .then("weight")
+        .otherwise(pl.lit(0).cast(sheet.rows["weight"].dtype)),
+    )

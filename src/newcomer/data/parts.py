@@ -7,14 +7,15 @@ import polars as pl
 
 from newcomer.core.errors import InputError, some_of, warn
 from newcomer.data.cells import without_point
-from newcomer.data.names import names_role, plain, words_in
 from newcomer.data.notes import note
-from newcomer.data.roles import find_column, role_columns
+from newcomer.data.roles import find_column, names_role, role_columns
 from newcomer.data.sheet import LINE, Part, Sheet
+from newcomer.data.vocabulary import VOCABULARY, mentions, plain
 
-# Words in the name of a file or a worksheet.
-_ITEMS = {"items", "products", "catalog", "catalogue", "articles", "books", "movies", "films"}
-_USERS = {"users", "customers", "members", "clients", "patrons", "visitors", "people"}
+
+def is_named_for(part: Part, name: str) -> bool:
+    """Does the name of a file or a worksheet say so, as `products_export_1` does for items?"""
+    return mentions(name, VOCABULARY["tables"][part])
 
 
 def sorted_out(tables: Sequence[Sheet], *, all_wanted: bool, beside: bool = False) -> list[Sheet]:
@@ -49,7 +50,7 @@ def sorted_out(tables: Sequence[Sheet], *, all_wanted: bool, beside: bool = Fals
 
 def _part_of(table: Sheet, *, is_alone: bool) -> Part | None:
     def having(role: str, part: Part = "interactions") -> list[str]:
-        return role_columns(replace(table, part=part), role)
+        return role_columns(table, role, part)
 
     if find_column("entity", table.columns) and not having("user"):
         return "entities"
@@ -60,9 +61,9 @@ def _part_of(table: Sheet, *, is_alone: bool) -> Part | None:
         return "interactions"
     if session:
         return None
-    if words_in(table.name) & _ITEMS and having("item", "items"):
+    if is_named_for("items", table.name) and having("item", "items"):
         return "items"
-    if words_in(table.name) & _USERS and having("user", "users"):
+    if is_named_for("users", table.name) and having("user", "users"):
         return "users"
     if not (keys := item or user) or table.rows[keys[0]].is_duplicated().any():
         return None

@@ -6,13 +6,16 @@ from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import polars as pl
 
 from newcomer.core.catalog import Catalog
+from newcomer.core.errors import warn
 from newcomer.core.ids import MISSING, Ids
 from newcomer.core.table import Column, Table
-from newcomer.data.attributes import warn_of_non_numbers
-from newcomer.data.cells import warn_of_lookalikes
-from newcomer.data.kinds import kind_of
+from newcomer.data.attributes import attribute_in, kind_of, warn_of_non_numbers
+from newcomer.data.cells import flags_in, ids_in, warn_of_lookalikes
+from newcomer.data.personal import in_words, personal_columns
+from newcomer.data.sheet import LINE, Sheet
 
 # For each item or user, only the cells that were given. An empty one is cleared.
 Rows: TypeAlias = Mapping[str, Mapping[str, str]]
@@ -24,6 +27,37 @@ class Patch(NamedTuple):
     origin: str
     names: list[str]
     cells: Table
+
+    @classmethod
+    def of(cls, sheet: Sheet, key: str) -> "Patch":
+        """Where an id has several rows, the last filled cell of each column counts."""
+        names, codes = ids_in(sheet, key)
+        columns = [column for column in sheet.columns if column != key]
+        if len(names) < len(sheet):
+            rows = sheet.rows.with_columns(pl.Series(key, codes))
+            last = pl.exclude(key).drop_nulls().last()
+            merged = rows.group_by(key, maintain_order=True).agg(last)
+            differs = pl.any_horizontal(
+                False, *(pl.col(c) != merged[c].gather(codes) for c in columns)
+            )
+            if (lost := rows.with_columns(differs.alias(LINE))[LINE].fill_null(False)).any():
+                warn(f"{sheet.places(lost)}: a later row has the same {key}, and is used instead.")
+            sheet = replace(sheet, rows=merged)
+        if key == "item" and "hidden" in sheet:
+            sheet = sheet.with_columns(flags_in(sheet, "hidden").cast(pl.String))
+        cells = Table(len(names), {column: attribute_in(sheet, column) for column in columns})
+        return cls(sheet.origin, names, cells)
+
+    def without_personal(self, known: Table) -> "Patch":
+        """For users, of whom a model holds the `known` attributes."""
+        columns = self.cells.columns
+        rows = np.arange(self.cells.size)
+        cells = {name: column.cells_at(rows) for name, column in columns.items()}
+        if not (personal := personal_columns(cells, known.columns)):
+            return self
+        warn(f"{self.origin}: {in_words(personal)}.")
+        kept = {name: column for name, column in columns.items() if name not in personal}
+        return self._replace(cells=Table(self.cells.size, kept))
 
     def without(self, names: Collection[str]) -> "Patch":
         kept = np.flatnonzero([name not in names for name in self.names])

@@ -1,44 +1,59 @@
 """Sources as a `Dataset`, or as more of one. Reading is extending the empty one."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
-import polars as pl
 
 from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, some_of, warn
-from newcomer.data.addresses import with_item_ids
-from newcomer.data.attributes import Records, edited_rows
-from newcomer.data.cells import flags_in
+from newcomer.data.attributes import edited_rows
 from newcomer.data.changes import new_events, with_export, with_people
 from newcomer.data.events import Events, read_events
-from newcomer.data.fees import with_fees_hidden
+from newcomer.data.fees import fees_in_words, likely_fees, with_fees_hidden
 from newcomer.data.frames import Frames
-from newcomer.data.options import Reading, checked
+from newcomer.data.notes import note
+from newcomer.data.options import Reading, checked, recorded, with_recorded
 from newcomer.data.patches import Patch, with_items
 from newcomer.data.ratings import chosen_scale, kept_scale
 from newcomer.data.service_export import MANIFEST, ServiceExport
 from newcomer.data.sheet import Part, Sheet
 from newcomer.data.sources import Source, Sources, as_list, files_at, open_sources
 from newcomer.data.text import with_new_text
-from newcomer.data.triples import with_graph
+from newcomer.data.triples import with_graph, with_item_ids
 
 
 def read(sources: Sources, **reading: Unpack[Reading]) -> Dataset:
     """Later sources add to earlier ones."""
-    first, exports, rest = apart_from_exports(sources, reading)
+    dataset, _ = read_with_events(sources, reading)
+    if fees := likely_fees(dataset):
+        note(fees_in_words(dataset, fees))
+    return dataset
+
+
+def read_with_events(
+    sources: Sources,
+    reading: Reading,
+    observe: Callable[[Sequence[Sheet | ServiceExport]], None] = lambda _: None,
+) -> tuple[Dataset, list[Events]]:
+    """Also the events of the first sources. `observe` is shown the tables before they are freed."""
+    first, exports, rest = apart_from_exports(sources, checked(reading))
     # The original data comes first, even if it is named last: the exports are changes to it.
     first, rest = (first, rest) if first else (rest, [])
-    sheets = open_sources(first, **reading) if first or not exports else []
+    sheets = open_sources(first, **reading) if first else []
+    observe([*sheets, *exports])
     scale, liked_from = reading.get("scale"), reading.get("liked_from")
-    dataset, _ = assemble(sheets, exports, scale=scale, liked_from=liked_from)
-    return _extended(dataset, rest, reading)[0] if rest else dataset
+    dataset, events = assemble(sheets, exports, scale=scale, liked_from=liked_from)
+    if rest:
+        sheets = open_sources(rest, dataset, **reading)
+        observe(sheets)
+        dataset, _ = _extended(dataset, sheets)
+    return replace(dataset, reading=recorded(checked(reading))), events
 
 
 def assemble(
@@ -59,7 +74,6 @@ def assemble(
     events = read_events(_taken(sheets, "interactions"))
     empty = Dataset(scale=chosen_scale(events, exports, scale, liked_from))
     dataset, _, events = _grown(empty, sheets, events)
-    dataset = with_fees_hidden(dataset, sheets, events)
     for export in exports:
         dataset, _ = with_export(dataset, export)
     return dataset, events
@@ -73,17 +87,18 @@ def extend(dataset: Dataset, sources: Sources, **reading: Unpack[Reading]) -> tu
     """
     if reading.get("scale") is not None or reading.get("liked_from") is not None:
         raise InputError("a fitted model keeps its scale", "To change it, fit again.")
-    first, exports, rest = apart_from_exports(sources, reading)
+    flags = with_recorded(checked(reading), dataset.reading)
+    first, exports, rest = apart_from_exports(sources, flags)
     grown, changed = dataset, [np.zeros(0, np.int64)]
-    changes: list[list[Source] | ServiceExport] = [first, *exports, rest] if exports else [first]
+    changes: list[list[Source] | ServiceExport] = [first, *exports, rest]
     for change in changes:
         if isinstance(change, ServiceExport):
             scale = kept_scale([change.table()], grown.scale, change.scale)
-            grown, met = with_export(replace(grown, scale=scale), change)
-            changed.append(met)
-        elif change or not exports:
-            grown, met = _extended(grown, change, reading)
-            changed.append(met)
+            grown, items = with_export(replace(grown, scale=scale), change)
+            changed.append(items)
+        elif change:
+            grown, items = _extended(grown, open_sources(change, grown, **reading))
+            changed.append(items)
     changed.append(edited_rows(dataset.catalog.attributes, grown.catalog.attributes))
     catalog = with_new_text(dataset.catalog, grown.catalog)
     return replace(grown, catalog=catalog), np.unique(np.concatenate(changed))
@@ -99,7 +114,7 @@ def apart_from_exports(
         if (export := _export_at(source)) is None:
             rest.append(source)
         else:
-            exports.append(export.without_dropped(checked(reading)))
+            exports.append(export.without_dropped(reading))
             first, rest = first + rest, []
     return (first, exports, rest) if exports else (rest, [], [])
 
@@ -114,8 +129,7 @@ def _export_at(source: Source) -> ServiceExport | None:
     return ServiceExport.read(path, files) if MANIFEST in files else None
 
 
-def _extended(dataset: Dataset, sources: Sources, reading: Reading) -> tuple[Dataset, Ints]:
-    sheets = open_sources(sources, dataset, **reading)
+def _extended(dataset: Dataset, sheets: list[Sheet]) -> tuple[Dataset, Ints]:
     events = read_events(_taken(sheets, "interactions"))
     return _grown(replace(dataset, scale=kept_scale(events, dataset.scale)), sheets, events)[:2]
 
@@ -124,7 +138,7 @@ def _grown(
     dataset: Dataset, sheets: Sequence[Sheet], events: list[Events]
 ) -> tuple[Dataset, Ints, list[Events]]:
     """Also the items with new events or triples, and the events that counted."""
-    users = [_patch(sheet, "user") for sheet in _of(sheets, "users")]
+    users = [Patch.of(sheet, "user") for sheet in _of(sheets, "users")]
     dataset, events, users = new_events(dataset, events, users)
     named = [name for table in events for name in table.items.names]
     catalog = _with_items(dataset.catalog, _of(sheets, "items"), named)
@@ -132,28 +146,20 @@ def _grown(
         sheets = with_item_ids(sheets, catalog.items, "title" in catalog.attributes.columns)
         catalog = _with_items(catalog, [s for s in _of(sheets, "items") if s.is_rdf], [])
     catalog, ends = with_graph(catalog, _of(sheets, "graph"), _of(sheets, "entities"))
-    # A new item hears from the old ones that it is linked to, but must not move their scores.
+    # A new item is scored from the old ones that it is linked to, but must not move their scores.
     linked = ends[(ends >= 0) & (ends < len(dataset.catalog)).all(axis=1, keepdims=True)]
     grown = with_people(replace(dataset, catalog=catalog), events, users)
+    grown = with_fees_hidden(grown, sheets, events, len(dataset.catalog))
     return grown, np.append(linked, catalog.items.find(named)), events
 
 
 def _with_items(catalog: Catalog, sheets: Sequence[Sheet], named: Sequence[str]) -> Catalog:
-    patches = [_patch(sheet, "item") for sheet in sheets]
+    patches = [Patch.of(sheet, "item") for sheet in sheets]
     for origin, names, cells in patches:
         unknown = [name for name in names if name not in catalog.items]
         if unknown and len(catalog) and [*cells.columns] == ["hidden"]:
             warn(f"{origin}: these items were unknown, and are added: {some_of(unknown)}.")
     return with_items(catalog, patches, named)
-
-
-def _patch(sheet: Sheet, key: str) -> Patch:
-    names, sheet = Records.of(sheet, key)
-    if key == "item" and "hidden" in sheet:
-        flags = flags_in(sheet, "hidden").cast(pl.String)
-        sheet = replace(sheet, rows=sheet.rows.with_columns(flags))
-    cells = Records(names, sheet).table([column for column in sheet.columns if column != key])
-    return Patch(sheet.origin, names, cells)
 
 
 def _of(sheets: Sequence[Sheet], part: Part) -> list[Sheet]:

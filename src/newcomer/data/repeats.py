@@ -23,7 +23,10 @@ def are_counted(dataset: Dataset, events: Events) -> Flags:
     """Which rows have an `id` that came before, with the same user and item."""
     counted = dataset.receipts.has(events.keys())
     if len(dataset.receipts.bare_ids) and events.ids is not None:
-        counted |= np.isin(events.ids, dataset.receipts.bare_ids) & are_seen(dataset, events)
+        # A merged row was counted under its first user.
+        is_merged = events.keys() != replace(events, sent_keys=None).keys()
+        is_known = is_merged | are_seen(dataset, events)
+        counted |= np.isin(events.ids, dataset.receipts.bare_ids) & is_known
     return counted
 
 

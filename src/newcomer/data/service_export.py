@@ -5,7 +5,7 @@ empty cell was never sent. The manifest has what no table can say: cleared cells
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from newcomer.data.cells import Coded
 from newcomer.data.events import Events, hashes_of
 from newcomer.data.files import File, Files
 from newcomer.data.formulas import unquoted, with_quoted_texts
-from newcomer.data.options import Reading
+from newcomer.data.options import Reading, with_recorded_users
 from newcomer.data.patches import Rows
 from newcomer.data.sheet import LINE, Sheet
 
@@ -42,14 +42,13 @@ _CURE = "Run `newcomer export` again, and give its folder as it is."
 class ServiceExport:
     """As of the store's `step`. `scale` is that on which the ratings were sent.
 
-    `events` has `EVENT_COLUMNS` and `LINE`. Each tombstone comes with the line before which the
-    older history that it moves belongs.
+    `events` has `EVENT_COLUMNS` and `LINE`.
     """
 
     origin: str
     step: int
     events: pl.DataFrame
-    tombstones: Mapping[Tombstone, int]
+    tombstones: Collection[Tombstone]
     scale: Scale | None = None
     items: Rows = field(default_factory=dict)
     users: Rows = field(default_factory=dict)
@@ -68,7 +67,7 @@ class ServiceExport:
                 str(folder),
                 manifest["step"],
                 events,
-                {Tombstone(**each["tombstone"]): each["line"] for each in manifest["tombstones"]},
+                [Tombstone(**each) for each in manifest["tombstones"]],
                 manifest["scale"] and Scale(*manifest["scale"]),
                 _rows(_table(folder, files, "items", "item"), manifest["cleared"]["items"]),
                 _rows(_table(folder, files, "users", "user"), manifest["cleared"]["users"]),
@@ -89,7 +88,7 @@ class ServiceExport:
             "step": self.step,
             "scale": self.scale and [self.scale.low, self.scale.high],
             "cleared": {"items": _cleared(self.items), "users": _cleared(self.users)},
-            "tombstones": [{"tombstone": asdict(t), "line": n} for t, n in self.tombstones.items()],
+            "tombstones": [*map(asdict, self.tombstones)],
         }
         with ExitStack() as drafts:
             drafts.enter_context(replacing(folder / MANIFEST)).write(json.dumps(manifest).encode())
@@ -98,6 +97,7 @@ class ServiceExport:
                 draft.flush()
 
     def without_dropped(self, reading: Reading) -> "ServiceExport":
+        reading = with_recorded_users(reading, [*self.events["user"].drop_nulls(), *self.users])
         items, users = {*(reading.get("drop_items") or ())}, {*(reading.get("drop_users") or ())}
         is_dropped = pl.col("item").is_in(items) | pl.col("user").is_in(users).fill_null(False)
         return replace(

@@ -45,6 +45,11 @@ class Sheet:
     def columns(self) -> list[str]:
         return [name for name in self.rows.columns if name != LINE]
 
+    @property
+    def is_export(self) -> bool:
+        """Does it call its items otherwise than a data folder does?"""
+        return self.heading("item").casefold() != "item"
+
     def heading(self, column: str) -> str:
         return self.headings.get(column, column)
 
@@ -53,6 +58,9 @@ class Sheet:
 
     def select(self, *columns: str | pl.Expr, **named: str | pl.Expr) -> "Sheet":
         return replace(self, rows=self.rows.select(LINE, *columns, **named))
+
+    def with_columns(self, *columns: pl.Expr | pl.Series, **named: pl.Expr) -> "Sheet":
+        return replace(self, rows=self.rows.with_columns(*columns, **named))
 
     def where(self, kept: pl.Series | pl.Expr) -> "Sheet":
         return replace(self, rows=self.rows.filter(kept))

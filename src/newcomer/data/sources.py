@@ -2,22 +2,27 @@
 
 import difflib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias, Unpack
 
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import InputError, some_of, warn
+from newcomer.core.errors import InputError, collected_warnings, some_of, warn
+from newcomer.data.cells import without_point
+from newcomer.data.diaries import with_owner, with_titles_matched
 from newcomer.data.files import File, Files, files_in, members_of
 from newcomer.data.flat import with_described
 from newcomer.data.formats.registry import GRAPHS, TABLES, read_sheets, read_table
 from newcomer.data.frames import Frames
 from newcomer.data.layouts.registry import HEADLESS, LAYOUT_FILE, read_layout
-from newcomer.data.options import Reading, checked
+from newcomer.data.notes import note
+from newcomer.data.options import Reading, checked, with_recorded, with_recorded_users
 from newcomer.data.orders import tidied, warn_of_absent, without_dropped
-from newcomer.data.parts import sorted_out
-from newcomer.data.roles import ROLES, check_choices, warn_of_unused, with_roles
+from newcomer.data.parts import is_named_for, sorted_out
+from newcomer.data.patches import Patch, with_items
+from newcomer.data.products import as_items
+from newcomer.data.roles import KEYS, ROLES, check_choices, role_columns, warn_of_unused, with_roles
 from newcomer.data.sheet import Part, Sheet
 
 Source: TypeAlias = str | os.PathLike[str] | Frames
@@ -33,12 +38,12 @@ def open_sources(
 
     `known` is the data that they will be added to.
     """
-    listed = as_list(sources)
-    reading = checked(given)
+    listed, flags, base = as_list(sources), checked(given), known or Dataset()
+    reading = with_recorded(flags, base.reading)
     sheets = [replace(sheet, reading=reading) for sheet in _sheets_of(listed, reading)]
-    check_choices(sheets, reading.get("columns") or {})
-    sheets = _with_roles(sheets, known or Dataset())
-    warn_of_absent(sheets, reading)
+    check_choices(sheets, flags.get("columns") or {})
+    sheets = _with_roles(sheets, base)
+    warn_of_absent(sheets, flags)
     sheets = [tidied(s) if s.part == "interactions" else without_dropped(s) for s in sheets]
     sheets = with_described(sheets, known)
     for sheet in sheets:
@@ -56,6 +61,7 @@ def data_files_in(folder: Path) -> list[Path]:
         for name, file in files.items()
         if name in _PARTS
         or file.ending in GRAPHS
+        or (file.ending in TABLES and any(is_named_for(part, file.path.name) for part in KEYS))
         or (not is_plain and (LAYOUT_FILE.fullmatch(name) or file in tables))
     ]
 
@@ -126,6 +132,8 @@ def _open_folder(folder: Path, files: Files, others: list[Files], reading: Readi
     graphs = [file for file in files.values() if file.ending in GRAPHS]
     sheets = [sheet for file in graphs for sheet in read_sheets(file, "graph", reading)]
     if not found["interactions"] and (published := read_layout(files, others, reading)):
+        if not others and (unread := _unread(files, published)):
+            note(f"{folder}: this layout has no use for {some_of([f.path.name for f in unread])}.")
         return published + sheets
     for paths in found.values():
         if len(paths) > 1:
@@ -133,9 +141,13 @@ def _open_folder(folder: Path, files: Files, others: list[Files], reading: Readi
             raise InputError(cause, "Remove one of them, or give the other's own path.", folder)
     sheets += [read_table(paths[0], part, reading) for part, paths in found.items() if paths]
     if found["interactions"]:
-        for part in (part for part, paths in found.items() if not paths):
-            for name in difflib.get_close_matches(f"{part}.csv", files, 1, 0.85):
-                warn(f"{files[name]} is not read. If it should be, name it {part}.csv.")
+        for part in (part for part in KEYS if not found[part]):
+            unread = _unread(files, sheets)
+            named = (
+                read_table(f, part, reading) for f in unread if is_named_for(part, f.path.name)
+            )
+            sheets += [sheet for sheet in named if _describes(sheet)]
+        _warn_of_unread(folder, _unread(files, sheets))
         return sheets
     loose = [s for file in _loose_tables(files) for s in read_sheets(file, "interactions", reading)]
     if not (sheets or loose):
@@ -145,7 +157,35 @@ def _open_folder(folder: Path, files: Files, others: list[Files], reading: Readi
         cause = f"this is not a data folder: it has no table, and holds {held}"
         cure = "Name the table of users and items interactions.csv, or give that file's own path."
         raise InputError(cause, cure, folder)
+    _warn_of_unread(folder, _unread(files, sheets + loose))
     return sorted_out(loose, all_wanted=False, beside=bool(sheets)) + sheets if loose else sheets
+
+
+def _describes(sheet: Sheet) -> bool:
+    """Is it a table of items or of users, as its name says, and no log?"""
+    is_log = role_columns(sheet, "item", "interactions") and any(
+        role_columns(sheet, role, "interactions") for role in ("user", "session")
+    )
+    return bool(role_columns(sheet, KEYS[sheet.part])) and not is_log
+
+
+def _unread(files: Files, sheets: Sequence[Sheet]) -> list[File]:
+    """The tables that gave none of the sheets. A .json file is one only if its name says so."""
+    parts: tuple[Part, ...] = ("interactions", *KEYS)
+    return [
+        file
+        for file in files.values()
+        if file.ending in TABLES
+        and (file.ending != ".json" or any(is_named_for(part, file.stem) for part in parts))
+        and not any(sheet.origin.startswith(str(file)) for sheet in sheets)
+    ]
+
+
+def _warn_of_unread(folder: Path, unread: Sequence[File]) -> None:
+    for file in unread:
+        meant = difflib.get_close_matches(file.name, [f"{part}.csv" for part in ROLES], 1, 0.85)
+        cure = f"name it {meant[0]}" if meant else f"give it as a source after {folder}"
+        warn(f"{file} is not read. If it should be, {cure}.")
 
 
 def _loose_tables(files: Files) -> list[File]:
@@ -157,18 +197,36 @@ def _loose_tables(files: Files) -> list[File]:
 
 
 def _with_roles(sheets: Sequence[Sheet], known: Dataset) -> list[Sheet]:
-    logs = {sheet: with_roles(sheet) for sheet in sheets if sheet.part == "interactions"}
-    like = {
-        key: log.heading(key) for log in logs.values() for key in ("user", "item") if key in log
-    }
-    attributes = {"items": known.catalog.attributes, "users": known.profiles.attributes}
-    return [
-        logs[sheet]
-        if sheet in logs
-        else with_roles(
-            sheet,
-            like=like,
-            attributes=attributes[sheet.part].columns if sheet.part in attributes else (),
-        )
-        for sheet in sheets
-    ]
+    """The interactions first, whose ids show which column of another table holds its own."""
+    known_ids = {"item": known.catalog.items.names, "user": known.users.names}
+    owned = {sheet: with_owner(sheet) for sheet in sheets if sheet.part == "interactions"}
+    earlier = {key: [names] for key, names in known_ids.items()}
+    logs = {sheet: with_roles(log, ids=earlier) for sheet, log in owned.items()}
+    like = {key: log.heading(key) for log in logs.values() for key in known_ids if key in log}
+
+    def used(key: str) -> Iterator[Collection[str]]:
+        yield known_ids[key]
+        for log in (log for log in logs.values() if key in log):
+            yield without_point(log.rows[key].drop_nulls().unique()).to_list()
+
+    def named(sheet: Sheet) -> Sheet:
+        tables = {"items": known.catalog.attributes, "users": known.profiles.attributes}
+        attributes = tables[sheet.part].columns if sheet.part in tables else ()
+        ids = {key: used(key) for key in known_ids}
+        sheet = with_roles(sheet, attributes=attributes, like=like, ids=ids)
+        return as_items(sheet, used("item")) if sheet.part == "items" else sheet
+
+    def with_users(sheet: Sheet) -> Sheet:
+        if "user" not in sheet or not known.reading:
+            return sheet
+        users = sheet.text("user").drop_nulls().unique()
+        return replace(sheet, reading=with_recorded_users(sheet.reading, users))
+
+    done = {sheet: logs[sheet] if sheet in logs else named(sheet) for sheet in sheets}
+    for diary in (sheet for sheet, log in owned.items() if log is not sheet):
+        # The tables of items give their warnings when they are read for good.
+        with collected_warnings():
+            patches = [Patch.of(sheet, "item") for sheet in done.values() if sheet.part == "items"]
+            catalog = with_items(known.catalog, patches)
+        done[diary] = with_titles_matched(done[diary], catalog)
+    return [*map(with_users, done.values())]

@@ -1,19 +1,28 @@
-"""What was read, in words for the data's owner."""
+"""What `check` says: how each table was read, the totals, and what looks wrong."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from newcomer.core.dataset import GUEST, Dataset
+from newcomer.core.errors import some_of
 from newcomer.core.ids import MISSING
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import DISLIKE, LIKE, SEEN, Scale
 from newcomer.core.table import Column, Table, values_in
-from newcomer.data.cells import without_point
+from newcomer.data.cells import Coded, trimmed, without_point
+from newcomer.data.events import Events
+from newcomer.data.fees import fees_in_words, likely_fees, with_titles
+from newcomer.data.roles import KEYS, columns_with, role_of
+from newcomer.data.service_export import ServiceExport
 from newcomer.data.sheet import Part, Sheet
-from newcomer.data.times import span_in_words
+from newcomer.data.times import are_dates, span_in_words
+from newcomer.data.vocabulary import NO_VALUE
+from newcomer.data.weights import MOST_SHOWN, word_meanings
 
 _USES: dict[Part, dict[str, str]] = {
     "interactions": {
@@ -23,9 +32,10 @@ _USES: dict[Part, dict[str, str]] = {
         "weight": "a count or an amount; zero or less is no like",
         "timestamp": "when",
         "session": "the basket or visit, which stands in for a missing user",
-        "id": "rows with one id count once",
+        "id": "rows with one id, user and item count once",
         "event": "the kind of event, which --event-weight can weigh",
         "status": "a cancelled, refunded or returned row is no like",
+        "cancelled": "a row that fills it is no like; a quantity is taken off",
     },
     "items": {"item": "the item's id", "hidden": "keeps the item out of every list"},
     "users": {"user": "the user's id"},
@@ -36,6 +46,9 @@ _USES: dict[Part, dict[str, str]] = {
     },
     "entities": {"entity": "the entity's id"},
 }
+_PLACEHOLDERS = {*NO_VALUE, "0", "-1", "guest", "anonymous", "unknown"}
+_FEWEST_FOR_A_CRAWLER = 30
+_MOST_HIDDEN_SHOWN = 12
 _WARM_FROM = 5
 _BANDS = {"no like": 0, "one": 1, "2 to 4": 2, "5 to 19": 5, "20 to 99": 20, "100 or more": 100}
 
@@ -43,7 +56,8 @@ _BANDS = {"no like": 0, "one": 1, "2 to 4": 2, "5 to 19": 5, "20 to 99": 20, "10
 class Outline(NamedTuple):
     """A sheet without its rows. `headings` maps each column to its name in the file.
 
-    `ids` are those that a table of items or users lists.
+    `ids` are those that a table of items or users lists. `words` has each status and kind of
+    event: its column's heading, itself, its count, and how it is read.
     """
 
     part: Part
@@ -51,13 +65,29 @@ class Outline(NamedTuple):
     rows: int
     headings: dict[str, str]
     ids: list[str]
+    words: list[tuple[str, str, str, str]]
 
     @classmethod
     def of(cls, sheet: Sheet) -> "Outline":
         headings = {column: sheet.heading(column) for column in sheet.columns}
-        key = {"items": "item", "users": "user"}.get(sheet.part)
+        key = KEYS.get(sheet.part)
         ids = without_point(sheet.rows[key]).drop_nulls().to_list() if key else []
-        return cls(sheet.part, sheet.origin, len(sheet), headings, ids)
+        return cls(sheet.part, sheet.origin, len(sheet), headings, ids, [*_words(sheet)])
+
+
+def _words(sheet: Sheet) -> Iterator[tuple[str, str, str, str]]:
+    for column in columns_with(sheet, "event", "status") if sheet.part == "interactions" else ():
+        rows = word_meanings(sheet, column, Coded.of(trimmed(sheet, column)))
+        for word, count, meaning in rows[:MOST_SHOWN]:
+            remark = "" if meaning.is_known else " (not known)"
+            yield sheet.heading(column), word, f"{count:,}", f"{meaning}{remark}"
+
+
+def export_in_words(export: ServiceExport) -> str:
+    merged = sum(tombstone.into is not None for tombstone in export.tombstones)
+    counts = {"Events": len(export.events), "items": len(export.items), "users": len(export.users)}
+    counts |= {"merged": merged, "forgotten": len(export.tombstones) - merged}
+    return ", ".join(f"{name}: {count:,}" for name, count in counts.items())
 
 
 def column_uses(outline: Outline, dataset: Dataset) -> Iterator[tuple[str, str, str]]:
@@ -70,8 +100,8 @@ def column_uses(outline: Outline, dataset: Dataset) -> Iterator[tuple[str, str, 
     attributes = tables.get(outline.part, Table()).columns
     alike = {name.casefold(): column for name, column in attributes.items()}
     for name, heading in outline.headings.items():
-        if name in _USES[outline.part]:
-            yield heading, name, _USES[outline.part][name]
+        if (role := role_of(name)) in _USES[outline.part]:
+            yield heading, role, _USES[outline.part][role]
         elif column := attributes.get(name, alike.get(name.casefold())):
             yield (
                 heading,
@@ -91,6 +121,11 @@ def totals(dataset: Dataset) -> Iterator[tuple[str, str]]:
     unliked = np.count_nonzero(dataset.like_counts() == 0)
     hidden = np.count_nonzero(catalog.hidden)
     yield "Items", _count(len(catalog), (unliked, "with no like"), (hidden, "hidden"))
+    if hidden:
+        items = np.flatnonzero(catalog.hidden)
+        first = items[np.argsort(-dataset.like_counts()[items], kind="stable")][:_MOST_HIDDEN_SHOWN]
+        more = f" and {hidden - len(first):,} more" * bool(hidden > len(first))
+        yield "Hidden", with_titles(catalog, first.tolist()) + more
     opinions = ((LIKE, "likes"), (DISLIKE, "dislikes"), (SEEN, "only seen"))
     counts = [(np.count_nonzero(events.opinions == value), name) for value, name in opinions]
     yield "Interactions", _count(len(events.items), *counts)
@@ -139,7 +174,7 @@ def _count(total: int, *parts: tuple[int | np.integer, str]) -> str:
 
 def _scale_in_words(scale: Scale | None) -> str:
     if scale is None:
-        return "none, so a row is a like unless its weight is zero or less"
+        return "none, so a row is a like unless its weight, status or kind says otherwise"
     if scale.liked_from is None:
         liked, disliked = f"above {scale.neutral:g}", scale.neutral
     else:
@@ -167,3 +202,91 @@ def _contents(column: Column) -> str:
 def _examples(values: Sequence[str], most: int) -> str:
     room = 54 // most
     return ", ".join(v if len(v) <= room else f"{v[: room - 1]}…" for v in values[:most])
+
+
+def likely_problems(
+    dataset: Dataset, outlines: Sequence[Outline], events: Sequence[Events]
+) -> Iterator[str]:
+    """What may not be as the data's owner meant it, and the flag that would mend it."""
+    catalog, profiles = dataset.catalog, dataset.profiles
+    if not len(profiles.items):
+        yield "There is no history yet, so lists will rest on the items' attributes alone."
+    elif not len(profiles.likes.items):
+        yield "Nothing counts as a like. --scale and --liked-from say how ratings are meant."
+    yield from _unmatched(outlines, "items", [n for table in events for n in table.items.names])
+    yield from _unmatched(outlines, "users", [n for table in events for n in table.users.names])
+    yield from _case_twins(catalog.items, "item")
+    yield from _case_twins(dataset.users, "user")
+    if fees := likely_fees(dataset):
+        yield fees_in_words(dataset, fees)
+    yield from _odd_users(dataset)
+    scale, ratings = dataset.scale, profiles.ratings
+    if scale and scale.high > 1 and 10 * (zeros := np.count_nonzero(ratings == 0)) > len(ratings):
+        yield f"{zeros:,} ratings are 0, a dislike. If 0 means not rated, give --unrated 0."
+    if len(catalog.triples) and catalog.triples[:, ::2].max() < 0:
+        yield "No triple names an item. An end of a triple is an item only if it equals its id."
+    if not catalog.attributes.columns and not len(catalog.triples):
+        yield "Only likes describe the items. With items.csv, new ones need not wait for any."
+
+
+def _unmatched(outlines: Sequence[Outline], part: str, active: list[str]) -> Iterator[str]:
+    tables = [outline for outline in outlines if outline.part == part and outline.ids]
+    listed = dict.fromkeys(name for table in tables for name in table.ids)
+    named = dict.fromkeys(name for name in active if not name.startswith(GUEST))
+    if not (listed and named):
+        return
+    origin = " or ".join(table.origin for table in tables)
+    idle = [name for name in listed if name not in named]
+    if unlisted := [name for name in named if name not in listed]:
+        share = f"{len(unlisted):,} of the interactions' {len(named):,} {part}"
+        yield f"{share} are not in {origin}, so have no attributes: {some_of(unlisted)}."
+        loosely = {_loose(name): name for name in idle}
+        if pairs := [(name, loosely[_loose(name)]) for name in unlisted if _loose(name) in loosely]:
+            yield (
+                f"{len(pairs):,} of those are there with other capitals, spaces or zeros, such as "
+                f"{pairs[0][0]!r} and {pairs[0][1]!r}. Ids must be written alike to match."
+            )
+    if idle:
+        share = f"{len(idle):,} of the {len(listed):,} {part} in {origin}"
+        yield f"{share} have no interaction: {some_of(idle)}."
+
+
+def _case_twins(ids: Iterable[str], noun: str) -> Iterator[str]:
+    spellings = defaultdict(list)
+    for name in ids:
+        spellings[name.casefold()].append(name)
+    if twins := [names for names in spellings.values() if len(names) > 1]:
+        yield (
+            f"{sum(len(names) - 1 for names in twins):,} {noun} ids differ from another only in "
+            f"letter case, such as {twins[0][0]!r} and {twins[0][1]!r}. Each is its own {noun}."
+        )
+
+
+def _loose(name: str) -> str:
+    return name.strip().casefold().removesuffix(".0").lstrip("0")
+
+
+def _odd_users(dataset: Dataset) -> Iterator[str]:
+    """Those with far more items than others have, or who click faster than a person can."""
+    profiles, users = dataset.profiles, dataset.named_users()
+    if not len(profiles.items):
+        return
+    lengths = profiles.distinct().lengths[users]
+    usual = max(np.quantile(lengths, 0.95, method="lower"), 1)
+    is_odd = lengths >= np.where(2 * lengths > len(dataset.catalog), 5, 10) * usual
+    if are_dates(profiles.times) and dataset.scale is None:
+        # The lines of one order have one time, which is no haste.
+        gaps = np.diff(profiles.times, prepend=np.nan)
+        hasty = np.bincount(profiles.people[(gaps > 0) & (gaps <= 2)], minlength=len(profiles))
+        is_odd |= hasty[users] > 0.8 * profiles.lengths[users]
+    order = np.argsort(-lengths, kind="stable")
+    busiest = dataset.users[users[order[0]]]
+    if busiest.casefold() in _PLACEHOLDERS and lengths[order[0]] > 2 * usual:
+        yield f"The busiest user is {busiest!r}. If that means nobody, give --guest={busiest}."
+    elif len(odd := order[(is_odd & (lengths >= _FEWEST_FOR_A_CRAWLER))[order]]):
+        names = [name.removeprefix(GUEST) for name in dataset.users.take(users[odd])]
+        yield (
+            f"These look like crawlers or shared accounts: {some_of(names)}. The first has "
+            f"{lengths[odd[0]]:,} items, where 95% of users have {usual:,} or fewer. "
+            f"{shlex.quote(f'--drop-user={names[0]}')} leaves it out."
+        )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,17 @@ from newcomer.data.notes import note
 from newcomer.data.numbers import as_numbers
 from newcomer.data.options import DATE_ORDERS
 from newcomer.data.sheet import Sheet
+from newcomer.data.vocabulary import HEADINGS, mentions
 
-# The years 1990 to 2100. A column that falls here once divided by a unit is in that unit.
+# The years 1990 to 2100. A number that falls here once divided by a unit is in that unit.
 _EPOCH_SECONDS = (6.3e8, 4.1e9)
-_TICKS_A_SECOND = (1e3, 1e6, 1e9)
+_TICKS_A_SECOND = (1, 1e3, 1e6, 1e9)
+_DAY = 86_400
+# A spreadsheet's number for 1 January 1970.
+_SERIAL_EPOCH = 25_569
+# By their number of digits.
+_COMPACT_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_FIGURE = r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*$"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 # A time of day, wherever it stands in the cell.
 _CLOCK = (
@@ -51,17 +59,58 @@ _CURE = "Write every time like 2024-01-31 or 2024-01-31 14:05:09, or every time 
 def times_in(sheet: Sheet, column: str) -> Floats:
     """NaN for an empty cell. A time with no zone is taken as UTC."""
     sample = sheet.rows[column].drop_nulls().head(1_000).cast(pl.String)
-    is_figure = sample.str.contains(r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*$")
-    if sample.str.contains(r"\d").sum() > 2 * is_figure.sum():
+    if sample.str.contains(r"\d").sum() <= 2 * sample.str.contains(_FIGURE).sum():
+        numbers = sheet.rows[column].cast(pl.Float64, strict=False)
+        if numbers.null_count() == sheet.rows[column].null_count():
+            return _counted_times(sheet, column)
+    # A spreadsheet may have turned only some of the dates into numbers.
+    cells = sheet.text(column)
+    is_figure = cells.str.contains(_FIGURE).fill_null(False)
+    is_date = ~is_figure & cells.str.contains(r"\d").fill_null(False)
+    if not is_date.any():
+        return _counted_times(sheet, column)
+    if not is_figure.any():
         return _dates_in(sheet, column)
-    times: Floats = as_numbers(sheet, column, "is not a time like the others", _CURE).to_numpy()
-    given = times[:: 1 + len(times) // 1000]
-    given = given[~np.isnan(given)] if not np.isnan(given).all() else times[~np.isnan(times)]
-    typical = np.median(given) if len(given) else 0
-    for ticks in _TICKS_A_SECOND:
-        if _EPOCH_SECONDS[0] <= typical / ticks <= _EPOCH_SECONDS[1]:
-            return times / ticks
+    times = np.empty(len(sheet))
+    times[is_figure] = counted = _counted_times(sheet.where(is_figure), column, are_dates=True)
+    if not are_dates(counted):
+        odd = is_figure if is_figure.sum() <= is_date.sum() else is_date
+        sheet.refuse(column, odd, "is not a time like the others", _CURE)
+    times[~is_figure] = _dates_in(sheet.where(~is_figure), column)
     return times
+
+
+def _counted_times(sheet: Sheet, column: str, *, are_dates: bool = False) -> Floats:
+    """Each number is in the unit that makes it a date. If most are none, they give order only."""
+    numbers = as_numbers(sheet, column, "is not a time like the others", _CURE)
+    times: Floats = numbers.to_numpy()
+    if not numbers.count():
+        return times
+    least, most, typical = np.nanmin(times), np.nanmax(times), numbers.quantile(0.5) or 0
+    units = [ticks for ticks in _TICKS_A_SECOND if _is_date(typical / ticks)]
+    if units:
+        seconds: Floats = times / units[0]
+        if not (_is_date(least / units[0]) and _is_date(most / units[0])):
+            for ticks in _TICKS_A_SECOND:
+                seconds = np.where(_is_date(times / ticks), times / ticks, seconds)
+        return seconds
+    if form := _COMPACT_DATES.get(len(f"{least:.0f}")):
+        digits = numbers.cast(pl.Int64, strict=False).cast(pl.String)
+        moments = digits.str.to_datetime(form, time_unit="ms", strict=False).dt.epoch("s")
+        if moments.count() == numbers.count() and moments.is_between(*_EPOCH_SECONDS).all():
+            return moments.cast(pl.Float64).to_numpy()
+    if _is_date((least - _SERIAL_EPOCH) * _DAY) and _is_date((most - _SERIAL_EPOCH) * _DAY):
+        # Whole numbers under a heading such as `timestamp` may as well count steps.
+        heading = sheet.heading(column)
+        if are_dates or mentions(heading, HEADINGS["dates"]) or (numbers != numbers.round()).any():
+            note(f"{sheet.origin}: the numbers in {heading!r} are read as a spreadsheet's dates.")
+            serial_dates: Floats = np.round((times - _SERIAL_EPOCH) * _DAY)
+            return serial_dates
+    return times
+
+
+def _is_date(seconds: Any) -> Any:
+    return (_EPOCH_SECONDS[0] <= seconds) & (seconds <= _EPOCH_SECONDS[1])
 
 
 def span_in_words(times: Floats) -> str:

@@ -11,6 +11,10 @@ from typing import Any
 VOCABULARY: dict[str, Any] = tomllib.loads(
     files("newcomer.data").joinpath("vocabulary.toml").read_text("utf-8")
 )
+WORDS: dict[str, str] = VOCABULARY["words"]
+HEADINGS: dict[str, str] = VOCABULARY["headings"]
+# What exports and spreadsheets write for nothing.
+NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "none", r"\n", "<na>", "nat", "-", "?")
 # Letters whose stroke is no accent to Unicode.
 _STROKES = str.maketrans("łøđıæœ", "lodiao")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -48,6 +52,12 @@ def names_in(terms: str) -> frozenset[str]:
 
 def is_one_of(text: str, terms: str) -> bool:
     return plain(text) in names_in(terms)
+
+
+def is_named(heading: str, terms: str) -> bool:
+    """As `is_one_of`, but for words such as "of" and "de"."""
+    linking = names_in(WORDS["linking"])
+    return "".join(word for word in words_of(heading) if word not in linking) in names_in(terms)
 
 
 def mentions(text: str, terms: str) -> bool:

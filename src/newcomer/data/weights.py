@@ -1,21 +1,33 @@
 """How much each row counts: its quantity, its kind of event, and whether it was undone."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from newcomer.core.arrays import Floats, Ints
+from newcomer.core.arrays import Flags, Floats, Ints
 from newcomer.core.errors import some_of, warn
 from newcomer.data.cells import Coded, trimmed
 from newcomer.data.event_kinds import TRACELESS, UNLIKED, EventKind, event_kind
 from newcomer.data.notes import note
 from newcomer.data.numbers import numbers_in
+from newcomer.data.roles import columns_with
 from newcomer.data.sheet import Sheet
-from newcomer.data.vocabulary import VOCABULARY, is_one_of, mentions, plain
+from newcomer.data.vocabulary import (
+    HEADINGS,
+    NO_VALUE,
+    VOCABULARY,
+    WORDS,
+    is_one_of,
+    mentions,
+    plain,
+)
 
-_STATUSES, _WORDS = VOCABULARY["statuses"], VOCABULARY["words"]
+_STATUSES = VOCABULARY["statuses"]
+# As a database writes no date, or no amount.
+_NOTHING = r"^[0\W]*$"
 _EFFECTS = {
     EventKind.DISLIKE: "a dislike",
     EventKind.IMPRESSION: "no opinion",
@@ -24,7 +36,7 @@ _EFFECTS = {
     EventKind.UNRATE: "takes back a rating",
 }
 _ROWS_TO_SEE_A_MAJORITY = 20
-_MOST_SHOWN = 30
+MOST_SHOWN = 30
 
 
 class Meaning(NamedTuple):
@@ -46,7 +58,7 @@ def weights_in(sheet: Sheet) -> tuple[Floats | None, Ints | None]:
     """Each row's weight, which is NaN where nothing is said, and its `EventKind`."""
     weights = numbers_in(sheet, "weight") if "weight" in sheet else None
     kinds = None
-    for column in word_columns(sheet):
+    for column in columns_with(sheet, "event", "status"):
         words = Coded.of(trimmed(sheet, column))
         meanings = [*_meanings(sheet, column, words), Meaning()]
         if any(meaning.weight != 1 for meaning in meanings):
@@ -55,34 +67,69 @@ def weights_in(sheet: Sheet) -> tuple[Floats | None, Ints | None]:
         if any(meaning.kind for meaning in meanings):
             named = np.array([meaning.kind for meaning in meanings], np.int8)[words.codes]
             kinds = named if kinds is None else np.where(named, named, kinds)
+    for column in columns_with(sheet, "cancelled"):
+        weights = _after_cancelling(sheet, column, weights)
     return weights, kinds
 
 
-def word_columns(sheet: Sheet) -> list[str]:
-    return [column for column in ("event", "status") if column in sheet]
+def _after_cancelling(sheet: Sheet, column: str, weights: Floats | None) -> Floats | None:
+    """A column such as `Cancelled at` undoes the rows that fill it. One of quantities takes off."""
+    heading, undone = sheet.heading(column), _says_yes(trimmed(sheet, column))
+    if not undone.any() or _is_loan_over(sheet, heading):
+        return weights
+    before = np.ones(len(sheet), "f4") if weights is None else np.nan_to_num(weights, nan=1)
+    taken = before
+    if mentions(heading, HEADINGS["quantity"]):
+        taken = np.abs(np.nan_to_num(numbers_in(sheet, column)))
+    after = np.where(undone & (before > 0), np.maximum(before - taken, 0), before)
+    if (emptied := undone & (after <= 0)).any():
+        cure = "If that is wrong, give --column cancelled=none."
+        note(f"{sheet.places(pl.Series(emptied))}: no like, because of {heading!r}. {cure}")
+    return after
+
+
+def _says_yes(cells: pl.Series) -> Flags:
+    nothing = cells.str.contains(_NOTHING) | cells.str.to_lowercase().is_in(NO_VALUE)
+    words = cells.filter(~nothing & ~cells.str.contains(r"^\d")).unique()
+    noes = [w for w in words if is_one_of(w, WORDS["no"]) or mentions(w, _STATUSES["standing"])]
+    return (~nothing & ~cells.is_in(noes)).fill_null(False).to_numpy()
+
+
+def word_meanings(sheet: Sheet, column: str, words: Coded) -> list[tuple[str, int, Meaning]]:
+    """Each status or kind of event with its count, and how it is read. The commonest come first."""
+    counts = np.bincount(words.codes + 1, minlength=len(words.names) + 1)[1:]
+    usual = words.names[counts.argmax()] if counts.sum() >= _ROWS_TO_SEE_A_MAJORITY else None
+    has_open = any(is_one_of(word, _STATUSES["open"]) for word in words.names)
+
+    def read(word: str) -> Meaning:
+        if _is_loan_over(sheet, word, words.names, is_usual=word == usual):
+            return Meaning()
+        if column == "event":
+            return _of_kind(event_kind(word))
+        return _of_status(word, sheet.heading(column), is_usual_end=has_open or word == usual)
+
+    weights = sheet.reading.get("event_weights") or {}
+    given = {plain(k) or k: v for k, v in reversed([*weights.items()])}
+    meanings = (_overridden(read(word), given.get(plain(word) or word)) for word in words.names)
+    return sorted(zip(words.names, counts.tolist(), meanings, strict=True), key=lambda row: -row[1])
 
 
 def _meanings(sheet: Sheet, column: str, words: Coded) -> list[Meaning]:
     """Also says how each word is read, since no list of words is complete."""
-    counts = np.bincount(words.codes + 1, minlength=len(words.names) + 1)[1:]
-    read = (
-        _kind_reader(sheet) if column == "event" else _status_reader(sheet, column, words, counts)
-    )
-    given = {plain(k) or k: v for k, v in (sheet.reading.get("event_weights") or {}).items()}
-    meanings = [_overridden(read(word), given.get(plain(word) or word)) for word in words.names]
-    order = np.argsort(-counts, kind="stable").tolist()
-    shown = [f"{words.names[n]!r} ({counts[n]:,}): {meanings[n]}" for n in order[:_MOST_SHOWN]]
-    shown += [f"{len(order) - _MOST_SHOWN:,} more"] * (len(order) > _MOST_SHOWN)
+    rows = word_meanings(sheet, column, words)
+    shown = [f"{word!r} ({count:,}): {meaning}" for word, count, meaning in rows[:MOST_SHOWN]]
+    shown += [f"{len(rows) - MOST_SHOWN:,} more"] * (len(rows) > MOST_SHOWN)
     where = f"{sheet.origin}: in {sheet.heading(column)!r}"
     if shown:
         note(f"{where}, {'; '.join(shown)}.")
-    if unknown := [words.names[n] for n in order if not meanings[n].is_known]:
+    if unknown := [word for word, _, meaning in rows if not meaning.is_known]:
         flag = f"--event-weight {shlex.quote(f'{unknown[0]}=0')}"
         warn(
             f"{where}, these are not known, and count as likes: {some_of(unknown, 10)}. "
             f"If one is no like, give {flag}."
         )
-    return meanings
+    meanings = {word: meaning for word, _, meaning in rows}
+    return [meanings[word] for word in words.names]
 
 
 def _overridden(meaning: Meaning, given: float | str | None) -> Meaning:
@@ -101,39 +148,29 @@ def _of_kind(kind: EventKind) -> Meaning:
     return Meaning(kind, float(kind not in UNLIKED), is_known=kind != EventKind.NONE)
 
 
-def _kind_reader(sheet: Sheet) -> Callable[[str], Meaning]:
-    def read(word: str) -> Meaning:
-        return Meaning() if _is_loan_over(sheet, word) else _of_kind(event_kind(word))
-
-    return read
-
-
-def _status_reader(
-    sheet: Sheet, column: str, words: Coded, counts: Ints
-) -> Callable[[str], Meaning]:
-    # A column such as `Returned` or `is_cancelled` answers yes or no.
-    is_question = mentions(sheet.heading(column), _STATUSES["undone"])
-    usual = words.names[counts.argmax()] if counts.sum() >= _ROWS_TO_SEE_A_MAJORITY else None
-    has_open = any(is_one_of(word, _STATUSES["open"]) for word in words.names)
-
-    def read(word: str) -> Meaning:
-        if is_question and is_one_of(word, f"{_WORDS['yes']} {_WORDS['no']}"):
-            is_over = _is_loan_over(sheet, sheet.heading(column))
-            return Meaning(weight=float(is_over or is_one_of(word, _WORDS["no"])))
-        if mentions(word, _STATUSES["standing"]) or _is_loan_over(sheet, word):
-            return Meaning()
-        if mentions(word, _STATUSES["undone"]):
-            return Meaning(weight=0)
-        if mentions(word, _STATUSES["undone_if_rare"]):
-            return Meaning(weight=float(has_open or word == usual))
-        if (kind := event_kind(word)) in (EventKind.DISLIKE, *TRACELESS):
-            return Meaning(kind)
-        return Meaning(is_known=bool(kind) or mentions(word, _STATUSES["done"]))
-
-    return read
+def _of_status(word: str, heading: str, *, is_usual_end: bool) -> Meaning:
+    if mentions(heading, _STATUSES["undone"]) and is_one_of(word, f"{WORDS['yes']} {WORDS['no']}"):
+        return Meaning(weight=float(is_one_of(word, WORDS["no"])))
+    if mentions(word, _STATUSES["standing"]):
+        return Meaning()
+    if mentions(word, _STATUSES["undone"]):
+        return Meaning(weight=0)
+    if mentions(word, _STATUSES["undone_if_rare"]):
+        return Meaning(weight=float(is_usual_end))
+    if mentions(word, _STATUSES["done"]):
+        return Meaning()
+    kind = event_kind(word)
+    return (
+        Meaning(kind) if kind in (EventKind.DISLIKE, *TRACELESS) else Meaning(is_known=bool(kind))
+    )
 
 
-def _is_loan_over(sheet: Sheet, word: str) -> bool:
+def _is_loan_over(
+    sheet: Sheet, word: str, others: Sequence[str] = (), *, is_usual: bool = False
+) -> bool:
     """Only what was bought is unliked by its return. A library's books all come back."""
+    if not mentions(word, HEADINGS["returned"]):
+        return False
+    texts = [sheet.name, *map(sheet.heading, sheet.columns), *sheet.headings.values(), *others]
     is_bought = "session" in sheet or "weight" in sheet
-    return not is_bought and plain(word).removeprefix("is") == "returned"
+    return (is_usual and not is_bought) or any(mentions(t, HEADINGS["loans"]) for t in texts)

@@ -12,7 +12,6 @@ from itertools import islice
 from typing import NamedTuple
 
 import polars as pl
-from clevercsv import Sniffer
 
 from newcomer.core.errors import InputError
 from newcomer.core.progress import progress
@@ -20,11 +19,11 @@ from newcomer.data.decoding import read_text
 from newcomer.data.files import File
 from newcomer.data.formats import grid
 from newcomer.data.limits import LONGEST_CELL, too_long
-from newcomer.data.names import says_total
 from newcomer.data.options import Reading
 from newcomer.data.sheet import LINE, Part, Sheet
 
-_SEPARATORS = [",", ";", "\t", "|"]
+# Of two that split a line alike, the first is less likely to be part of a cell.
+_SEPARATORS = ("\t", ";", ",", "|")
 _FILLED_LINE = re.compile(rb"(?m)^[^\S\n]*+[,;|\"\t ]*+\S.*")
 # A first line by which Excel is told the separator.
 _DECLARATION = re.compile(rb'(?i)"?sep=([\t !#-~])"?[,;\t ]*(?=\n)')
@@ -52,6 +51,9 @@ def read_delimited(
     text, separator = read_text(file, reading.get("encoding")), reading.get("separator")
     if declared := _DECLARATION.match(text):
         separator, text = separator or declared[1].decode(), text[declared.end() :]
+    fitted = reading.get("recorded", {}).get("separator")
+    if separator is None and fitted not in (None, *_SEPARATORS):
+        separator = fitted if fitted.encode() in text.lstrip().partition(b"\n")[0] else None
     if separator and len(separator.encode()) > 1:
         text = text.replace(separator.encode(), _UNIT_SEPARATOR.encode())
         separator = _UNIT_SEPARATOR
@@ -61,7 +63,7 @@ def read_delimited(
         raise InputError("the file is empty", cure, file, 1)
     samples = [match[0][:4_000].decode(errors="ignore") for match in opening]
     dialects = [_dialect_of(sample, separator, quoted) for sample in samples]
-    rows = [_cells(sample, dialect) for sample, dialect in zip(samples, dialects, strict=True)]
+    rows = [_cells(sample, d.separator) for sample, d in zip(samples, dialects, strict=True)]
     top = grid.header_among(rows, reading)
     *above, line = (text.count(b"\n", 0, match.start()) + 1 for match in opening[: top + 1])
     grid.warn_of_title(str(file), above, samples[0])
@@ -82,13 +84,13 @@ def read_delimited(
 def _dialect_of(line: str, separator: str | None, quoted: bool) -> _Dialect:
     """Of one line, because cells below the header are full of commas and bars of their own."""
     if separator is None:
-        found = Sniffer().sniff(line[:1_000], delimiters=_SEPARATORS)
-        separator = (found and found.delimiter) or ","
+        widths = {each: len(_cells(line, each)) for each in _SEPARATORS}
+        separator = max(widths, key=widths.__getitem__) if max(widths.values()) > 1 else ","
     return _Dialect(separator, quoted, 0 < line.count(separator) == line.count(f"{separator} "))
 
 
-def _cells(line: str, dialect: _Dialect) -> list[str]:
-    cells = next(csv.reader([line], delimiter=dialect.separator, skipinitialspace=True))
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return [cell.strip() for cell in cells]
 
 
@@ -156,7 +158,7 @@ def _checked_rows(
     needed = max((place + 1 for place, name in enumerate(header) if name), default=0)
 
     def fitted(line: int, cells: list[str]) -> list[str]:
-        if (len(cells) >= needed or says_total(cells)) and not "".join(cells[width:]).strip():
+        if (len(cells) >= needed or grid.says_total(cells)) and not "".join(cells[width:]).strip():
             return (cells + [""] * width)[:width]
         cause = f"the row has {len(cells)} cell{'s' * (len(cells) > 1)} where {needed} are expected"
         cure = "Complete or remove the row. An empty cell still needs its separator."

@@ -1,5 +1,6 @@
 """What text files and workbooks share: rows of cells, one of which is the header."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,12 +11,14 @@ import polars as pl
 from newcomer.core.errors import InputError, warn
 from newcomer.data.formulas import unquoted
 from newcomer.data.limits import LONGEST_CELL, MOST_COLUMNS, too_long
-from newcomer.data.names import keys_named, says_total
 from newcomer.data.options import Reading
+from newcomer.data.roles import keys_named
 from newcomer.data.sheet import LINE, Sheet
+from newcomer.data.vocabulary import WORDS, is_one_of
 
 # How far down the header is looked for.
 OPENING_ROWS = 30
+_FIGURE = re.compile(r"[-$€£¥(]*[\d\s.,]+[$€£¥%)]*")
 
 
 def header_among(rows: Sequence[Sequence[str]], reading: Reading) -> int:
@@ -32,6 +35,13 @@ def header_among(rows: Sequence[Sequence[str]], reading: Reading) -> int:
         if width >= max(widest, 1):
             widest, candidates[place] = width, (keys, width > 1)
     return max(candidates, key=candidates.__getitem__, default=0)
+
+
+def says_total(cells: Sequence[str | None]) -> bool:
+    """Is this row a word such as "Total", and otherwise only figures?"""
+    said = [cell.strip() for cell in cells if cell and cell.strip()]
+    is_total = bool(said) and is_one_of(said[0], WORDS["totals"])
+    return is_total and all(map(_FIGURE.fullmatch, said[1:]))
 
 
 def warn_of_title(origin: str, lines: Sequence[int], title: str) -> None:

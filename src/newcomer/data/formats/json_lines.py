@@ -14,9 +14,11 @@ from newcomer.data.formats.grid import check_header, check_lengths
 from newcomer.data.limits import DEEPEST_NESTING, MOST_COLUMNS, room_for, too_deep, too_large
 from newcomer.data.options import Reading
 from newcomer.data.sheet import LINE, Part, Sheet
+from newcomer.data.vocabulary import HEADINGS, is_one_of
 
 # Numbers stay as they are written, since an id may be one.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+_LINES = HEADINGS["lines"]
 _CURE = 'Write one record on each line, like {"user": "ann", "item": "s1"}.'
 
 
@@ -85,15 +87,19 @@ def _rows(value: Any, name: str, depth: int, file: File, line: int) -> list[dict
         return [{name: json.dumps(value) if isinstance(value, bool) else value or None}]
     shared: dict[str, str | None] = {}
     listed: list[dict[str, str | None]] = []
+    own_lines = [k for k, v in value.items() if isinstance(v, list) and is_one_of(k, _LINES)]
     for key, member in value.items():
         column = f"{name}.{key}" if name else key.strip()
         rows = _rows(member, column, depth + 1, file, line)
-        # Only a record's own lists are its lines. Deeper ones, such as a line's taxes, are values.
-        if len(rows) > 1 and depth == 1:
+        # Other lists, such as an order's taxes or an event's parameters, are values.
+        is_lines = key in own_lines[:1] or (
+            not own_lines and (depth == 1 or isinstance(member, dict))
+        )
+        if len(rows) > 1 and is_lines:
             listed += rows
         elif len(rows) > 1:
             for each in dict.fromkeys(heading for row in rows for heading in row):
                 shared[each] = "|".join(filter(None, (row.get(each) for row in rows))) or None
         else:
-            shared |= rows[0]
+            shared |= rows[0] if rows else {}
     return [shared | row for row in listed] or [shared]

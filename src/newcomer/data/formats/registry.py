@@ -11,6 +11,7 @@ from newcomer.data.formats.parquet import read_parquet
 from newcomer.data.formats.rdf import read_rdf
 from newcomer.data.formats.workbooks import read_workbook
 from newcomer.data.options import Reading
+from newcomer.data.order_lines import with_a_row_for_each_line
 from newcomer.data.sheet import Part, Sheet
 
 GRAPHS = (".nt", ".ttl")
@@ -31,7 +32,8 @@ def read_sheets(file: File, part: Part, reading: Reading) -> list[Sheet]:
         sheets = read_workbook(file, part, reading)
     else:
         sheets = [_READERS.get(file.ending, read_delimited)(file, part, reading)]
-    return sheets if len(sheets) > 1 else [replace(sheets[0], name=file.stem)]
+    sheets = sheets if len(sheets) > 1 else [replace(sheets[0], name=file.stem)]
+    return [*map(with_a_row_for_each_line, sheets)] if part == "interactions" else sheets
 
 
 def read_table(file: File, part: Part, reading: Reading) -> Sheet:

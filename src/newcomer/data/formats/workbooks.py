@@ -38,6 +38,9 @@ def read_workbook(file: File, part: Part, reading: Reading) -> list[Sheet]:
                 raise too_large(file, room)
         book = load_workbook(io.BytesIO(data))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        fitted = reading.get("recorded", {}).get("sheet", "")
+        if wanted is None and fitted.casefold() in map(str.casefold, book.sheet_names):
+            wanted = fitted
         if wanted is not None and len(book.sheet_names) > 1:
             names = [name for name in book.sheet_names if name.casefold() == wanted.casefold()]
             if not names:

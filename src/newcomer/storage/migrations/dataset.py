@@ -14,4 +14,4 @@ def to_version_2(fields: dict[str, Any]) -> dict[str, Any]:
     receipts = Receipts(bare_ids=np.sort(hashed(fields.pop("event_ids"))))
     if not allows_future((profiles := fields["profiles"]).times):
         profiles = replace(profiles, times=without_future(profiles.times))
-    return fields | {"profiles": profiles, "receipts": receipts}
+    return fields | {"profiles": profiles, "receipts": receipts, "reading": {}}
