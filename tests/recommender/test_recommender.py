@@ -83,8 +83,8 @@ def small_blocks(monkeypatch):
 
 
 @given(SOME_ITEMS, st.integers(0, 4), st.none() | SOME_ITEMS, SOME_ITEMS, st.integers(1, 25))
-def test_a_list_is_what_sorting_by_hand_gives(met, dislikes, among, exclude, k):
-    disliked, liked, votes = met[:dislikes], met[dislikes:6], VOTES.scorer.votes
+def test_a_list_is_what_sorting_by_hand_gives(seen, dislikes, among, exclude, k):
+    disliked, liked, votes = seen[:dislikes], seen[dislikes:6], VOTES.scorer.votes
     scores = votes[liked].sum(axis=0) - votes[disliked].sum(axis=0)
     allowed = set(range(20) if among is None else among) - {5, *liked, *disliked, *exclude}
     expected = sorted(allowed, key=lambda item: (-scores[item], item))[:k]

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from newcomer.service.store.database import UnavailableError
-from newcomer.service.web.batches import MOST_WAITING, Batches
+from newcomer.service.web.list_routes import MOST_WAITING, Batcher
 
 
 def test_those_that_wait_go_together_and_one_too_many_is_refused():
@@ -17,7 +17,7 @@ def test_those_that_wait_go_together_and_one_too_many_is_refused():
         return [2 * number for number in numbers]
 
     async def crowd():
-        batches = Batches(doubled, largest=MOST_WAITING - 1)
+        batches = Batcher(doubled, largest=MOST_WAITING - 1)
         first = asyncio.create_task(batches.run(-1))
         await asyncio.to_thread(busy.wait)
         waiting = [asyncio.create_task(batches.run(n)) for n in range(MOST_WAITING)]

@@ -89,11 +89,10 @@ def _is_stream(out: Path) -> bool:
 
 
 def _contents(recommender: "newcomer.Recommender") -> str:
-    from newcomer.models.federated.model import FederatedModel
-    from newcomer.models.federated.scorer import FederatedScorer
+    from newcomer.recommender.fitting import Federated
 
     model, dataset, scorer = recommender.model, recommender.dataset, recommender.scorer
     items = f"Items: {len(dataset.catalog):,}"
-    if isinstance(model, FederatedModel) and isinstance(scorer, FederatedScorer):
-        return f"{items}. The model holds no user.\n{scorer.traffic}\n{model.guarantee()}"
+    if isinstance(model, Federated):
+        return f"{items}. {model.summary(scorer)}"
     return f"{items}, users: {len(dataset.users):,}, interactions: {len(dataset.profiles.items):,}."

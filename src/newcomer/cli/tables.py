@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from newcomer.core.catalog import Catalog
-    from newcomer.recommender.results import Result
+    from newcomer.recommender.results import Ranking, ScoredItem
 
 _NUMBERS = ("rank", "score", "rating")
 _ROWS_AT_ONCE = 200_000
@@ -32,7 +32,7 @@ def write_csv(out: Path, table: "pl.DataFrame") -> None:
 
 
 def write_ranking(
-    out: Path, column: str, key: str | None, results: Sequence["Result"], *, explain: bool = False
+    out: Path, column: str, key: str | None, results: "Ranking", *, explain: bool = False
 ) -> None:
     """One list, with the same `key` in every row's first `column`."""
     header = (column, "item", "rank", "score", "reason")[: 5 if explain else 4]
@@ -51,8 +51,8 @@ def print_heading(heading: str, *, gap: bool = False) -> None:
     typer.secho("\n" * gap + printable(heading), bold=True)
 
 
-def print_results(results: Sequence["Result"], ranks: Iterable[int] | None = None) -> None:
-    from newcomer.models.closed import LAST
+def print_results(results: Sequence["ScoredItem"], ranks: Iterable[int] | None = None) -> None:
+    from newcomer.numeric.topk import LAST
 
     rows = [
         (rank, each.item, each.score if each.score > LAST else "last", each.title, each.reason)

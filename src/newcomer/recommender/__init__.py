@@ -1,1 +1,1 @@
-"""Ids, filters, top-k and the model file, once for every model."""
+"""From ids to lists, once for every model. `pipeline.py` is the place to start."""

@@ -1,49 +1,133 @@
-"""Which items may be in a list. It is settled before any is scored."""
+"""The columns of items.csv, indexed by value, and the filters on them."""
 
+import difflib
 import math
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import chain
 from numbers import Real
-from os import PathLike
-from typing import TypeAlias
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Ints
-from newcomer.core.errors import InputError, concerning, some_of, warn
-from newcomer.core.table import number_in, values_in
-from newcomer.recommender.digest import Digest
-from newcomer.recommender.facets import Facet, Facets
-from newcomer.recommender.lookup import OneOrMany, find_items, near_match
-
-# Ids, or a path or a frame with the column `item`.
-Among: TypeAlias = OneOrMany | PathLike[str] | None
-# For each column a value, a range, or a list of those.
-Where: TypeAlias = Mapping[str, object] | None
+from newcomer.core.arrays import Flags, Floats, Ints, rows_of, starts_of, take_rows
+from newcomer.core.catalog import Column, Ids, Kind, Table, number_in, values_in
+from newcomer.core.errors import InputError, choose_from, concerning, some_of, warn
 
 # A third dot starts the upper end, as in .5...9. After a whole number it could belong to either.
 _RANGE_TO_FRACTION = re.compile(r"([-+]?\d*\.\d+)?\s*\.\.\.\d+")
 
 
-def candidates(digest: Digest, among: Among, exclude: OneOrMany, where: Where) -> Ints:
-    """The items that pass the filters and are not hidden, in ascending order."""
-    catalog = digest.dataset.catalog
-    excluded = find_items(catalog, exclude, "excluded items")
-    if among is None and where is None and not len(excluded):
-        return digest.shown
-    allowed = ~catalog.hidden
-    if where is not None:
-        allowed = _passing(digest.facets, where, allowed)
-    if isinstance(among, PathLike) or hasattr(among, "columns"):
-        from newcomer.data.queries import read_items
+class Facet:
+    """One column. Item `i` has the `values` at `codes[starts[i]:starts[i + 1]]`.
 
-        among = read_items(among)
-    if among is not None:
-        chosen = np.zeros_like(allowed)
-        chosen[find_items(catalog, among, "items to choose among")] = True
-        allowed &= chosen
-    allowed[excluded] = False
-    return allowed.nonzero()[0]
+    Spellings with the same `folded` form are one value, which goes by the commonest of them.
+    """
+
+    def __init__(self, name: str, column: Column) -> None:
+        self.name, self.kind = name, column.kind
+        cells, rows = column.distinct()
+        each = [_values(column.kind, cell) for cell in cells]
+        uses = Counter[str]()
+        for held, count in zip(each, np.bincount(rows).tolist(), strict=True):
+            for value in held:
+                uses[value] += count
+        key_of = {value: folded(value) for value in uses}
+        spellings = dict.fromkeys(key_of.values(), "")
+        for value, _ in reversed(uses.most_common()):
+            spellings[key_of[value]] = value
+        self.keys, self.values = Ids(tuple(spellings)), Ids(tuple(spellings.values()))
+        each = [[*dict.fromkeys(key_of[value] for value in held)] for held in each]
+        self.starts, places = take_rows(starts_of(np.array([len(v) for v in each], np.int64)), rows)
+        self.codes = self.keys.find(chain.from_iterable(each))[places]
+        self._owners = rows_of(self.starts)
+        # How many items have each value.
+        self.uses = np.bincount(self.codes, minlength=len(self.values))
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """Each value as a number, or NaN."""
+        return np.array([number_in(value) for value in self.values], np.float64)
+
+    def uses_among(self, items: Flags) -> Ints:
+        """How many of the flagged items have each value."""
+        return np.bincount(self.codes[items[self._owners]], minlength=len(self.values))
+
+    def spelled(self, text: str) -> Flags:
+        """The value that is written so, in any letter case."""
+        return np.asarray(np.arange(len(self.values)) == self.keys.find([folded(text)]))
+
+    def holders(self, values: Flags) -> Flags:
+        """The items that have any of the flagged values."""
+        items = np.zeros(len(self.starts) - 1, bool)
+        items[self._owners[values[self.codes]]] = True
+        return items
+
+    def codes_of(self, item: int) -> Ints:
+        return self.codes[self.starts[item] : self.starts[item + 1]]
+
+
+class Facets:
+    """Each column is indexed when it is first asked for."""
+
+    def __init__(self, table: Table) -> None:
+        self.table, self._indexed = table, dict[str, Facet]()
+
+    def get(self, given: str) -> Facet | None:
+        if (name := self.table.column_called(given)) is None:
+            return None
+        if name not in self._indexed:
+            self._indexed[name] = Facet(name, self.table.columns[name])
+        return self._indexed[name]
+
+    def __getitem__(self, name: str) -> Facet:
+        if facet := self.get(name):
+            return facet
+        none = "They have none: give the model an items.csv, with `fit` or `add`."
+        cure = choose_from(name, self.table.columns) if self.table.columns else none
+        raise InputError(f"the items have no column {name!r}", cure)
+
+    def categories(self) -> list[Facet]:
+        return [self[name] for name, col in self.table.columns.items() if col.kind == "category"]
+
+
+def folded(value: str) -> str:
+    """Without what a reader takes for no difference: letter case, spacing and Unicode's forms."""
+    return " ".join(unicodedata.normalize("NFD", value).casefold().split())
+
+
+def _values(kind: Kind, cell: str) -> list[str]:
+    if kind == "category":
+        return values_in(cell)
+    if kind == "number":
+        return [] if math.isnan(number := number_in(cell)) else [repr(number)]
+    return [cell.strip()] if cell.strip() else []
+
+
+@concerning("where")
+def passing(facets: Facets, where: Mapping[str, object], shown: Flags) -> Flags:
+    """Those of the `shown` items that have one of the given values in each column."""
+    if not isinstance(where, Mapping):
+        cure = "Give columns and their values, as in where={'genre': 'scifi'}."
+        raise InputError(f"where cannot be {where!r}", cure)
+    passed, remarks, filters = shown, [], []
+    for name, given in where.items():
+        facet, wanted = facets[str(name)], alternatives(given)
+        values, in_use = np.zeros(len(facet.values), bool), facet.uses_among(shown) > 0
+        for each in wanted:
+            values |= (meant := values_meant(facet, each))
+            if not (meant & in_use).any():
+                hint = _hint(facet, in_use, each)
+                remarks.append(f"No item has the {facet.name} {each!r}. {hint}")
+        passed = passed & facet.holders(values)
+        filters.append(f"{facet.name}={'|'.join(map(str, wanted))}")
+    if filters and not passed.any():
+        remarks.insert(0, f"No item passes the filter {' and '.join(filters)}.")
+    if remarks:
+        warn(" ".join(remark.rstrip() for remark in remarks[:3]))
+    return passed
 
 
 def alternatives(given: object) -> list[object]:
@@ -75,27 +159,12 @@ def values_meant(facet: Facet, given: object) -> Flags:
     return np.asarray(facet.numbers == (number_in(text) if is_number else math.nan))
 
 
-@concerning("where")
-def _passing(facets: Facets, where: Mapping[str, object], shown: Flags) -> Flags:
-    if not isinstance(where, Mapping):
-        cure = "Give columns and their values, as in where={'genre': 'scifi'}."
-        raise InputError(f"where cannot be {where!r}", cure)
-    passing, remarks, filters = shown, [], []
-    for name, given in where.items():
-        facet, wanted = facets[str(name)], alternatives(given)
-        values, in_use = np.zeros(len(facet.values), bool), facet.uses_among(shown) > 0
-        for each in wanted:
-            values |= (meant := values_meant(facet, each))
-            if not (meant & in_use).any():
-                hint = _hint(facet, in_use, each)
-                remarks.append(f"No item has the {facet.name} {each!r}. {hint}")
-        passing = passing & facet.holders(values)
-        filters.append(f"{facet.name}={'|'.join(map(str, wanted))}")
-    if filters and not passing.any():
-        remarks.insert(0, f"No item passes the filter {' and '.join(filters)}.")
-    if remarks:
-        warn(" ".join(remark.rstrip() for remark in remarks[:3]))
-    return passing
+def near_match(wrong: str, names: Iterable[str]) -> str:
+    """A hint for a mistyped or partial name, or nothing."""
+    spelling, sought = {name.casefold(): name for name in names}, wrong.casefold()
+    containing = sorted((name for name in spelling if sought and sought in name), key=len)
+    guesses = containing or difflib.get_close_matches(sought, spelling, 1)
+    return f"Did you mean {spelling[guesses[0]]!r}?" if guesses else ""
 
 
 def _hint(facet: Facet, in_use: Flags, given: object) -> str:

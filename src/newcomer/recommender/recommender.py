@@ -1,34 +1,29 @@
 """A fitted model as its users see it: ids in, lists out."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from numbers import Integral
+from functools import cached_property, wraps
 from os import PathLike
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar, Unpack
 
 import numpy as np
 
 from newcomer.core.arrays import Ints
-from newcomer.core.dataset import Dataset
+from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import InputError, some_of, warn
-from newcomer.core.ids import MISSING, Ids
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.data.options import Reading
 from newcomer.models.registry import find_defined
-from newcomer.numeric.topk import top_k
-from newcomer.recommender import filters, listing, lookup, scoring
-from newcomer.recommender.arranging import Arrangement
-from newcomer.recommender.asking import next_question
-from newcomer.recommender.digest import Digest
-from newcomer.recommender.filters import Among, Where
-from newcomer.recommender.listing import Request, Similarity
-from newcomer.recommender.lookup import Id, OneOrMany
-from newcomer.recommender.orders import Order
-from newcomer.recommender.person import profile_of
-from newcomer.recommender.results import Prospect, Question, Ranking, Rankings
-from newcomer.recommender.wants import Interests, wants_of
+from newcomer.recommender import scoring
+from newcomer.recommender.cache import Cache
+from newcomer.recommender.onboarding import QuestionSelector
+from newcomer.recommender.pipeline import run
+from newcomer.recommender.query import Among, BatchQuery, Id, ListOptions, OneOrMany, Query, Where
+from newcomer.recommender.resolve import checked_length, find_item, find_items, resolve
+from newcomer.recommender.results import Question, Ranking, Rankings, ScoredUser
+from newcomer.recommender.scoring import Similarity
 from newcomer.storage import model_file
 
 # Whatever reads tables is imported where it is used, so that one list needs none of it.
@@ -36,6 +31,29 @@ if TYPE_CHECKING:
     import polars as pl
 
     from newcomer.data.sources import Source
+
+P = ParamSpec("P")
+Q = TypeVar("Q")
+R = TypeVar("R")
+
+
+def _keywords_of(
+    query: Callable[P, Q],
+) -> Callable[[Callable[["Recommender", Q], R]], Callable[Concatenate["Recommender", P], R]]:
+    """Callers give the query's fields as keywords, so that each is declared only once."""
+
+    def decorate(
+        method: Callable[["Recommender", Q], R],
+    ) -> Callable[Concatenate["Recommender", P], R]:
+        @wraps(method)
+        def call(self: "Recommender", /, *args: P.args, **keywords: P.kwargs) -> R:
+            return method(self, query(*args, **keywords))
+
+        own, fields = inspect.signature(method), inspect.signature(query).parameters.values()
+        vars(call)["__signature__"] = own.replace(parameters=[own.parameters["self"], *fields])
+        return call
+
+    return decorate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,26 +72,9 @@ class Recommender:
         sizes = f"{len(self.dataset.catalog):,} items, {len(self.dataset.named_users()):,} users"
         return f"<Recommender: {self.model.name}, {sizes}>"
 
-    def recommend(
-        self,
-        *,
-        user: Id | None = None,
-        liked: OneOrMany = (),
-        disliked: OneOrMany = (),
-        attributes: Mapping[str, object] | None = None,
-        interests: Interests = (),
-        wish: str | None = None,
-        k: int = 10,
-        among: Among = None,
-        exclude: OneOrMany = (),
-        where: Where = None,
-        repeats: bool = False,
-        fresh: float = 0,
-        diversity: float = 0,
-        at_most: Mapping[str, int] | None = None,
-        explain: bool = False,
-    ) -> Ranking:
-        """The best `k` items that one person has not met. With no evidence, that is a stranger.
+    @_keywords_of(Query)
+    def recommend(self, query: Query) -> Ranking:
+        """The best `k` items that one person has not seen. With no evidence, that is a stranger.
 
         `liked` (oldest first), `disliked`, `attributes`, `interests` ("genre=scifi", or an entity)
         and a `wish` in free text add to what the model knows of `user`, for this call alone.
@@ -83,57 +84,25 @@ class Recommender:
         the share of places for new items, `diversity` runs from 0 to 1, and `at_most` limits the
         items for each value of a column. `explain` gives each result its `reasons`.
         """
-        request = Request(
-            self._candidates(among, exclude, where),
-            _checked_length(k),
-            repeats,
-            wants_of(self._digest, interests, wish),
-            Arrangement.of(self._digest, fresh, diversity, at_most),
-            explain,
-        )
-        order = Order.of(self._digest, request, user, liked, disliked, attributes or {})
-        lists = listing.for_people(self._digest, order.person, request)
-        return lists.ranking(0, self.dataset.catalog)
+        return run(self.cache, query).ranking(0, self.dataset.catalog)
 
-    def recommend_many(
-        self,
-        *,
-        users: object = None,
-        histories: object = None,
-        interests: Interests = (),
-        wish: str | None = None,
-        k: int = 10,
-        among: Among = None,
-        exclude: OneOrMany = (),
-        where: Where = None,
-        repeats: bool = False,
-        fresh: float = 0,
-        diversity: float = 0,
-        at_most: Mapping[str, int] | None = None,
-        explain: bool = False,
-    ) -> Rankings:
+    @_keywords_of(BatchQuery)
+    def recommend_many(self, query: BatchQuery) -> Rankings:
         """A list for everyone named in `users` or `histories`, or else for every known user.
 
         Each is a file or a frame, laid out like users.csv and interactions.csv. The other arguments
         are those of `recommend`, and hold for everyone.
         """
-        request = Request(
-            self._candidates(among, exclude, where),
-            _checked_length(k),
-            repeats,
-            wants_of(self._digest, interests, wish),
-            Arrangement.of(self._digest, fresh, diversity, at_most),
-            explain,
-        )
-        if users is None and histories is None:
+        resolved = resolve(self.cache, query)
+        if query.users is None and query.histories is None:
             known = self._known_users()
-            ids, people = lookup.user_ids(self.dataset, known), self.dataset.profiles.take(known)
+            ids, people = self._user_ids(known), self.dataset.profiles.take(known)
         else:
             from newcomer.data.queries import read_people
 
-            ids, people = read_people(self.dataset, users, histories)
-        lists = listing.for_people(self._digest, people, request)
-        return Rankings("user", Ids(tuple(ids)), lists, self.dataset.catalog)
+            ids, people = read_people(self.dataset, query.users, query.histories)
+        lists = run(self.cache, resolved._replace(people=people))
+        return Rankings("user", ids, lists, self.dataset.catalog)
 
     def ask(
         self,
@@ -149,10 +118,9 @@ class Recommender:
 
         Give the answers so far. `skipped` are the items that they did not know.
         """
-        catalog, items = self.dataset.catalog, self._candidates(among, exclude, where)
-        person = profile_of(self.dataset, None, liked, disliked, {})
-        unknown = lookup.find_items(catalog, skipped, "items")
-        item = next_question(self._digest, person, unknown, items)
+        query = Query(liked=liked, disliked=disliked, among=among, exclude=exclude, where=where)
+        resolved, catalog = resolve(self.cache, query), self.dataset.catalog
+        item = self._questions.next(resolved, find_items(catalog, skipped, "items"))
         return None if item is None else Question(catalog.items[item], catalog.title(item))
 
     def predict(
@@ -162,11 +130,9 @@ class Recommender:
 
         Each argument is a file or a frame. An unknown item gets the person's mean prediction.
         """
-        from newcomer.recommender.prediction import predict
-
         if self.model.task != "rating":
             raise InputError("the model makes lists, not ratings", "Fit one with --task rating.")
-        return predict(self.dataset, self.scorer, pairs, users, histories)
+        return scoring.predict(self.cache, pairs, users, histories)
 
     def similar(
         self,
@@ -179,10 +145,9 @@ class Recommender:
         where: Where = None,
     ) -> Ranking:
         """By taste, what people who like the item also like, or would. By content, lookalikes."""
-        source = np.array([lookup.find_item(self.dataset.catalog, item)])
-        items = self._candidates(among, exclude, where)
-        lists = listing.for_items(self._digest, source, by, items, _checked_length(k))
-        return lists.ranking(0, self.dataset.catalog)
+        source = np.array([find_item(self.dataset.catalog, item)])
+        options = ListOptions(k=k, among=among, exclude=exclude, where=where)
+        return scoring.similar(self.cache, source, by, options).ranking(0, self.dataset.catalog)
 
     def similar_all(
         self,
@@ -194,26 +159,16 @@ class Recommender:
         where: Where = None,
     ) -> Rankings:
         """As `similar`, for every item that is not hidden."""
-        catalog, sources = self.dataset.catalog, self._digest.shown
-        items = self._candidates(among, exclude, where)
-        lists = listing.for_items(self._digest, sources, by, items, _checked_length(k))
-        return Rankings("source", Ids(tuple(catalog.items.take(sources))), lists, catalog)
+        catalog, sources = self.dataset.catalog, self.cache.shown
+        options = ListOptions(k=k, among=among, exclude=exclude, where=where)
+        lists = scoring.similar(self.cache, sources, by, options)
+        return Rankings("source", catalog.items.take(sources), lists, catalog)
 
-    def audience(self, item: Id, *, k: int = 10) -> list[Prospect]:
-        """The `k` known users for whom the item stands out most, of those who have not met it."""
-        k = _checked_length(k)
-        catalog, profiles = self.dataset.catalog, self.dataset.profiles
-        position = lookup.find_item(catalog, item)
-        users = np.setdiff1d(self._known_users(), profiles.people[profiles.items == position])
-        scores = scoring.standard_scores(self.scorer, profiles.take(users), position, len(catalog))
-        if len(users) and np.isneginf(scores).all():
-            warn(f"The model {self.model.name} cannot tell who would like {str(item)!r}.")
-        elif not (self.model.personal or self.model.reads_user_attributes):
-            warn(f"The model {self.model.name} gives everyone the same scores.")
-        places, best = top_k(scores[np.newaxis], k)
-        found = places != MISSING
-        ids = lookup.user_ids(self.dataset, users[places[found]])
-        return list(map(Prospect, ids, best[found].tolist()))
+    def audience(self, item: Id, *, k: int = 10) -> list[ScoredUser]:
+        """The `k` known users for whom the item stands out most, of those who have not seen it."""
+        k, position = checked_length(k), find_item(self.dataset.catalog, item)
+        users, scores = scoring.audience(self.cache, position, self._known_users(), k)
+        return list(map(ScoredUser, self._user_ids(users), scores.tolist()))
 
     def add(self, *sources: "Source", **reading: Unpack[Reading]) -> "Recommender":
         """A new recommender that also knows these items, users, events and triples.
@@ -250,8 +205,13 @@ class Recommender:
         """Write one file, with the known users' histories in it, or leave the old one whole."""
         model_file.write(path, self.model, self.dataset, self.scorer)
 
-    def _candidates(self, among: Among, exclude: OneOrMany, where: Where) -> Ints:
-        return filters.candidates(self._digest, among, exclude, where)
+    @cached_property
+    def cache(self) -> Cache:
+        return Cache(self.model, self.dataset, self.scorer)
+
+    @cached_property
+    def _questions(self) -> QuestionSelector:
+        return QuestionSelector(self.cache)
 
     def _known_users(self) -> Ints:
         if not len(self.dataset.users):
@@ -259,22 +219,10 @@ class Recommender:
             warn(f"The model knows nobody{why}. Bring people in with `add`.")
         return self.dataset.named_users()
 
-    @cached_property
-    def _digest(self) -> Digest:
-        return Digest(self.model, self.dataset, self.scorer)
-
-
-def digest_of(recommender: Recommender) -> Digest:
-    """For the service, which keeps people itself and makes several lists at once."""
-    return recommender._digest
+    def _user_ids(self, users: Ints) -> list[str]:
+        return [user.removeprefix(GUEST) for user in self.dataset.users.take(users)]
 
 
 def load(path: str | PathLike[str]) -> Recommender:
     """Open a model file. It runs no code from the file, and needs neither the data nor PyTorch."""
     return Recommender(*model_file.read(path, find_defined))
-
-
-def _checked_length(k: object) -> int:
-    if not isinstance(k, Integral) or int(k) < 1:
-        raise InputError(f"k cannot be {k!r}", "Give the list's length, a whole number from 1.")
-    return int(k)

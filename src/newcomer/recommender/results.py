@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from newcomer.core.arrays import Flags, Floats, Ints
-from newcomer.core.catalog import Catalog
-from newcomer.core.ids import MISSING, Ids
+from newcomer.core.catalog import MISSING, Catalog
 
 if TYPE_CHECKING:
     import polars as pl
-
 
 ReasonKind = Literal[
     "liked", "shared", "attribute", "interest", "wish", "history", "popular", "new", "none"
@@ -35,7 +33,7 @@ class Reason:
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class ScoredItem:
     """An item in a list. A score means nothing across people or models."""
 
     item: str
@@ -46,29 +44,27 @@ class Result:
     @property
     def reason(self) -> str:
         """The reasons as one text, which is empty unless they were asked for."""
-        return _as_text(self.reasons)
+        return " ".join(reason.text for reason in self.reasons)
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
-    """An item to ask someone about."""
-
-    item: str
-    title: str
-
-
-@dataclass(frozen=True, slots=True)
-class Prospect:
+class ScoredUser:
     """A person in an audience, who rates the item `score` standard deviations above their usual."""
 
     user: str
     score: float
 
 
-class Ranking(list[Result]):
+@dataclass(frozen=True, slots=True)
+class Question:
+    item: str
+    title: str
+
+
+class Ranking(list[ScoredItem]):
     """Results, best first. It is not `personal` if a stranger would get the same scores."""
 
-    def __init__(self, results: Iterable[Result], *, personal: bool) -> None:
+    def __init__(self, results: Iterable[ScoredItem], *, personal: bool) -> None:
         super().__init__(results)
         self.personal = personal
 
@@ -81,19 +77,27 @@ class Lists(NamedTuple):
     personal: Flags
     reasons: list[list[tuple[Reason, ...]]] | None = None
 
+    @classmethod
+    def joined(cls, parts: list["Lists"]) -> "Lists":
+        if len(parts) == 1:
+            return parts[0]
+        items, scores, personal, _ = zip(*parts, strict=True)
+        return cls(np.concatenate(items), np.concatenate(scores), np.concatenate(personal))
+
     def ranking(self, row: int, catalog: Catalog) -> Ranking:
         items = self.items[row][self.items[row] != MISSING]
         reasons = repeat(()) if self.reasons is None else self.reasons[row]
         ids, scores = catalog.items.take(items), self.scores[row].tolist()
-        results = map(Result, ids, scores, catalog.titles(items), reasons)
+        results = map(ScoredItem, ids, scores, catalog.titles(items), reasons)
         return Ranking(results, personal=bool(self.personal[row]))
 
 
 class Rankings(Mapping[str, Ranking]):
     """A ranking for each of many people, or of many items, by id."""
 
-    def __init__(self, column: str, ids: Ids, lists: Lists, catalog: Catalog) -> None:
+    def __init__(self, column: str, ids: list[str], lists: Lists, catalog: Catalog) -> None:
         self._column, self._ids, self._lists, self._catalog = column, ids, lists, catalog
+        self._rows = dict(zip(ids, range(len(ids)), strict=True))
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -102,39 +106,27 @@ class Rankings(Mapping[str, Ranking]):
         return iter(self._ids)
 
     def __getitem__(self, key: str) -> Ranking:
-        (row,) = self._ids.find([key])
-        if row == MISSING:
-            raise KeyError(key)
-        return self._lists.ranking(row, self._catalog)
+        return self._lists.ranking(self._rows[key], self._catalog)
 
     def __repr__(self) -> str:
         return f"<Rankings: {len(self):,} lists, by {self._column}>"
 
     @property
     def table(self) -> "pl.DataFrame":
-        """A Polars frame: `user` or `source`, `item`, `rank` from 1, `score` and `personal`.
-
-        Lists that were explained have `reason` too.
-        """
+        """`user` or `source`, `item`, `rank` from 1, `score`, `personal`, and any `reason`."""
         import polars as pl
 
         items, scores, personal, reasons = self._lists
         rows, places = np.nonzero(items != MISSING)
+        names = pl.Series(self._catalog.items.names, dtype=pl.String)
         columns = {
-            self._column: pl.Series(self._ids.names, dtype=pl.String).gather(rows),
-            "item": pl.Series(self._catalog.items.names, dtype=pl.String).gather(
-                items[rows, places]
-            ),
+            self._column: pl.Series(self._ids, dtype=pl.String).gather(rows),
+            "item": names.gather(items[rows, places]),
             "rank": places + 1,
             "score": scores[rows, places],
             "personal": personal[rows],
         }
         if reasons is not None:
-            columns["reason"] = pl.Series(
-                [_as_text(why) for row in reasons for why in row], dtype=pl.String
-            )
+            texts = [" ".join(reason.text for reason in why) for row in reasons for why in row]
+            columns["reason"] = pl.Series(texts, dtype=pl.String)
         return pl.DataFrame(columns)
-
-
-def _as_text(reasons: tuple[Reason, ...]) -> str:
-    return " ".join(reason.text for reason in reasons)

@@ -16,12 +16,12 @@ from newcomer.core.arrays import Flags, Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.ids import MISSING
 from newcomer.core.table import Table, values_in
-from newcomer.recommender.facets import Facet, Facets
-from newcomer.recommender.recommender import Recommender, digest_of
+from newcomer.recommender.filters import Facet, Facets
+from newcomer.recommender.recommender import Recommender
 from newcomer.service.live.service import Service
 from newcomer.service.web.fields import Id, Text
 from newcomer.service.web.lanes import Lanes
-from newcomer.service.web.questions import Body, Filters, History, Recommend
+from newcomer.service.web.schemas import Body, Filters, History, Recommend
 
 _FOLDER = Path(__file__).parents[1] / "page"
 _MAX_COLUMNS, _MAX_VALUES = 8, 200
@@ -105,7 +105,7 @@ def _about(recommender: Recommender) -> dict[str, object]:
     return {
         "model": model.name,
         "items": int(np.count_nonzero(shown)),
-        "columns": _columns(digest_of(recommender).facets, shown),
+        "columns": _columns(recommender.cache.facets, shown),
         "attributes": _columns(Facets(attributes), np.ones(attributes.size, bool)),
     }
 
@@ -183,7 +183,7 @@ def _matching(recommender: Recommender, words: str) -> Ints:
             anywhere, in_title = anywhere | here, here if name == "title" else in_title
     items = np.flatnonzero(anywhere.all(axis=0))
     is_exact = items == catalog.items.find([words.strip()])
-    likes = digest_of(recommender).like_counts
+    likes = recommender.cache.like_counts
     return items[np.lexsort((likes[items], in_title.sum(axis=0)[items], is_exact))[::-1]]
 
 

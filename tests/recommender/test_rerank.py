@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("error::newcomer.NewcomerWarning")
 
 
 def chart(genres, new=0):
-    """A shop whose list is the items 0, 1, 2 and so on. Nobody has met the last `new`."""
+    """A shop whose list is the items 0, 1, 2 and so on. Nobody has seen the last `new`."""
     old = len(genres) - new
     likes = [(f"u{user}", str(item)) for item in range(old) for user in range(max(20 - item, 3))]
     items = pl.DataFrame({"item": map(str, range(len(genres))), "genre": genres})
@@ -48,7 +48,7 @@ def test_new_items_are_spread_through_a_list_and_old_ones_fill_in(share, expecte
     assert numbers(chart(["g"] * 304, new=4).recommend(fresh=share)) == expected
 
 
-def test_an_item_is_new_until_three_people_have_met_it():
+def test_an_item_is_new_until_three_people_have_seen_it():
     shop = chart(["g"] * 5, new=1)
     for users, first in ((["x", "x", "y"], "4"), (["x", "y", "z"], "0")):
         grown = shop.add(newcomer.from_frames(pl.DataFrame({"user": users, "item": "4"})))

@@ -77,7 +77,7 @@ def test_a_score_depends_on_no_filter_and_on_nobody_else(shop):
     ]
 
 
-def test_someone_who_has_met_every_match_or_every_item_still_gets_a_list(shop):
+def test_someone_who_has_seen_every_match_or_every_item_still_gets_a_list(shop):
     assert shop.recommend(liked=SOUP, interests="cooking") == shop.recommend(liked=SOUP)
     again = shop.recommend(liked=SOUP + SPACE, interests="cooking", repeats=True, k=12)
     assert ids(again) == SOUP + SPACE

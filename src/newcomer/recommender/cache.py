@@ -1,0 +1,71 @@
+"""A fitted model, and what is worked out from it once, when a call first needs it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.dataset import Dataset
+from newcomer.core.model import Model
+from newcomer.core.profiles import STRANGER
+from newcomer.core.scorer import Scorer
+from newcomer.recommender.filters import Facets
+from newcomer.recommender.search import KnowledgeGraph, WordIndex
+
+# These need SciPy, which a plain list may not.
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from newcomer.models.content import ContentScorer
+
+# An item is new until more people than this have interacted with it.
+_MOST_PEOPLE_OF_NEW = 2
+
+
+class Cache:
+    def __init__(self, model: Model, dataset: Dataset, scorer: Scorer) -> None:
+        self.model, self.dataset, self.scorer = model, dataset, scorer
+        self.catalog = dataset.catalog
+        self.shown = np.flatnonzero(~self.catalog.hidden)
+        self.facets = Facets(self.catalog.attributes)
+
+    @cached_property
+    def stranger_scores(self) -> Floats:
+        return self.scorer.score(STRANGER, np.arange(len(self.catalog))).ravel()
+
+    @cached_property
+    def like_counts(self) -> Ints:
+        return self.dataset.like_counts()
+
+    @cached_property
+    def is_new(self) -> Flags:
+        reach = self.dataset.profiles.reach
+        return np.pad(reach, (0, len(self.catalog) - len(reach))) <= _MOST_PEOPLE_OF_NEW
+
+    @cached_property
+    def graph(self) -> KnowledgeGraph:
+        return KnowledgeGraph(self.catalog)
+
+    @cached_property
+    def words(self) -> WordIndex:
+        return WordIndex(self.graph)
+
+    @cached_property
+    def content(self) -> "ContentScorer":
+        from newcomer.models.content import ContentScorer
+
+        return ContentScorer.of(self.catalog)
+
+    @cached_property
+    def item_vectors(self) -> "csr_array":
+        """A row of length one for each item: half its content, and half who likes it."""
+        from scipy.sparse import hstack
+
+        fans = self.dataset.profiles.likes.matrix(len(self.catalog)).T
+        return unit_rows(hstack([self.content.terms, unit_rows(fans)], "csr"))
+
+
+def unit_rows(matrix: "csr_array") -> "csr_array":
+    lengths = np.sqrt(matrix.power(2).sum(axis=1))
+    return (matrix / np.maximum(lengths, 1e-9)[:, np.newaxis]).tocsr().astype(np.float32)

@@ -1,0 +1,87 @@
+"""Retrieve, extract and rank: the stages that belong to the model.
+
+A plain model is its own retriever and ranker. One with two stages does all three in
+`Scorer.shortlisted`, below this package, because its ranker is trained through the same code.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numba import njit
+from numba.extending import register_jitable
+
+from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.catalog import MISSING
+from newcomer.core.memory import Need
+from newcomer.core.progress import progress
+from newcomer.numeric import topk
+from newcomer.recommender.cache import Cache
+from newcomer.recommender.resolve import ResolvedQuery
+
+# An item and its score, and their row of a table.
+_PLACE_BYTES = 20
+_ITEMS_TO_COMPARE = 50
+
+
+def rank(query: ResolvedQuery) -> list[tuple[Ints, Floats]]:
+    """For each source, a row of each person's best unseen items, and of their scores."""
+    scorer, people, repeats = query.scorer, query.people, query.options.repeats
+    return [topk.rank(scorer, people, each, query.depth, repeats=repeats) for each in query.sources]
+
+
+def in_batches(query: ResolvedQuery) -> Iterator[ResolvedQuery]:
+    """The query for as many people at a time as can be scored at once."""
+    count, length = len(query.people), min(query.k, len(query.items))
+    if len([*topk.row_batches(count, len(query.items))]) <= 1:
+        yield query
+        return
+    need = Need(_PLACE_BYTES * count * length, "Lower k, or ask for fewer lists at a time.")
+    need.check(f"making {count:,} lists of {length:,} items")
+    for rows in with_progress("Making lists", count, len(query.items)):
+        yield query._replace(people=query.people.take(rows))
+
+
+def with_progress(description: str, rows: int, columns: int) -> Iterator[Ints]:
+    with progress(description, rows, "row") as bar:
+        for batch in topk.row_batches(rows, columns):
+            yield batch
+            bar.update(len(batch))
+
+
+def are_personal(cache: Cache, query: ResolvedQuery, items: Ints, scores: Floats) -> Flags:
+    """Which lists have other scores than a stranger would get."""
+    if query.personal is not None:
+        return np.full(len(items), query.personal)
+    personal, people = _differ(cache.stranger_scores, items, scores), query.people
+    if np.count_nonzero(personal) == len(personal):
+        return personal
+    # Where scores are relative to a person's best, evidence may only show in what it left out.
+    cells = (column.codes != MISSING for column in people.attributes.columns.values())
+    if len(unsure := np.flatnonzero(~personal & np.any([people.lengths > 0, *cells], axis=0))):
+        others = query.items[fixed_sample(len(query.items), _ITEMS_TO_COMPARE)]
+        for rows in topk.row_batches(len(unsure), len(cache.catalog)):
+            ranked = topk.rank(query.scorer, people.take(unsure[rows]), others, len(others))
+            personal[unsure[rows]] = _differ(cache.stranger_scores, *ranked)
+    return personal
+
+
+@njit(cache=True, nogil=True)
+def _differ(stranger_scores: Floats, items: Ints, scores: Floats) -> Flags:
+    """Compiled, as NumPy would add a twentieth to the time of a short list."""
+    differs = np.zeros(len(items), np.bool_)
+    for (row, place), item in np.ndenumerate(items):
+        if item != MISSING:
+            score = scores[row, place]
+            differs[row] |= abs(score - stranger_scores[item]) > rounding(score)
+    return differs
+
+
+@register_jitable
+def rounding(scores: Floats) -> Floats:
+    """How far two computations of the same score may differ."""
+    return 1e-5 + 1e-4 * np.abs(scores)
+
+
+def fixed_sample(count: int, most: int) -> Ints:
+    """Up to `most` of the numbers below `count`, in ascending order, and always the same."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))

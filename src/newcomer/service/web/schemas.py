@@ -1,0 +1,129 @@
+"""What a request for a list may say, and what the routes answer with."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from newcomer.core.dataset import Dataset
+from newcomer.core.errors import InputError
+from newcomer.recommender.query import Query
+from newcomer.recommender.scoring import Similarity
+from newcomer.service.live.people import People
+from newcomer.service.web import fields
+from newcomer.service.web.fields import Id, Name, Share, Values
+
+History = Annotated[list[Id], Field(max_length=fields.LONGEST_HISTORY, fail_fast=True)]
+Candidates = Annotated[list[Id], Field(max_length=fields.MOST_CANDIDATES, fail_fast=True)]
+Length = Annotated[int, Field(ge=1, le=fields.LONGEST_LIST, description="How long the list is.")]
+Warnings = Annotated[list[str], Field(description="What did not go as asked, for people to read.")]
+_FEW, _MOST_WARNINGS = fields.MOST_COLUMNS, 10
+
+
+class Body(BaseModel):
+    """No type is taken for another, and a mistyped field is not passed over."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class Filters(Body):
+    among: Candidates | None = Field(None, description="Choose only from these items.")
+    exclude: Candidates = Field([], description="Leave these items out.")
+    where: dict[Name, Values] = Field(
+        {},
+        max_length=_FEW,
+        description='For each column a value, a range such as "10..20", or a list of those.',
+    )
+
+    def named_items(self) -> list[str]:
+        return [*(self.among or ()), *self.exclude]
+
+
+class Recommend(Filters):
+    """What is given adds to what is known of the user, for this list alone."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"user": "42", "k": 5}]})
+
+    user: Id | None = Field(None, description="Without one, or an unknown one, a stranger.")
+    liked: History = Field([], description="Oldest first.")
+    disliked: History = []
+    attributes: dict[Name, Values | None] = Field({}, max_length=_FEW)
+    interests: list[Name] = Field([], max_length=20, description='As in "genre=scifi".')
+    k: Length = 10
+    repeats: bool = Field(False, description="Let liked items come again.")
+    fresh: Share = Field(0, description="The share of places for new items.")
+    diversity: Share = Field(0, description="From 0, the best items, to 1, the most varied.")
+    at_most: dict[Name, Length] = Field(
+        {}, max_length=_FEW, description="How many items may share each value of a column."
+    )
+    explain: bool = Field(False, description="Give each item its reason.")
+
+    @property
+    def works_by_place(self) -> bool:
+        """Is it explained or reranked, which takes work for each place?"""
+        return bool(self.explain or self.fresh or self.diversity or self.at_most)
+
+    @property
+    def is_slow(self) -> bool:
+        return self.works_by_place or bool(self.interests) or self.k > fields.LONGEST_SLOW_LIST
+
+    def query(self, people: People, dataset: Dataset) -> Query:
+        known = people.profile(people.called(self.user), dataset) if self.user else None
+        given: dict[str, Any] = {**vars(self), "user": known, "where": self.where or None}
+        return Query(**given)
+
+    def named_items(self) -> list[str]:
+        return [*self.liked, *self.disliked, *super().named_items()]
+
+    @model_validator(mode="after")
+    def _short_if_slow(self) -> Self:
+        if self.works_by_place and self.k > (most := fields.LONGEST_SLOW_LIST):
+            cause = f"Input should be at most {most} with explain, fresh, diversity or at_most"
+            raise InputError(cause).concerning("k")
+        return self
+
+
+class Similar(Filters):
+    item: Id
+    by: Similarity = Field("taste", description="What its fans like, or what looks like it.")
+    k: Length = 10
+
+
+def few(warnings: list[str]) -> list[str]:
+    return list(dict.fromkeys(warnings))[:_MOST_WARNINGS]
+
+
+class ListItem(BaseModel):
+    item: str
+    score: float
+    title: str
+    reason: str | None = Field(None, description="With `explain`.")
+
+
+class ListResponse(BaseModel):
+    items: Annotated[list[ListItem], Field(description="In the order to show.")]
+    personal: bool = Field(description="False if a stranger would get the same scores.")
+    ignored: Annotated[list[str], Field(description="The unknown items that the request named.")]
+    warnings: Warnings
+    list: str = Field(description="Send it with the events that this list leads to.")
+
+
+class Written(BaseModel):
+    """The write is durable, and the next list has it."""
+
+    warnings: Warnings
+
+
+class Counted(Written):
+    counted: int = Field(description="The events whose id had not come before.")
+
+
+class Health(BaseModel):
+    status: Literal["ok", "degraded"] = Field(description="Lists are served in either case.")
+    model: str
+    items: int
+    problems: Annotated[list[str], Field(description="Why it is degraded, for people to read.")]
+
+
+class Fault(BaseModel):
+    error: str
+    field: str | None = Field(None, description="The one at fault, as in `events.0.rating`.")
