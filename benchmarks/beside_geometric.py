@@ -11,13 +11,11 @@ from torch_geometric.nn import MessagePassing
 
 from measuring import Result, median_seconds
 from newcomer.data.reading import read
-from newcomer.graph.torch_ops import TorchOps
-from newcomer.models.ginrec import weights
-from newcomer.models.ginrec.graph import Graph
-from newcomer.models.ginrec.nodes import Nodes
-from newcomer.models.ginrec.objective import Objective
-from newcomer.models.ginrec.recipes import RECIPES
+from newcomer.models.graph.ginrec.nodes import Nodes, TrainingGraph
+from newcomer.models.graph.ginrec.training import Objective, initial_network
+from newcomer.models.graph.torch_ops import TorchOps
 from newcomer.models.spec import choose
+from newcomer.training.tensors import tensors_of
 
 STEPS = 12
 
@@ -38,18 +36,18 @@ class GeometricOps(TorchOps):
 
     layer = GatedSum(aggr="sum")
 
-    def gated_mean(self, edges, vectors, a, b, *, inner):
+    def gated_mean(self, edges, vectors, a, b, inner):
         logits = self.take(a, edges.a_rows) + self.take(b, edges.b_rows)
         edge_index = torch.tensor(np.stack([edges.tails, edges.heads]), dtype=torch.long)
         shares = torch.from_numpy(edges.shares)[:, None]
         return self.layer(vectors, edge_index, logits, shares, len(edges.starts) - 1)
 
 
-def step_seconds(settings, graph: Graph, ops: type[TorchOps]) -> tuple[float, list[float]]:
+def step_seconds(settings, graph: TrainingGraph, ops: type[TorchOps]) -> tuple[float, list[float]]:
     rng, losses = np.random.default_rng(0), []
-    network = weights.initial(settings, graph, rng)
+    network = initial_network(settings, graph, rng)
     objective = Objective(settings, network, graph, rng, ops)
-    optimiser = torch.optim.Adam(weights.tensors_of(network), 1e-4, fused=True)
+    optimiser = torch.optim.Adam(tensors_of(network), 1e-4, fused=True)
 
     def step(number: int) -> None:
         optimiser.zero_grad()
@@ -63,10 +61,10 @@ def step_seconds(settings, graph: Graph, ops: type[TorchOps]) -> tuple[float, li
 
 def training_step(sources: list[Path]) -> list[Result]:
     dataset, results = read(sources), []
-    for recipe in RECIPES:
+    for recipe in ("rehearsal", "paper"):
         settings = choose(f"ginrec:recipe={recipe}")
-        nodes, embedded = Nodes.learn(dataset, RECIPES[recipe], True, np.random.default_rng(0))
-        graph = Graph.of(nodes, dataset, embedded)
+        nodes, embedded = Nodes.learn(dataset, settings, np.random.default_rng(0))
+        graph = TrainingGraph(nodes, dataset, embedded)
         (ours, losses), (peers, peers_losses) = (
             step_seconds(settings, graph, ops) for ops in (TorchOps, GeometricOps)
         )

@@ -31,8 +31,8 @@ from newcomer.evaluation.protocols import make_splits
 from newcomer.evaluation.split import Split
 from newcomer.evaluation.trial import run_trial
 from newcomer.models.spec import choose
-from newcomer.training.schedule import GradientModel
-from newcomer.training.validation import set_users_aside
+from newcomer.training.run import GradientModel
+from newcomer.training.splits import hold_out_users
 from workers import run_all
 
 # The paper stops after 50 validations without a gain. The time budget is the only other limit.
@@ -62,7 +62,7 @@ def budgeted(spec: str, split: Split, seconds: float) -> Model:
     if not isinstance(model, GradientModel):
         return model
     # Too few users to validate on cannot tell when to stop, so the model's own step limit stays.
-    _, aside = set_users_aside(split.train, np.random.default_rng(0))
+    _, aside = hold_out_users(split.train, np.random.default_rng(0))
     limits = {"seconds": seconds} | ({} if aside is None else UNHURRIED)
     return choose(spec, settings=limits | (BRISK if spec.startswith(PAPER) else {}))
 

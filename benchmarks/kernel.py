@@ -16,10 +16,10 @@ import torch
 from torch_geometric.nn import MessagePassing
 
 from newcomer.core.apart import apart
-from newcomer.graph import gates
-from newcomer.graph.blocks import Block
-from newcomer.graph.links import Links
-from newcomer.graph.torch_ops import TorchOps
+from newcomer.models.graph import layers
+from newcomer.models.graph.sampling import Block
+from newcomer.models.graph.schema import Links
+from newcomer.models.graph.torch_ops import TorchOps
 
 NODES, RELATIONS, WIDTH, RUNS = 10_000, 4, 64, 5
 
@@ -39,7 +39,7 @@ def simulated(edges):
 def fused(links, e, weights):
     block = Block.of(np.arange(NODES), links, by_relation=False)
     return partial(
-        gates.message, TorchOps(np.random.default_rng()), "concatenation", weights, block, e
+        layers.message, TorchOps(np.random.default_rng()), "concatenation", weights, block, e
     )
 
 

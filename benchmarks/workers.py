@@ -12,7 +12,7 @@ def run_all(
     jobs: Mapping[str, Callable[[], str]], workers: int, first: Iterable[Callable[[], None]] = ()
 ) -> int:
     """Print what each job says, and return how many failed. The jobs wait for those `first`."""
-    os.environ.update(dict.fromkeys(THREADS, "1"), TQDM_DISABLE="1")
+    os.environ.update(dict.fromkeys(THREADS, "1"))
     failed = 0
     # A process for each run gives its memory back, and lets no run warm another's caches.
     pool = ProcessPoolExecutor(workers, get_context("spawn"), max_tasks_per_child=1)

@@ -10,8 +10,7 @@ from newcomer.core.errors import InputError
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import Scale
 from newcomer.core.table import Column, Table
-from newcomer.models.als import ranking
-from newcomer.models.als.model import Als
+from newcomer.models.als import Als
 from planted import planted, planted_catalog
 
 ITEMS = np.arange(60)
@@ -21,12 +20,12 @@ ITEMS = np.arange(60)
 def test_a_newcomer_gets_the_vector_that_implicit_would_solve_for():
     data, settings = planted(), Als(factors=8, confidence=3, penalty=0.3)
     scorer = settings.fit(data)
-    likes = scorer.placed.matrix(data.profiles.likes)
-    alpha, penalty = ranking.strengths(settings, likes)
+    likes = scorer.trained.matrix(data.profiles.likes)
+    alpha, penalty = settings.strengths(likes)
     oracle = AlternatingLeastSquares(8, regularization=penalty, alpha=1 + alpha)
-    oracle.item_factors = ranking.item_factors(settings, likes, alpha, penalty)
+    oracle.item_factors = settings.item_factors(likes, alpha, penalty)
     visitors = Profiles.liking([[3], [0, 4, 9], range(20)])
-    vectors = oracle.recalculate_user(np.arange(3), scorer.placed.matrix(visitors))
+    vectors = oracle.recalculate_user(np.arange(3), scorer.trained.matrix(visitors))
     expected = vectors @ oracle.item_factors.T
     assert expected.max() > 0.5
     np.testing.assert_allclose(scorer.score(visitors, ITEMS), expected, atol=1e-4)

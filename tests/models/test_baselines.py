@@ -14,12 +14,11 @@ from newcomer.core.profiles import Profiles
 from newcomer.core.table import Table
 from newcomer.models import registry
 from newcomer.models.bpr_mf import BprMf
-from newcomer.models.closed import Placed
-from newcomer.models.factors import LogitScorer
-from newcomer.models.idcf.model import Idcf
+from newcomer.models.collaborative import LogitScorer, TrainedItems
+from newcomer.models.idcf import Idcf
+from newcomer.numeric.topk import rank
 from newcomer.training import loop
-from newcomer.training.lesson import Lesson
-from newcomer.training.ranking import rank
+from newcomer.training.splits import ValidationSplit
 from planted import cluster_of, planted
 
 TRAINED = ["graphsage", "pinsage", "idcf"]
@@ -70,17 +69,17 @@ def test_training_stops_when_its_seconds_are_spent(name, monkeypatch):
 
 
 def test_validation_users_are_not_trained_on():
-    lesson = Lesson.of(DATA, seed=0)
-    short, long = lesson.questions
-    assert len(lesson.dataset.users) + len(short.shown) == len(DATA.users)
+    split = ValidationSplit.of(DATA, np.random.default_rng(0))
+    short, long = split.episodes
+    assert len(split.train.users) + len(short.shown) == len(DATA.users)
     assert (set(short.shown.lengths), set(long.shown.lengths)) == ({3}, {6})
 
 
 def test_the_logit_fold_in_is_a_newton_step_on_the_likelihood():
-    placed, liked = Placed.of(DATA.profiles), [2, 6, 7]
+    trained, liked = TrainedItems.of(DATA.profiles), [2, 6, 7]
     factors = np.random.default_rng(0).normal(1, 1, (60, 5))
-    scorer = LogitScorer.of(placed, factors, caution=2)
-    prior, y = torch.tensor(np.log(placed.shares.astype(float))), torch.tensor(factors)
+    scorer = LogitScorer.of(trained, factors, caution=2)
+    prior, y = torch.tensor(np.log(trained.shares.astype(float))), torch.tensor(factors)
 
     def loss(x):
         return scorer.penalty / 2 * x @ x - (prior + y @ x).log_softmax(0)[liked].sum()
@@ -94,7 +93,7 @@ def test_the_logit_fold_in_is_a_newton_step_on_the_likelihood():
 
 def test_bpr_is_refitted_under_the_paper_s_protocol_and_validates_its_caution():
     assert BprMf.transductive
-    quality = Lesson.of(DATA, 0).quality
+    quality = ValidationSplit.of(DATA, np.random.default_rng(0)).ndcg
     assert quality(BprMf().fit(DATA)) > quality(BprMf(caution=1e6).fit(DATA)) + 0.2
 
 

@@ -13,9 +13,9 @@ from newcomer.core.ids import Ids
 from newcomer.core.profiles import Profiles
 from newcomer.core.table import Table
 from newcomer.models import registry
+from newcomer.numeric.topk import rank
 from newcomer.recommender.recommender import Recommender
-from newcomer.training.ranking import rank
-from newcomer.training.schedule import GradientModel
+from newcomer.training.run import GradientModel
 from planted import CLUSTERS, cluster_of, planted, planted_catalog
 
 ITEMS = np.arange(60)

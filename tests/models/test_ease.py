@@ -9,7 +9,7 @@ from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.core.profiles import Profiles
 from newcomer.models import ease
 from newcomer.models.ease import Ease
-from newcomer.training import ranking
+from newcomer.numeric import topk
 from planted import planted
 
 DATA, ITEMS = planted(items=40), np.arange(40)
@@ -18,7 +18,7 @@ ONE_LIKE_EACH = Profiles.liking(ITEMS[:, np.newaxis])
 
 
 def test_each_item_is_a_ridge_on_all_the_others(monkeypatch):
-    monkeypatch.setattr(ranking, "_SCORES_AT_ONCE", 7 * 40)
+    monkeypatch.setattr(topk, "_SCORES_AT_ONCE", 7 * 40)
     weights = Ease(penalty=0.1).fit(DATA).score(ONE_LIKE_EACH, ITEMS)
     penalty = 0.4 * np.sqrt(np.mean(np.linalg.eigvalsh(LIKES.T @ LIKES) ** 2))
     for item in ITEMS:
@@ -43,7 +43,7 @@ def test_items_past_the_limit_are_the_least_liked_and_come_last():
 
 
 def test_fitting_holds_one_square_of_single_precision(monkeypatch):
-    monkeypatch.setattr(ranking, "_SCORES_AT_ONCE", 20_000)
+    monkeypatch.setattr(topk, "_SCORES_AT_ONCE", 20_000)
     likes = sparse.csr_matrix(np.random.default_rng(0).random((300, 1000)) < 0.02, dtype="f4")
     ease.ease_weights(likes[:, :5], 1)
     tracemalloc.start()

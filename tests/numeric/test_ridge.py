@@ -4,8 +4,7 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 from newcomer.core.arrays import starts_of
-from newcomer.numeric.ridge import ridge, whitened
-from newcomer.numeric.ridge_each import ridge_each
+from newcomer.numeric.ridge import ridge, ridge_each, whitened
 
 
 @pytest.mark.parametrize("centred", [False, True])

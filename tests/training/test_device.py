@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 import torch
@@ -6,9 +8,7 @@ from command import run
 from gpu_rules import gpu_rules
 from newcomer.core.errors import InputError
 from newcomer.models import registry
-from newcomer.models.federated import model as federated
-from newcomer.training.device import checked
-from newcomer.training.run import Run
+from newcomer.training.run import Run, checked_device
 from planted import planted
 from shop import write_shop
 
@@ -23,7 +23,7 @@ def test_the_simulator_ends_alike_on_a_gpu_or_under_its_rules(settings, monkeypa
     model = registry.find(settings.pop("name"))(rounds=2, **settings)
     expected = model.fit(data).score(data.profiles, np.arange(20))
     if not HAS_GPU:
-        monkeypatch.setattr(federated, "tensors_on", gpu_rules)
+        monkeypatch.setattr(inspect.getmodule(model.fit), "tensors_on", gpu_rules)
     scores = model.fit(data, Run("cuda:0")).score(data.profiles, np.arange(20))
     np.testing.assert_allclose(scores, expected, atol=0.02)
 
@@ -31,9 +31,13 @@ def test_the_simulator_ends_alike_on_a_gpu_or_under_its_rules(settings, monkeypa
 def test_each_process_of_torchrun_gets_its_own_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setenv("LOCAL_RANK", "1")
-    assert [checked(name) for name in ("cuda", "CUDA:0", "cpu")] == ["cuda:1", "cuda:0", "cpu"]
+    assert [*map(checked_device, ("cuda", "CUDA:0", "cpu"))] == [
+        "cuda:1",
+        "cuda:0",
+        "cpu",
+    ]
     with pytest.raises(InputError, match=r"no GPU 2.*cuda:1"):
-        checked("cuda:2")
+        checked_device("cuda:2")
 
 
 @pytest.mark.parametrize(("device", "message"), [("cuda", "Leave out --device"), ("gpu", "cuda")])

@@ -12,7 +12,7 @@ import pytest
 
 import newcomer
 from command import run
-from newcomer.models.ginrec.objective import Objective
+from newcomer.models.graph.ginrec.training import Objective
 from newcomer.recommender import checkpoint
 from shop import write_folder, write_shop
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from newcomer.core.errors import InputError
-from newcomer.models.ginrec.model import GInRec
+from newcomer.models.graph.ginrec.model import GInRec
 from newcomer.training.loop import train
 
 SETTINGS = GInRec(steps=400, learning_rate=0.05, check_every=5, patience=3)

@@ -6,6 +6,7 @@ others a person likes an item. `LogitScorer` puts the popularity back.
 
 from typing import ClassVar
 
+import numpy as np
 from pydantic import Field
 
 from newcomer.core.arrays import Floats
@@ -16,10 +17,9 @@ from newcomer.core.model import Between, Model
 from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
-from newcomer.models.closed import Placed
-from newcomer.models.factors import LogitScorer
+from newcomer.models.collaborative import LogitScorer, TrainedItems
 from newcomer.models.popular import Popular
-from newcomer.training.lesson import Lesson
+from newcomer.training.splits import ValidationSplit
 
 _CAUTIONS = (4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0)
 
@@ -48,16 +48,17 @@ class BprMf(Model):
     def fit(self, dataset: Dataset) -> Scorer:
         if not len(dataset.profiles.likes.items):
             return Popular().fit(dataset)
-        caution = self.caution or self._best_caution(Lesson.of(dataset, self.seed))
+        caution = self.caution or self._best_caution(dataset)
         return LogitScorer.of(*self._factorise(dataset.profiles.likes), caution)
 
-    def _best_caution(self, lesson: Lesson) -> float:
-        if not lesson.questions:
+    def _best_caution(self, dataset: Dataset) -> float:
+        split = ValidationSplit.of(dataset, np.random.default_rng(self.seed))
+        if not split.episodes:
             return _CAUTIONS[0]
-        fitted = self._factorise(lesson.dataset.profiles.likes)
-        return max(_CAUTIONS, key=lambda caution: lesson.quality(LogitScorer.of(*fitted, caution)))
+        fitted = self._factorise(split.train.profiles.likes)
+        return max(_CAUTIONS, key=lambda caution: split.ndcg(LogitScorer.of(*fitted, caution)))
 
-    def _factorise(self, likes: Profiles) -> tuple[Placed, Floats]:
+    def _factorise(self, likes: Profiles) -> tuple[TrainedItems, Floats]:
         from implicit.cpu.bpr import BayesianPersonalizedRanking
         from implicit.recommender_base import ModelFitError
 
@@ -70,12 +71,12 @@ class BprMf(Model):
             num_threads=1,
             random_state=self.seed,
         )
-        placed = Placed.of(likes)
+        trained = TrainedItems.of(likes)
         with progress("Fitting bpr-mf", self.epochs, "epoch") as bar:
             try:
                 model.fit(
-                    placed.matrix(likes), show_progress=False, callback=lambda *_: bar.update()
+                    trained.matrix(likes), show_progress=False, callback=lambda *_: bar.update()
                 )
             except ModelFitError:
                 raise InputError("training diverged", "Lower the setting learning_rate.") from None
-        return placed, model.item_factors[:, :-1]
+        return trained, model.item_factors[:, :-1]

@@ -1,4 +1,4 @@
-"""Lookalikes of what a person liked, by TF-IDF and sentence vectors. It needs no interactions."""
+"""Content-based filtering by TF-IDF and sentence vectors, and the ridge that places new items."""
 
 from dataclasses import dataclass, field, replace
 
@@ -13,11 +13,14 @@ from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
+from newcomer.numeric.topk import row_batches
 from newcomer.numeric.vocabulary import Vocabulary
 
 _WORDS = 200
 # Sentence vectors see that texts are close without a shared word, but blur names and codes.
-_TEXT_SHARE = 0.25
+_TEXT_SHARE, _TEXT_IN_KERNEL = 0.25, 0.1
+# A ridge holds a square of its old items.
+MOST_OLD_ITEMS = 8000
 
 
 class Content(Model):
@@ -116,6 +119,72 @@ class ContentScorer(Scorer):
         return replace(
             self, terms=terms, text=self.text.with_rows(changed, unit_text(catalog, changed))
         )
+
+
+@dataclass(frozen=True, eq=False)
+class ItemContent(Stored):
+    terms: sparse.csr_array
+    text: Floats
+
+    @classmethod
+    def of(cls, tf_idf: TfIdf, catalog: Catalog, items: Ints) -> "ItemContent":
+        return cls(tf_idf.vectors(catalog, items), _TEXT_IN_KERNEL**0.5 * unit_text(catalog, items))
+
+    def kernel(self, old: "ItemContent", rows: Ints, linear: bool) -> Floats:
+        """If `linear`, the cosine of TF-IDF alone. Its square favours near duplicates. The count of
+        shared terms sees how fully an item is described, which tells how well known it is.
+        """
+        terms, typical = self.terms[rows], max(old.terms.nnz / old.terms.shape[0], 1)
+        cosines: Floats = (terms @ old.terms.T).toarray()
+        if linear:
+            return cosines
+        shared: Floats = (terms.sign() @ old.terms.sign().T).toarray()
+        return cosines * (1 + cosines) + shared / typical + self.text[rows] @ old.text.T
+
+
+@dataclass(frozen=True, eq=False)
+class ContentRidge(Stored):
+    """Kernel ridge regression from content to the old items' vectors. `linear` has no intercept."""
+
+    tf_idf: TfIdf
+    old: ItemContent
+    duals: Floats
+    mean: Floats
+    linear: bool = False
+
+    @classmethod
+    def learn(
+        cls,
+        catalog: Catalog,
+        old: Ints,
+        vectors: Floats,
+        penalty: float,
+        tf_idf: TfIdf | None = None,
+        linear: bool = False,
+    ) -> tuple["ContentRidge", Floats]:
+        """Also gives each old item's vector as the others predict it."""
+        from scipy.linalg import lapack
+
+        tf_idf = tf_idf or TfIdf.learn(catalog)
+        content = ItemContent.of(tf_idf, catalog, old)
+        kernel = np.empty((len(old), len(old)), np.float32)
+        for rows in row_batches(*kernel.shape):
+            kernel[rows] = content.kernel(content, rows, linear)
+        kernel[np.diag_indices_from(kernel)] += penalty
+        mean = np.zeros_like(vectors[0]) if linear else vectors.mean(axis=0)
+        # With the kernel as UᵀU, its inverse is RRᵀ for R = U⁻¹.
+        upper, _ = lapack.spotrf(kernel.T, overwrite_a=True)
+        root, _ = lapack.strtri(upper, overwrite_c=True)
+        duals = root @ (root.T @ (vectors - mean))
+        left_out = vectors - duals / np.einsum("ij,ij->i", root, root)[:, np.newaxis]
+        return cls(tf_idf, content, duals, mean, linear), left_out
+
+    def predict(self, catalog: Catalog, items: Ints) -> Floats:
+        content = ItemContent.of(self.tf_idf, catalog, items)
+        vectors = np.empty((len(items), len(self.mean)), np.float32)
+        for rows in row_batches(len(items), len(self.duals)):
+            vectors[rows] = self.mean + content.kernel(self.old, rows, self.linear) @ self.duals
+        return vectors
 
 
 def unit_text(catalog: Catalog, items: Ints) -> Floats:

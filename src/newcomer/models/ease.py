@@ -16,11 +16,9 @@ from newcomer.core.memory import Need
 from newcomer.core.model import Between, Model
 from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
-from newcomer.models.closed import Placed
-from newcomer.models.item_weights import ItemWeightsScorer
+from newcomer.models.collaborative import ItemWeightsScorer, TrainedItems
 from newcomer.models.popular import Popular
-from newcomer.numeric.topk import top_k
-from newcomer.training.ranking import blocks
+from newcomer.numeric.topk import row_batches, top_k
 
 # Up to this many items (100 MB), every weight is kept.
 DENSE_ITEMS = 5000
@@ -50,17 +48,17 @@ class Ease(Model):
     def fit(self, dataset: Dataset) -> Scorer:
         if not len(dataset.profiles.likes.items):
             return Popular().fit(dataset)
-        placed = Placed.of(dataset.profiles.likes, self.most_items)
-        if len(placed) < (liked := np.count_nonzero(dataset.like_counts())):
+        trained = TrainedItems.of(dataset.profiles.likes, self.most_items)
+        if len(trained) < (liked := np.count_nonzero(dataset.like_counts())):
             warn(
-                f"ease fits only the {len(placed):,} most liked of {liked:,} items, and ranks the "
+                f"ease fits only the {len(trained):,} most liked of {liked:,} items, and ranks the "
                 f"rest last. With most_items={liked} it fits all, in {4e-9 * liked**2:,.1f} GB."
             )
-        likes = placed.matrix(dataset.profiles.likes)
+        likes = trained.matrix(dataset.profiles.likes)
         weights = ease_weights(likes, self.penalty)
-        if len(placed) > DENSE_ITEMS:
-            return ItemWeightsScorer(placed, largest(weights, self.neighbours))
-        return ItemWeightsScorer(placed, weights)
+        if len(trained) > DENSE_ITEMS:
+            return ItemWeightsScorer(trained, largest(weights, self.neighbours))
+        return ItemWeightsScorer(trained, weights)
 
 
 def ease_weights(likes: sparse.csr_matrix, penalty: float) -> Floats:
@@ -70,9 +68,9 @@ def ease_weights(likes: sparse.csr_matrix, penalty: float) -> Floats:
     count = likes.shape[1]
     square = np.empty((count, count), np.float32)
     with progress("Fitting ease", 3) as bar:
-        fans, energy = likes.T.tocsr(), 0.0
-        for rows in blocks(count, count):
-            square[rows] = (fans[rows] @ likes).toarray()
+        by_item, energy = likes.T.tocsr(), 0.0
+        for rows in row_batches(count, count):
+            square[rows] = (by_item[rows] @ likes).toarray()
             energy += np.square(square[rows]).sum(dtype=np.float64)
         square.flat[:: count + 1] += penalty * _PENALTY_UNIT * np.sqrt(energy / count)
         bar.update()
@@ -82,7 +80,7 @@ def ease_weights(likes: sparse.csr_matrix, penalty: float) -> Floats:
             raise InputError("ease's penalty is too small for this data", "Raise the setting.")
         bar.update()
         lapack.spotri(square.T, overwrite_c=True)
-    for rows in blocks(count, count):
+    for rows in row_batches(count, count):
         first, end = rows[0], rows[-1] + 1
         square[first:end, end:] = square[end:, first:end].T
         corner = square[first:end, first:end]
@@ -96,7 +94,7 @@ def largest(weights: Floats, kept: int) -> sparse.csr_array:
     """Each row's `kept` weights of the greatest size."""
     shape = (len(weights), min(kept, len(weights)))
     columns, values = np.empty(shape, np.int32), np.empty(shape, np.float32)
-    for rows in blocks(*weights.shape):
+    for rows in row_batches(*weights.shape):
         columns[rows] = np.sort(top_k(np.abs(weights[rows]), kept)[0])
         values[rows] = weights[rows[:, np.newaxis], columns[rows]]
     starts = np.arange(0, columns.size + 1, shape[1], dtype=np.int32)

@@ -10,8 +10,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.memory import Need
 from newcomer.core.model import Between, Model
 from newcomer.core.scorer import Scorer
-from newcomer.models.closed import Placed
-from newcomer.models.item_weights import ItemWeightsScorer
+from newcomer.models.collaborative import ItemWeightsScorer, TrainedItems
 from newcomer.models.popular import Popular
 
 
@@ -40,13 +39,13 @@ class Knn(Model):
 
         if not len(dataset.profiles.likes.items):
             return Popular().fit(dataset)
-        placed = Placed.of(dataset.profiles.likes)
-        likes = placed.matrix(dataset.profiles.likes).astype(np.float64)
+        trained = TrainedItems.of(dataset.profiles.likes)
+        likes = trained.matrix(dataset.profiles.likes).astype(np.float64)
         lengths = np.diff(likes.indptr)
         likes.data = np.repeat(lengths, lengths) ** -float(self.damping)
         likes.data /= likes.data.mean()
         totals = np.bincount(likes.indices, likes.data) + self.shrinkage
         likes.data = np.sqrt(likes.data / totals[likes.indices])
         # One more, because an item is among its own nearest.
-        nearest = all_pairs_knn(likes, min(self.neighbours + 1, len(placed)), show_progress=False)
-        return ItemWeightsScorer(placed, sparse.csr_array(nearest, dtype=np.float32))
+        nearest = all_pairs_knn(likes, min(self.neighbours + 1, len(trained)), show_progress=False)
+        return ItemWeightsScorer(trained, sparse.csr_array(nearest, dtype=np.float32))

@@ -29,6 +29,8 @@ LARGEST_LOGIT = 40.0
 # How many edges ahead to fetch the tails' rows.
 _AHEAD = 6
 _ONE = np.float32(1)
+# For so few vectors, calling BLAS costs more than it saves.
+_FEW = 100
 
 
 class Edges(NamedTuple):
@@ -50,6 +52,18 @@ class Edges(NamedTuple):
         from scipy.sparse import csr_array
 
         return csr_array((self.shares, self.tails, self.starts), (len(self.starts) - 1, tail_count))
+
+
+def ragged_product(rows: Floats, starts: Ints, matrices: Floats) -> Floats:
+    """Ragged rows of vectors, each times a matrix of its own: how the gate's tables are made."""
+    products = np.zeros((len(rows), matrices.shape[2]), rows.dtype)
+    if len(rows) <= _FEW:
+        _add_products(rows, starts, matrices, products)
+        return products
+    for r in np.flatnonzero(np.diff(starts)):
+        part = slice(starts[r], starts[r + 1])
+        np.matmul(rows[part], matrices[r], out=products[part])
+    return products
 
 
 def exponentials(logits: Floats) -> Floats:
@@ -80,6 +94,16 @@ def backward(
         d_vectors += more_vectors
         d_b += more_b
     return d_vectors, d_a, d_b
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _add_products(rows: Floats, starts: Ints, matrices: Floats, products: Floats) -> None:
+    for r in range(len(starts) - 1):
+        for row in range(starts[r], starts[r + 1]):
+            for i in range(matrices.shape[1]):
+                value = rows[row, i]
+                for j in range(matrices.shape[2]):
+                    products[row, j] += value * matrices[r, i, j]
 
 
 @njit(cache=True, nogil=True)

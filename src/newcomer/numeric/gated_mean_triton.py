@@ -4,7 +4,8 @@ A program takes a fixed number of edges and adds their terms atomically, so a no
 edges holds nothing up. The order of those sums varies, and with it their last digits.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import torch
 import triton
@@ -17,120 +18,66 @@ from newcomer.numeric.gated_mean import Edges
 _CELLS = 1024
 
 
-class DeviceEdges(NamedTuple):
-    """`ends` has the rows heads, tails, a_rows and b_rows."""
-
-    head_count: int
-    ends: Tensor
-    shares: Tensor
-
-    @classmethod
-    def of(cls, edges: Edges, device: torch.device) -> "DeviceEdges":
-        columns = edges.heads, edges.tails, edges.a_rows, edges.b_rows
-        ends = torch.stack([torch.as_tensor(column, device=device).long() for column in columns])
-        return cls(len(edges.starts) - 1, ends, torch.as_tensor(edges.shares, device=device))
-
-
-def forward(edges: DeviceEdges, vectors: Tensor, a: Tensor, b: Tensor, inner: bool) -> Tensor:
-    means = vectors.new_zeros(edges.head_count, vectors.shape[1])
-    _launch(_forward, edges, inner, vectors, a, b, means)
-    return means
-
-
-def backward(
-    edges: DeviceEdges, vectors: Tensor, a: Tensor, b: Tensor, inner: bool, d_means: Tensor
-) -> tuple[Tensor, ...]:
-    """The gradients of the vectors and of both tables."""
-    gradients = tuple(table.new_zeros(table.shape) for table in (vectors, a, b))
-    _launch(_backward, edges, inner, vectors, a, b, d_means, *gradients)
-    return gradients
-
-
-def _launch(kernel: Any, edges: DeviceEdges, inner: bool, *tables: Tensor) -> None:
-    """All the tables have one width. Those that are written to must be contiguous already."""
+def gated_mean(
+    edges: Edges, inner: bool, *tables: Tensor
+) -> tuple[Tensor, Callable[[Tensor], tuple[Tensor, ...]]]:
+    """The means of the vectors, `a` and `b`, and a function from their gradient to the tables'."""
+    tables, device = tuple(table.contiguous() for table in tables), tables[0].device
+    columns = edges.heads, edges.tails, edges.a_rows, edges.b_rows, edges.shares
+    sent = tuple(torch.as_tensor(column, device=device) for column in columns)
     count, width = len(edges.shares), tables[0].shape[1]
     lanes = triton.next_power_of_2(width)
     at_once = max(_CELLS // lanes, 1)
-    if count:
-        arguments = (*edges.ends, edges.shares, *(table.contiguous() for table in tables))
-        kernel[(triton.cdiv(count, at_once),)](*arguments, count, width, inner, at_once, lanes)
+
+    def launch(means: Tensor, gradients: tuple[Tensor, ...], *, backward: bool) -> None:
+        if count:
+            kernel = _kernel[(triton.cdiv(count, at_once),)]
+            kernel(sent, tables, means, gradients, count, width, inner, backward, at_once, lanes)
+
+    def pullback(d_means: Tensor) -> tuple[Tensor, ...]:
+        launch(d_means, gradients := tuple(map(torch.zeros_like, tables)), backward=True)
+        return gradients
+
+    launch(means := tables[0].new_zeros(len(edges.starts) - 1, width), tables, backward=False)
+    return means, pullback
 
 
 @triton.jit
-def _places(rows: Any, edge: Any, count: Any, width: Any, lanes: tl.constexpr) -> Any:
+def _cells(rows: Any, edge: Any, count: Any, width: Any, lanes: tl.constexpr) -> Any:
     """Edges × lanes: where the cells of each edge's row lie."""
-    return tl.load(rows + edge, edge < count, 0)[:, None] * width + tl.arange(0, lanes)[None, :]
+    first = tl.load(rows + edge, edge < count, 0).to(tl.int64) * width
+    return first[:, None] + tl.arange(0, lanes)[None, :]
 
 
 @triton.jit
-def _gates(a: Any, b: Any, inner: tl.constexpr) -> Any:
-    if inner:  # noqa: SIM108 Only a statement is settled when the kernel is compiled.
-        logits = tl.sum(a * b, 1)[:, None] + tl.zeros_like(a)
-    else:
-        logits = a + b
-    return tl.sigmoid(logits)
-
-
-@triton.jit
-def _forward(
-    heads: Any,
-    tails: Any,
-    a_rows: Any,
-    b_rows: Any,
-    shares: Any,
-    vectors: Any,
-    a: Any,
-    b: Any,
+def _kernel(
+    edges: Any,
+    tables: Any,
     means: Any,
+    gradients: Any,
     count: Any,
     width: Any,
     inner: tl.constexpr,
+    backward: tl.constexpr,
     at_once: tl.constexpr,
     lanes: tl.constexpr,
 ) -> None:
+    """Forward, it adds to `means`. Backward, they hold a gradient, and it adds to `gradients`."""
+    heads, tails, a_rows, b_rows, shares = edges
     edge = tl.program_id(0) * at_once + tl.arange(0, at_once)
     real = (edge < count)[:, None] & (tl.arange(0, lanes) < width)[None, :]
-    h, t = _places(heads, edge, count, width, lanes), _places(tails, edge, count, width, lanes)
-    i, j = _places(a_rows, edge, count, width, lanes), _places(b_rows, edge, count, width, lanes)
+    h, t = _cells(heads, edge, count, width, lanes), _cells(tails, edge, count, width, lanes)
+    i, j = _cells(a_rows, edge, count, width, lanes), _cells(b_rows, edge, count, width, lanes)
     share = tl.load(shares + edge, edge < count, 0.0)[:, None]
-    gate = _gates(tl.load(a + i, real, 0.0), tl.load(b + j, real, 0.0), inner)
-    tl.atomic_add(means + h, share * gate * tl.load(vectors + t, real, 0.0), real, "relaxed")
-
-
-@triton.jit
-def _backward(
-    heads: Any,
-    tails: Any,
-    a_rows: Any,
-    b_rows: Any,
-    shares: Any,
-    vectors: Any,
-    a: Any,
-    b: Any,
-    d_means: Any,
-    d_vectors: Any,
-    d_a: Any,
-    d_b: Any,
-    count: Any,
-    width: Any,
-    inner: tl.constexpr,
-    at_once: tl.constexpr,
-    lanes: tl.constexpr,
-) -> None:
-    edge = tl.program_id(0) * at_once + tl.arange(0, at_once)
-    real = (edge < count)[:, None] & (tl.arange(0, lanes) < width)[None, :]
-    h, t = _places(heads, edge, count, width, lanes), _places(tails, edge, count, width, lanes)
-    i, j = _places(a_rows, edge, count, width, lanes), _places(b_rows, edge, count, width, lanes)
-    share = tl.load(shares + edge, edge < count, 0.0)[:, None]
-    of_head, of_tail = tl.load(a + i, real, 0.0), tl.load(b + j, real, 0.0)
-    gate = _gates(of_head, of_tail, inner)
-    passed = share * gate * tl.load(d_means + h, real, 0.0)
-    tl.atomic_add(d_vectors + t, passed, real, "relaxed")
-    d_logit = passed * tl.load(vectors + t, real, 0.0) * (1 - gate)
-    if inner:
+    vector = tl.load(tables[0] + t, real, 0.0)
+    a, b = tl.load(tables[1] + i, real, 0.0), tl.load(tables[2] + j, real, 0.0)
+    gate = tl.sigmoid(tl.sum(a * b, 1)[:, None] if inner else a + b)
+    if backward:
+        passed = share * gate * tl.load(means + h, real, 0.0)
+        d_logit = passed * vector * (1 - gate)
+        tl.atomic_add(gradients[0] + t, passed, real, "relaxed")
         total = tl.sum(d_logit, 1)[:, None]
-        tl.atomic_add(d_a + i, total * of_tail, real, "relaxed")
-        tl.atomic_add(d_b + j, total * of_head, real, "relaxed")
+        tl.atomic_add(gradients[1] + i, total * b if inner else d_logit, real, "relaxed")
+        tl.atomic_add(gradients[2] + j, total * a if inner else d_logit, real, "relaxed")
     else:
-        tl.atomic_add(d_a + i, d_logit, real, "relaxed")
-        tl.atomic_add(d_b + j, d_logit, real, "relaxed")
+        tl.atomic_add(means + h, share * gate * vector, real, "relaxed")

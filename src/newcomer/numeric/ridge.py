@@ -1,10 +1,13 @@
-"""Least squares with an L2 penalty: many small problems at once, or one large one."""
+"""Least squares with an L2 penalty: a small problem for each person, or one large one."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numba import njit
 
-from newcomer.core.arrays import Floats
+from newcomer.core.arrays import Floats, Ints
+from newcomer.numeric.threads import over_rows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -12,13 +15,28 @@ if TYPE_CHECKING:
 _PENALTIES = np.geomspace(0.1, 1e6, 22)
 
 
+def ridge_each(
+    features: Floats,
+    starts: Ints,
+    chosen: Ints,
+    targets: Floats,
+    penalty: float | Floats,
+    centres: Floats | None = None,
+) -> Floats:
+    """For each ragged row, argmin ‖targets − features[chosen]·x‖² + penalty·‖x − centre‖²."""
+    solutions = np.zeros((len(starts) - 1, features.shape[1]), features.dtype)
+    if centres is not None:
+        solutions[:] = centres
+    penalties, targets = np.zeros(len(solutions)) + penalty, targets.astype(np.float64)
+    over_rows(partial(_solve_each, features, starts, chosen, targets, penalties, solutions), starts)
+    return solutions
+
+
 def ridge_stack(a: Floats, b: Floats, penalty: float | Floats) -> Floats:
-    """For each matrix of a stack, argmin ‖b − a·x‖² + penalty·‖x‖². Rows of zeros are padding."""
-    b, penalties = b[..., np.newaxis], np.broadcast_to(np.asarray(penalty, a.dtype), len(a))
-    if a.shape[1] < a.shape[2]:
-        # (AᵀA + λI)⁻¹Aᵀ = Aᵀ(AAᵀ + λI)⁻¹, which is the smaller system for few rows.
-        return (a.mT @ _solve(a @ a.mT, penalties, b))[..., 0]
-    return _solve(a.mT @ a, penalties, a.mT @ b)[..., 0]
+    """`ridge_each` for a stack of matrices `a` and of targets `b`. Rows of zeros are padding."""
+    count, length, width = a.shape
+    starts, rows = length * np.arange(count + 1), np.arange(count * length, dtype=np.int32)
+    return ridge_each(a.reshape(len(rows), width), starts, rows, b.ravel(), penalty)
 
 
 def ridge_steps(a: Any, b: Any, penalty: float, steps: int) -> Any:
@@ -58,7 +76,53 @@ def whitened(vectors: Floats, gram: Floats) -> Floats:
     return turned
 
 
-def _solve(grams: Floats, penalties: Floats, right: Floats) -> Floats:
-    diagonal = np.arange(grams.shape[1])
-    grams[:, diagonal, diagonal] += penalties[:, np.newaxis]
-    return np.linalg.solve(grams, right)
+@njit(cache=True, nogil=True, fastmath=True)
+def _solve_each(
+    features: Floats,
+    starts: Ints,
+    chosen: Ints,
+    targets: Floats,
+    penalties: Floats,
+    solutions: Floats,
+    first: int,
+    last: int,
+) -> None:
+    for row in range(np.searchsorted(starts, first), np.searchsorted(starts, last)):
+        x, start, end = solutions[row], starts[row], starts[row + 1]
+        a, b = features[chosen[start:end]], targets[start:end].copy()
+        for n in range(len(a)):
+            b[n] -= _dot(a[n], x)
+        columns = a.T.copy()
+        if len(a) < len(x):
+            # (AᵀA + λI)⁻¹Aᵀ = Aᵀ(AAᵀ + λI)⁻¹, which is the smaller system for few rows.
+            _solve(a, penalties[row], b)
+        step = np.array([_dot(b, columns[n]) for n in range(len(x))])
+        if len(a) >= len(x):
+            _solve(columns, penalties[row], step)
+        x += step
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _solve(rows: Floats, penalty: float, right: Floats) -> None:
+    """Replace `right` by (rows·rowsᵀ + penalty·I)⁻¹·right, by Cholesky's method."""
+    size = len(rows)
+    lower, inverses = np.empty((size, size)), np.empty(size)
+    for i in range(size):
+        row, factors = rows[i], lower[i]
+        for j in range(i):
+            factors[j] = (_dot(row, rows[j]) - _dot(factors[:j], lower[j])) * inverses[j]
+        # Only rounding could take a pivot below the penalty.
+        inverses[i] = (max(_dot(row, row) - _dot(factors[:i], factors), 0) + penalty) ** -0.5
+        right[i] = (right[i] - _dot(factors[:i], right)) * inverses[i]
+    for i in range(size - 1, -1, -1):
+        right[i] *= inverses[i]
+        for j in range(i):
+            right[j] -= lower[i, j] * right[i]
+
+
+@njit(inline="always")
+def _dot(a: Floats, b: Floats) -> float:
+    total = a.dtype.type(0)
+    for n in range(len(a)):
+        total += a[n] * b[n]
+    return total  # type: ignore[return-value]

@@ -22,7 +22,7 @@ _WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True, eq=False)
-class Terms(Stored):
+class ColumnTerms(Stored):
     """One column's terms: its category values, its first `words` words, or ranges of numbers."""
 
     kind: Kind
@@ -31,7 +31,7 @@ class Terms(Stored):
     words: int
 
     @classmethod
-    def learn(cls, column: Column, fewest: int, words: int) -> "Terms":
+    def learn(cls, column: Column, fewest: int, words: int) -> "ColumnTerms":
         cuts = _cuts(column.numbers()) if column.kind == "number" else np.zeros(0)
         each, cells = cls(column.kind, Ids(), cuts, words)._of_cells(column)
         counts: Counter[str] = Counter()
@@ -51,9 +51,7 @@ class Terms(Stored):
         if self.kind == "number":
             numbers = column.numbers()
             bins = np.where(np.isnan(numbers), 0, 1 + np.searchsorted(self.cuts, numbers))
-            return [[], *([f"range {n}"] for n in range(len(self.cuts) + 1))][
-                : bins.max(initial=-1) + 1
-            ], bins
+            return [[f"range {n - 1}"] if n else [] for n in range(bins.max(initial=-1) + 1)], bins
         written, cells = column.distinct()
         if self.kind == "category":
             return [values_in(cell) for cell in written], cells
@@ -65,14 +63,14 @@ class Terms(Stored):
 class Vocabulary(Stored):
     """The terms of a table, numbered column after column. Those of two columns never collide."""
 
-    columns: dict[str, Terms]
+    columns: dict[str, ColumnTerms]
 
     @classmethod
     def learn(cls, table: Table, *, fewest: int = 1, words: int = 0) -> "Vocabulary":
         """Keep the terms that at least `fewest` rows have, reading `words` words of each text."""
         return cls(
             {
-                name: Terms.learn(column, fewest, words)
+                name: ColumnTerms.learn(column, fewest, words)
                 for name, column in table.columns.items()
                 if words or column.kind != "text"
             }

@@ -11,7 +11,7 @@ from newcomer.core.errors import warn
 from newcomer.core.stored import Stored
 from newcomer.data.notes import note
 from newcomer.storage import record_file
-from newcomer.training.run import Headway, Keeper, Made
+from newcomer.training.run import Checkpointer, Made, TrainState
 
 SECONDS_BETWEEN = 60.0
 
@@ -21,28 +21,28 @@ class UnfinishedFit(Stored):
     """`job` is the hash of its data and settings."""
 
     job: str
-    groundwork: Any
-    headway: Headway
+    preprocessed: Any
+    state: TrainState
 
 
-class Checkpoint(Keeper):
+class Checkpoint(Checkpointer):
     def __init__(self, path: Path, job: Callable[[], str]) -> None:
         self._path, self._job, self._kept_at = path, cache(job), time.monotonic()
-        self._groundwork: Any = None
+        self._preprocessed: Any = None
 
-    def groundwork(self, make: Callable[[], Made]) -> Made:
-        made: Made = make() if self._found is None else self._found.groundwork
-        self._groundwork = made
+    def preprocessed(self, make: Callable[[], Made]) -> Made:
+        made: Made = make() if self._found is None else self._found.preprocessed
+        self._preprocessed = made
         return made
 
-    def last(self) -> Headway | None:
-        return None if self._found is None else self._found.headway
+    def last(self) -> TrainState | None:
+        return None if self._found is None else self._found.state
 
     def is_due(self) -> bool:
         return time.monotonic() - self._kept_at >= SECONDS_BETWEEN
 
-    def keep(self, headway: Headway) -> None:
-        record_file.save(self._path, UnfinishedFit(self._job(), self._groundwork, headway))
+    def keep(self, state: TrainState) -> None:
+        record_file.save(self._path, UnfinishedFit(self._job(), self._preprocessed, state))
         self._kept_at = time.monotonic()
 
     @cached_property
@@ -53,5 +53,5 @@ class Checkpoint(Keeper):
         if found.job != self._job():
             warn(f"{self._path} is of a fit with other data or settings, so this one starts anew.")
             return None
-        note(f"Going on after step {found.headway.step:,}, from {self._path}.")
+        note(f"Going on after step {found.state.step:,}, from {self._path}.")
         return found

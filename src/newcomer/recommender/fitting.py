@@ -21,9 +21,15 @@ from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
 from newcomer.models.spec import choose
 from newcomer.recommender.checkpoint import Checkpoint
 from newcomer.recommender.recommender import Recommender
-from newcomer.training.crew import Crew, joined
-from newcomer.training.device import CPU, checked
-from newcomer.training.run import DeviceModel, Keeper, Run
+from newcomer.training.run import (
+    CPU,
+    Checkpointer,
+    DeviceModel,
+    ProcessGroup,
+    Run,
+    checked_device,
+    joined_group,
+)
 
 
 @runtime_checkable
@@ -56,7 +62,7 @@ def fit(
 
     `model` is a name, a spec such as `"ginrec:recipe=paper"`, or a `Model`. Without it, the `task`
     ("ranking" or "rating") gets its default. `text_model` is a sentence encoder's name or folder,
-    or None. GInRec keeps its headway in the file `checkpoint`, and goes on from there. If
+    or None. GInRec keeps its state in the file `checkpoint`, and goes on from there. If
     `distributed`, every process of a `torch.distributed` group makes this call, and gets the model.
     The other arguments are the flags of `newcomer fit`.
     """
@@ -85,7 +91,7 @@ def scales_out(model: Model) -> bool:
 
 
 def _device_for(model: Model, asked: str) -> str:
-    device = checked(asked)
+    device = checked_device(asked)
     if device != CPU and not isinstance(model, DeviceModel):
         warn(f"{model.name} trains on the processor. Only ginrec and federated models use a GPU.")
     return device
@@ -106,12 +112,12 @@ def _fitted(
         text = dataset.catalog.text
         return fingerprint([model.name, model.model_dump(), dataset, text and text.model])
 
-    keeper = Keeper() if checkpoint is None else Checkpoint(Path(checkpoint), job)
-    with joined(device) if distributed else nullcontext(Crew()) as crew:
-        if crew.size > 1 and not crew.agrees_on(job()):
+    checkpointer = Checkpointer() if checkpoint is None else Checkpoint(Path(checkpoint), job)
+    with joined_group(device) if distributed else nullcontext(ProcessGroup()) as group:
+        if group.size > 1 and not group.agrees_on(job()):
             cure = "Give each the same files and flags."
             raise InputError("the processes differ in their data or settings", cure)
-        return model.fit(dataset, Run(device, crew, keeper))
+        return model.fit(dataset, Run(device, group, checkpointer))
 
 
 def check_enough(dataset: Dataset, model: Model) -> None:

@@ -1,1 +1,1 @@
-"""What fitting and evaluation both need: holding out, rehearsing, losses and metrics."""
+"""What fitting and evaluation need: splits, losses, metrics and the training loop."""

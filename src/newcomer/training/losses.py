@@ -3,6 +3,9 @@
 from torch import Tensor
 from torch.nn import functional
 
+# Examples come in groups of this size, and a group shares its random negatives.
+_GROUP = 32
+
 
 def bpr(liked: Tensor, other: Tensor) -> Tensor:
     """Bayesian personalised ranking, GInRec's equation 5: −ln σ(ŷ_ui − ŷ_uj)."""
@@ -28,3 +31,14 @@ def negative_sampling(near: Tensor, far: Tensor, negatives: float) -> Tensor:
 def contrastive(left: Tensor, right: Tensor) -> Tensor:
     """Each row of `left` must pick out its own row of `right`, by dot product."""
     return -functional.log_softmax(left @ right.T, dim=1).diagonal().mean()
+
+
+def batch_size(most: int, examples: int) -> int:
+    """Whole groups: `most` examples, or fewer where that would draw each many times."""
+    return min(most // _GROUP, 1 + examples // 8) * _GROUP
+
+
+def products(queries: Tensor, near: Tensor, far: Tensor) -> tuple[Tensor, Tensor]:
+    """Each query times its own `near` row, and times every `far` row of its group."""
+    queries, near, far = (rows.unflatten(0, (-1, _GROUP)) for rows in (queries, near, far))
+    return (queries * near).sum(dim=2, keepdim=True), queries @ far.mT

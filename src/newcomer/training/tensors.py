@@ -1,4 +1,8 @@
-"""Seeded weights and shared negatives, for the models that train in PyTorch."""
+"""Making the weights of a model in PyTorch, reading their rows, and taking them out as arrays."""
+
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -6,8 +10,7 @@ from torch import Tensor
 
 from newcomer.core.arrays import Ints
 
-# Examples come in groups of this size, and a group shares its random negatives.
-GROUP = 32
+Part = TypeVar("Part")
 
 
 def parameter(rng: np.random.Generator, *shape: int, spread: float) -> Tensor:
@@ -19,12 +22,25 @@ def gather(table: Tensor, rows: Ints) -> Tensor:
     return table.index_select(0, torch.as_tensor(rows))
 
 
-def batch_size(most: int, examples: int) -> int:
-    """Whole groups: `most` examples, or fewer where that would draw each many times."""
-    return min(most // GROUP, 1 + examples // 8) * GROUP
+def tensors_of(part: object) -> list[Tensor]:
+    found: list[Tensor] = []
+    _mapped(part, found.append)
+    return found
 
 
-def products(queries: Tensor, near: Tensor, far: Tensor) -> tuple[Tensor, Tensor]:
-    """Each query times its own `near` row, and times every `far` row of its group."""
-    queries, near, far = (rows.unflatten(0, (-1, GROUP)) for rows in (queries, near, far))
-    return (queries * near).sum(dim=2, keepdim=True), queries @ far.mT
+def in_numpy(part: Part) -> Part:
+    return _mapped(part, lambda tensor: tensor.numpy(force=True).copy())
+
+
+def _mapped(part: Part, change: Callable[[Tensor], object]) -> Part:
+    """The same structure with each tensor changed."""
+    changed: Any = part
+    if isinstance(part, Tensor):
+        changed = change(part)
+    elif isinstance(part, tuple):
+        changed = tuple(_mapped(each, change) for each in part)
+    elif is_dataclass(changed) and not isinstance(changed, type):
+        changed = replace(
+            changed, **{f.name: _mapped(getattr(part, f.name), change) for f in fields(changed)}
+        )
+    return changed  # type: ignore[no-any-return]

@@ -20,10 +20,9 @@ from newcomer.models.blend.signals import registry
 from newcomer.models.blend.teaching import taught
 from newcomer.models.knn import Knn
 from newcomer.models.spec import choose
-from newcomer.numeric.topk import top_k
+from newcomer.numeric.topk import rank, top_k
 from newcomer.recommender.recommender import Recommender, load
-from newcomer.training.ranking import rank
-from newcomer.training.validation import Questions
+from newcomer.training.splits import Episodes
 from planted import cluster_of, planted, planted_catalog
 
 ITEMS = np.arange(60)
@@ -156,7 +155,7 @@ def test_useless_attributes_leave_lists_as_good_as_none(kind):
         )
         people = planted(users=400, seed=2).profiles
         people = replace(people, attributes=table(400))
-        return Questions.of(people, people.places < 2, ITEMS).ndcg(Blend().fit(data)).mean()
+        return Episodes.of(people, people.places < 2, ITEMS).ndcg(Blend().fit(data)).mean()
 
     assert quality(table) > 0.98 * quality(Table)
 

@@ -13,8 +13,8 @@ from newcomer.core.scale import DISLIKE
 from newcomer.models.blend import fitting, pooling
 from newcomer.models.blend.model import Blend
 from newcomer.models.blend.signals import lookalikes
+from newcomer.numeric.topk import rank
 from newcomer.recommender.recommender import Recommender, load
-from newcomer.training.ranking import rank
 from planted import cluster_of, planted, planted_catalog
 
 ITEMS = np.arange(800)

@@ -14,7 +14,7 @@ from newcomer.models.blend.columns import Columns
 from newcomer.models.blend.evidence import Evidence
 from newcomer.models.blend.pooling import Pooler
 from newcomer.models.blend.signals.signal import Material, Signal
-from newcomer.training.ranking import blocks
+from newcomer.numeric.topk import row_batches
 
 _ENOUGH_ITEMS = 50
 _NO_ITEMS = np.zeros(0, np.int64)
@@ -75,7 +75,7 @@ class Panel(Stored):
         """Runs of people whose values are few enough to stay near the processor."""
         if self.large:
             return iter(np.arange(people)[:, np.newaxis])
-        return blocks(people, self.item_count * (len(self.layout.personal) + 1))
+        return row_batches(people, self.item_count * (len(self.layout.personal) + 1))
 
     def hear(self, profiles: Profiles, extra: Ints = _NO_ITEMS) -> "Hearing":
         """About every item, or if it is `large`, about the person's pool and the `extra` items."""

@@ -12,8 +12,8 @@ from newcomer.core.scorer import Scorer
 from newcomer.models.blend.panel import Hearing, Panel
 from newcomer.models.blend.ranker import Ranker
 from newcomer.models.blend.shortlist import best, shortlist
-from newcomer.models.closed import LAST
 from newcomer.numeric.threads import over_parts
+from newcomer.numeric.topk import LAST
 
 _SHORTLIST, _FOR_EACH_PLACE = 200, 3
 _GOOD_ITEMS = 40

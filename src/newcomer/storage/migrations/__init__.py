@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from newcomer.storage.migrations import dataset, federated
+from newcomer.storage.migrations import dataset, federated, models
 
 Fields = dict[str, Any]
 
@@ -11,6 +11,7 @@ Fields = dict[str, Any]
 _STEPS: dict[str, list[Callable[[Fields], Fields]]] = {
     "dataset": [dataset.to_version_2],
     **federated.STEPS,
+    **models.STEPS,
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
-from newcomer.models.als.attributes import AttributePrior
+from newcomer.models.als import AttributePrior
 from newcomer.models.blend.columns import Vectors
 from newcomer.models.blend.evidence import Evidence
 from newcomer.models.blend.signals.signal import Material, Signal, with_rows

@@ -16,7 +16,7 @@ from newcomer.models.blend.signals.signal import Material, Signal
 from newcomer.models.blend.signals.taste import Taste
 from newcomer.models.blend.signals.trails import Trails
 from newcomer.models.blend.signals.twins import Twins
-from newcomer.models.ginrec.model import GInRec
+from newcomer.models.graph.ginrec.model import GInRec
 
 
 class Slow(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from newcomer.core.arrays import Floats, Ints
 from newcomer.models.blend.evidence import Evidence
 from newcomer.models.blend.signals.signal import Material, Signal
-from newcomer.models.closed import Placed
+from newcomer.models.collaborative import TrainedItems
 
 # Each period holds as many likes. The spans are in periods.
 _PERIODS = 64
@@ -35,7 +35,7 @@ class Season(Signal):
         if material.small or len(np.unique(likes.times)) < 2:
             return None
         edges = np.quantile(likes.times, np.linspace(0, 1, _PERIODS + 1)[1:-1])
-        placed = Placed.of(likes, _MOST_ITEMS)
+        placed = TrainedItems.of(likes, _MOST_ITEMS)
         likes, width = placed.renumbered(likes), len(placed) + 1
         cells = np.searchsorted(edges, likes.times) * width + likes.items
         counts = np.bincount(cells, minlength=_PERIODS * width).reshape(_PERIODS, -1).astype("f4")

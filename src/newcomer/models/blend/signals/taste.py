@@ -12,14 +12,12 @@ import numpy as np
 from newcomer.core.arrays import Flags, Floats, Ints
 from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
-from newcomer.models.als.model import Als
-from newcomer.models.als.ranking import AlsScorer, usual_factors
+from newcomer.models.als import Als, AlsScorer, usual_factors
 from newcomer.models.blend.columns import Vectors
 from newcomer.models.blend.evidence import Evidence, named
 from newcomer.models.blend.signals.signal import Call, Material, Signal, affordable, with_rows
-from newcomer.models.content import TfIdf, unit
-from newcomer.models.content_ridge import MOST_OLD_ITEMS, ContentRidge
-from newcomer.numeric.ridge_each import ridge_each
+from newcomer.models.content import MOST_OLD_ITEMS, ContentRidge, TfIdf, unit
+from newcomer.numeric.ridge import ridge_each
 from newcomer.numeric.vector_index import VectorIndex
 
 _PENALTY, _FOLD_IN_PENALTY = 0.3, 0.05

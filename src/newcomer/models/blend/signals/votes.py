@@ -16,9 +16,8 @@ from newcomer.models.blend.signals.signal import (
     compact,
     strongest,
 )
-from newcomer.models.closed import Placed
+from newcomer.models.collaborative import ItemWeightsScorer, TrainedItems
 from newcomer.models.ease import DENSE_ITEMS, ease_weights, largest
-from newcomer.models.item_weights import ItemWeightsScorer
 from newcomer.models.knn import Knn
 
 _EASE_ITEMS, _NEIGHBOURS = 15_000, 300
@@ -49,7 +48,7 @@ def ease(material: Material) -> Signal | None:
     likes, count = material.dataset.profiles.likes, len(material.dataset.catalog)
     if not len(likes.items):
         return None
-    placed = Placed.of(likes, _EASE_ITEMS)
+    placed = TrainedItems.of(likes, _EASE_ITEMS)
     weights = ease_weights(placed.matrix(likes), penalty=1.0)
     if count > DENSE_ITEMS or material.large:
         return Votes("ease", _by_item(largest(weights, _NEIGHBOURS), placed, count), 2)
@@ -62,7 +61,7 @@ def knn(material: Material) -> Signal | None:
     scorer = Knn(neighbours=_neighbours(material)).fit(material.dataset)
     if not isinstance(scorer, ItemWeightsScorer):
         return None
-    return Votes("knn", _by_item(scorer.weights, scorer.placed, len(material.dataset.catalog)), 1)
+    return Votes("knn", _by_item(scorer.weights, scorer.trained, len(material.dataset.catalog)), 1)
 
 
 def order(material: Material) -> Signal | None:
@@ -95,7 +94,7 @@ def _neighbours(material: Material) -> int:
     return affordable(_NEIGHBOURS, _FEWEST_NEIGHBOURS, len(material.dataset.catalog), _CELLS)
 
 
-def _by_item(weights: sparse.csr_array, placed: Placed, count: int) -> sparse.csr_array:
+def _by_item(weights: sparse.csr_array, placed: TrainedItems, count: int) -> sparse.csr_array:
     """From the placed items' numbers to the catalog's, and with no vote for oneself."""
     items, cells = np.flatnonzero(placed.columns >= 0), weights.tocoo()
     votes = cells.data * (cells.row != cells.col)

@@ -1,1 +1,0 @@
-"""The collaborative graph, and gated propagation over it."""

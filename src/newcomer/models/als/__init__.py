@@ -1,1 +1,0 @@
-"""Alternating least squares, for likes and for ratings."""

@@ -1,0 +1,1 @@
+"""The graph neural networks GInRec, GraphSAGE and PinSAGE, and what they share."""

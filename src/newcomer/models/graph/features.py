@@ -1,0 +1,142 @@
+"""What a node starts from, X: its degrees, and its text's vector or a ComplEx vector."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.catalog import Catalog
+from newcomer.core.ids import MISSING
+from newcomer.core.stored import Stored
+from newcomer.models.graph.schema import GraphSchema, Links
+
+_COMPLEX_WIDTH, _COMPLEX_RATE, _BATCH, _NEGATIVES = 32, 0.3, 2048, 128
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 5, 30, 2000
+# Without a floor, the degree of a rare relation would dwarf every other feature.
+_LEAST_DEGREE_SPREAD = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class NodeFeatures(Stored):
+    """Standardised columns: the log degree for each relation, then text, then ComplEx.
+
+    A node that lacks text or a ComplEx vector has zeros there, which is the mean.
+    """
+
+    degree_mean: Floats
+    degree_spread: Floats
+    text_mean: Floats
+    text_axes: Floats
+    complex_width: int
+
+    @classmethod
+    def learn(
+        cls,
+        schema: GraphSchema,
+        catalog: Catalog,
+        links: Links,
+        rng: np.random.Generator,
+        text_width: int | None,
+    ) -> tuple["NodeFeatures", Floats]:
+        """The features, and each node's ComplEx vector. Text shrinks to `text_width` by PCA."""
+        nodes = np.arange(schema.size)
+        degrees = links.take(links.heads < schema.size).degrees(nodes, schema.relation_count)
+        logs = np.log1p(degrees, dtype=np.float32)
+        text = text_of(schema, catalog, nodes)
+        textless = np.count_nonzero(text, axis=1) == 0
+        textless[schema.items] = False  # A new item could not be given a ComplEx vector.
+        embedded = _complex(links, textless, rng)
+        spread = np.maximum(logs.std(axis=0), _LEAST_DEGREE_SPREAD)
+        axes = _standardising(text[text.any(axis=1)], text_width)
+        return cls(logs.mean(axis=0), spread, *axes, embedded.shape[1]), embedded
+
+    @property
+    def width(self) -> int:
+        return len(self.degree_mean) + len(self.text_axes.T) + self.complex_width
+
+    def of(
+        self, degrees: Ints, text: Floats | None = None, embedded: Floats | None = None
+    ) -> Floats:
+        """Nodes × columns. People have degrees alone."""
+        x = np.zeros((len(degrees), self.width), np.float32)
+        first_text, first_complex = len(self.degree_mean), self.width - self.complex_width
+        x[:, :first_text] = self.of_degrees(degrees)
+        if text is not None and self.text_axes.size:
+            rows = np.flatnonzero(text.any(axis=1))
+            x[rows, first_text:first_complex] = (text[rows] - self.text_mean) @ self.text_axes
+        if embedded is not None:
+            x[:, first_complex:] = embedded
+        return x
+
+    def of_degrees(self, degrees: Ints) -> Floats:
+        logs = np.log1p(degrees, dtype=np.float32)
+        columns: Floats = (logs - self.degree_mean) / self.degree_spread
+        return columns
+
+
+def text_of(schema: GraphSchema, catalog: Catalog, nodes: Ints) -> Floats:
+    """The sentence vector of each node, or zeros."""
+    if catalog.text is None:
+        return np.zeros((len(nodes), 0), np.float32)
+    text = np.zeros((len(nodes), catalog.text.items.shape[1]), catalog.text.items.dtype)
+    of_items, of_entities = catalog.text.items, catalog.text.entities
+    for owners, vectors in (schema.items, of_items), (schema.entities, of_entities):
+        owned = np.isin(nodes, owners)
+        text[owned] = vectors[np.searchsorted(owners, nodes[owned])]
+    return text
+
+
+def _standardising(vectors: Floats, width: int | None) -> tuple[Floats, Floats]:
+    """The mean, and the matrix that gives each column or leading principal axis variance one."""
+    if len(vectors) < 2:
+        return np.zeros(vectors.shape[1], np.float32), np.zeros((vectors.shape[1], 0), np.float32)
+    mean = vectors.mean(axis=0, dtype=np.float32)
+    centred = vectors - mean
+    covariance = (centred.T @ centred).astype(np.float64) / len(vectors)
+    if width is None:
+        variances, axes = covariance.diagonal(), np.eye(len(mean))
+    else:
+        variances, axes = (each[..., ::-1][..., :width] for each in np.linalg.eigh(covariance))
+    # A few texts span few directions. The others are rounding noise, and must not be blown up.
+    varied = variances > 1e-3 * variances.max(initial=0) + 1e-9
+    return mean, (axes[:, varied] / np.sqrt(variances[varied])).astype(np.float32)
+
+
+def _complex(links: Links, wanted: Flags, rng: np.random.Generator) -> Floats:
+    """Standardised ComplEx vectors of the `wanted` nodes, from the links that involve no person."""
+    size = len(wanted)
+    facts = links.take((links.heads < size) & (links.tails < size) & (links.tails != MISSING))
+    rows = np.flatnonzero(wanted & (np.bincount(facts.heads, minlength=size) > 0))
+    if len(rows) < 2:
+        return np.zeros((size, 0), np.float32)
+    vectors = complex_vectors(facts, size, _COMPLEX_WIDTH, rng)[rows]
+    embedded = np.zeros((size, _COMPLEX_WIDTH), np.float32)
+    embedded[rows] = (vectors - vectors.mean(axis=0)) / vectors.std(axis=0).clip(1e-6)
+    return embedded
+
+
+def complex_vectors(links: Links, size: int, width: int, rng: np.random.Generator) -> Floats:
+    """ComplEx (Trouillon et al. 2016): real parts, then imaginary, with Re⟨h, r, t̄⟩ high."""
+    import torch
+
+    from newcomer.training.loop import minimise
+    from newcomer.training.tensors import gather, parameter
+
+    nodes, count = parameter(rng, size, width, spread=0.1), len(links.heads)
+    relations = parameter(rng, links.relations.max() + 1, width, spread=1)
+
+    def loss(_: int) -> torch.Tensor:
+        heads, kinds, tails = links.take(rng.integers(count, size=min(_BATCH, count)))
+        chosen = np.concatenate([heads, tails, links.tails[rng.integers(count, size=_NEGATIVES)]])
+        rows = torch.embedding(nodes, torch.from_numpy(chosen), sparse=True)
+        h, t, negatives = rows.split([len(heads), len(tails), _NEGATIVES])
+        (h_re, h_im), (r_re, r_im) = h.chunk(2, 1), gather(relations, kinds).chunk(2, 1)
+        query = torch.cat([h_re * r_re - h_im * r_im, h_re * r_im + h_im * r_re], 1)
+        logits = torch.cat([(query * t).sum(1, keepdim=True), query @ negatives.T], 1)
+        return -logits.log_softmax(1)[:, 0].sum()
+
+    optimiser = torch.optim.Adagrad([nodes, relations], _COMPLEX_RATE)
+    steps = int(np.clip(_EPOCHS * count // _BATCH, _FEWEST_STEPS, _MOST_STEPS))
+    with torch.sparse.check_sparse_tensor_invariants(False):
+        minimise(optimiser, loss, range(steps), "Embedding the graph")
+    return nodes.detach().numpy()

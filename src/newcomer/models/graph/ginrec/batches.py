@@ -1,0 +1,149 @@
+"""What a training step asks of the network, and what it masks in the graph meanwhile."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from newcomer.core.arrays import Flags, Floats, Ints, among
+from newcomer.core.profiles import Profiles
+from newcomer.models.graph.ginrec.nodes import TrainingGraph
+from newcomer.models.graph.ginrec.settings import GInRecSettings
+from newcomer.models.graph.schema import LIKED_BY, Links
+from newcomer.training import losses
+from newcomer.training.metrics import ideal_dcg
+from newcomer.training.splits import sample_episodes
+from newcomer.training.tensors import gather
+
+# The edges to predict, and the people and items taken as new, leave the graph. Most must stay.
+_MASKED_SHARE = 0.25
+_REDRAWS, _FEWEST_EPISODES, _MOST_EPISODES = 8, 2, 8
+# Most cold items have no likes yet. The others have a share of theirs, drawn log-uniformly.
+_UNLIKED, _LEAST_SEEN, _MOST_SEEN = 0.6, 0.003, 0.3
+_CANDIDATES, _K, _RULED_OUT = 4096, 20, -1e4
+# Without it, those with most left to find, who are shown least, would have nearly all the weight.
+_EVENING = 0.25
+
+
+class GraphBatch(NamedTuple):
+    cold_users: Profiles  # People who are not in the graph.
+    users: Ints  # People who are, as nodes.
+    items: Ints
+    loss: Callable[
+        [Tensor, Tensor], Tensor
+    ]  # Of e* of the cold then other users, and of the items.
+    keep: Callable[[Links], Flags]  # Which links the graph has in this step.
+    cold_items: Ints  # As nodes. They have no id embedding and are in no degree.
+    like_counts: Ints  # Each item's number of likes in this step.
+
+
+def bpr_batches(
+    settings: GInRecSettings, graph: TrainingGraph, rng: np.random.Generator
+) -> Callable[[], GraphBatch]:
+    """The paper's: triples of a user, an item that they like and one that they do not."""
+    schema, likes = graph.nodes.schema, graph.likes
+    people, item_count = likes.people, len(schema.items)
+    counts = np.bincount(likes.items, minlength=item_count)
+    liked_pairs = np.sort(people << 32 | likes.items)
+    size = min(settings.batch, int(_MASKED_SHARE * len(people)) + 1)
+
+    def batch() -> GraphBatch:
+        events = rng.choice(len(people), size, replace=False)
+        u, i, j = people[events], likes.items[events], rng.integers(item_count, size=size)
+        for _ in range(_REDRAWS):
+            liked = among(u << 32 | j, liked_pairs)
+            j[liked] = rng.integers(item_count, size=liked.sum())
+        users, rows = np.unique(schema.size + u, return_inverse=True)
+        items, columns = np.unique([i, j], return_inverse=True)
+        predicted = np.sort((schema.size + u) << 32 | schema.items[i])
+
+        def loss(of_people: Tensor, of_items: Tensor) -> Tensor:
+            e_u = gather(of_people, rows)
+            return losses.bpr(*((e_u * gather(of_items, each)).sum(dim=1) for each in columns))
+
+        def keep(links: Links) -> Flags:
+            """In either direction, the person is the end with the higher number."""
+            higher = np.maximum(links.heads, links.tails).astype(np.int64)
+            return ~among(higher << 32 | np.minimum(links.heads, links.tails), predicted)
+
+        return GraphBatch(Profiles.liking([]), users, items, loss, keep, users[:0], counts)
+
+    return batch
+
+
+def episode_batches(
+    settings: GInRecSettings, graph: TrainingGraph, rng: np.random.Generator
+) -> Callable[[], GraphBatch]:
+    """Some people leave the graph and come back as cold users, and some items as cold items."""
+    schema, likes = graph.nodes.schema, graph.likes
+    counts = np.bincount(likes.items, minlength=len(schema.items))
+    able = np.flatnonzero(likes.lengths)
+    size = max(min(int(_MASKED_SHARE * len(able)), settings.batch // _FEWEST_EPISODES), 1)
+    episodes = min(settings.batch // size, _MOST_EPISODES)
+
+    def batch() -> GraphBatch:
+        absent = rng.choice(able, size, replace=False)
+        shown, wanted = sample_episodes(likes.take(np.tile(absent, episodes)), rng)
+        like_counts = counts - np.bincount(likes.take(absent).items, minlength=len(counts))
+        cold = np.flatnonzero(rng.random(len(counts)) < _MASKED_SHARE)
+        seen = _LEAST_SEEN * (_MOST_SEEN / _LEAST_SEEN) ** rng.random(len(cold))
+        seen[rng.random(len(cold)) < _UNLIKED] = 0
+        like_counts[cold] = rng.binomial(like_counts[cold], seen)
+
+        # A cold node gets messages from the graph, but sends none.
+        masked, cold_nodes = np.zeros(len(graph), bool), schema.items[cold]
+        masked[schema.size + absent] = masked[cold_nodes] = True
+        # The chance to keep a sampled user, so that a cold item has about as many as its count.
+        chances = np.ones(len(graph), np.float32)
+        chances[cold_nodes] = like_counts[cold] / counts[cold].clip(1, settings.neighbours)
+
+        def keep(links: Links) -> Flags:
+            drawn = rng.random(len(links.heads), np.float32) < chances[links.heads]
+            kept: Flags = ~masked[links.tails] & ((links.relations != LIKED_BY) | drawn)
+            return kept
+
+        items, loss = _softmax(counts, shown, wanted, rng)
+        return GraphBatch(shown, absent[:0], items, loss, keep, cold_nodes, like_counts)
+
+    return batch
+
+
+def _softmax(
+    counts: Ints, shown: Profiles, wanted: Profiles, rng: np.random.Generator
+) -> tuple[Ints, Callable[[Tensor, Tensor], Tensor]]:
+    """The items on offer, and the loss, in which a wanted like counts about as it does in NDCG."""
+    worth = 1 / (ideal_dcg(wanted.lengths, _K) * wanted.lengths**_EVENING)
+    items, chances, wanted = _candidates(counts, wanted, rng)
+    weights = torch.as_tensor(worth[wanted.people]).float()
+
+    def cells(events: Profiles) -> tuple[Tensor, Tensor]:
+        columns = np.searchsorted(items, events.items)
+        return torch.as_tensor(events.people), torch.as_tensor(columns)
+
+    def loss(of_people: Tensor, of_items: Tensor) -> Tensor:
+        logits = torch.addmm(-torch.as_tensor(chances).log(), of_people, of_items.T)
+        with torch.no_grad():
+            logits[cells(shown.where(among(shown.items, items)))] = _RULED_OUT
+        return losses.softmax(logits, *cells(wanted), weights)
+
+    return items, loss
+
+
+def _candidates(
+    counts: Ints, wanted: Profiles, rng: np.random.Generator
+) -> tuple[Ints, Floats, Profiles]:
+    """The items in the softmax, each one's chance to be there, and the wanted likes among them.
+
+    An item that nobody likes may just be new, so it is never held up as a bad choice. Of a large
+    catalog, a sample of the wanted items and of the others stands for all.
+    """
+    liked = np.flatnonzero(counts)
+    if len(liked) <= _CANDIDATES:
+        return liked, np.ones(len(liked), np.float32), wanted
+    wanted = wanted.where(rng.random(len(wanted.items)) < _CANDIDATES / len(wanted.items))
+    at_random = _CANDIDATES / 4 / len(liked)
+    items = np.union1d(wanted.items, liked[rng.random(len(liked)) < at_random])
+    unwanted = np.exp(-len(wanted.items) * counts[items] / counts.sum())
+    return items, (1 - unwanted * (1 - at_random)).astype(np.float32), wanted

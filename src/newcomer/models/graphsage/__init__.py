@@ -1,1 +1,0 @@
-"""Unsupervised GraphSAGE on the knowledge graph."""

@@ -1,1 +1,0 @@
-"""Inductive collaborative filtering: a newcomer is a mixture of well-known users."""

@@ -1,1 +1,0 @@
-"""PinSAGE: graph convolutions over the items that are liked together."""

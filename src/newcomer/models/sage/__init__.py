@@ -1,1 +1,0 @@
-"""The network that GraphSAGE and PinSAGE share. They differ in graph, features and loss."""
