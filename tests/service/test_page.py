@@ -183,6 +183,7 @@ def test_a_product_lands_where_the_service_ranks_it(shop, visit):
     page = visit(shop)
     page.get_by_label("team").select_option("A")
     add_product(page, "Space story 7", "scifi")
+    expect(page.locator("#no-content")).to_be_hidden()
     ranked = [each["title"] for each in shop.post("recommend", attributes={"team": "A"})["items"]]
     place = ranked.index("Space story 7")
     expect(page.locator("#place")).to_contain_text(f"number {place + 1} of 13")
@@ -593,3 +594,5 @@ def test_the_demo_serves_the_simulated_shop(launch, visit):
     page.get_by_role("searchbox").fill("grinder")
     button(page, "Like Burr coffee grinder", "#found").click()
     assert all(item.startswith("coffee") for item in listed(page)[:3])
+    unfold(page, "Add a product")
+    expect(page.get_by_text("cannot tell who would like a new one")).to_be_visible()

@@ -104,6 +104,7 @@ def _about(recommender: Recommender) -> dict[str, object]:
     shown = ~dataset.catalog.hidden
     return {
         "model": model.name,
+        "places_new_items": model.places_new_items,
         "items": int(np.count_nonzero(shown)),
         "columns": _columns(recommender.cache.facets, shown),
         "attributes": _columns(Facets(attributes), np.ones(attributes.size, bool)),
