@@ -36,11 +36,9 @@ def simulated(edges):
     return links, e, [(torch.randn(RELATIONS, WIDTH, WIDTH) / 8).requires_grad_() for _ in "ht"]
 
 
-def fused(links, e, weights):
+def fused(links, e, weights, ops=TorchOps):
     block = Block.of(np.arange(NODES), links, by_relation=False)
-    return partial(
-        layers.message, TorchOps(np.random.default_rng()), "concatenation", weights, block, e
-    )
+    return partial(layers.message, ops(np.random.default_rng()), "concatenation", weights, block, e)
 
 
 class GatedMean(MessagePassing):

@@ -13,7 +13,7 @@ from newcomer.models.graph.ginrec.model import GInRec
 from newcomer.models.graph.sampling import Block
 from newcomer.models.graph.schema import Links
 from newcomer.models.graph.torch_ops import GpuOps, TorchOps
-from newcomer.training.run import Run
+from newcomer.training.run import Checkpointer, Run
 from planted import planted
 
 pytestmark = [
@@ -75,3 +75,24 @@ def test_a_fit_ends_where_the_processor_s_does(recipe, monkeypatch):
         monkeypatch.setattr(fitting, "tensors_on", gpu_rules)
     scores = model.fit(data, Run("cuda:0")).score(data.profiles, np.arange(20))
     np.testing.assert_allclose(scores, expected, rtol=1e-2, atol=1e-3)
+
+
+@pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
+def test_a_fit_that_began_on_the_processor_goes_on_on_the_gpu():
+    class InMemory(Checkpointer):
+        state = None
+
+        def is_due(self):
+            return self.state is None or self.state.step < 3
+
+        def keep(self, state):
+            self.state = state
+
+        def last(self):
+            return self.state
+
+    data, kept = planted(), InMemory()
+    model = GInRec(steps=6, width=8, dropout=0)
+    whole, resumed = (model.fit(data, Run(on, checkpointer=kept)) for on in ("cpu", DEVICE))
+    assert kept.state.step == 3
+    np.testing.assert_allclose(resumed.items.base, whole.items.base, rtol=1e-2, atol=1e-3)
