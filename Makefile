@@ -9,7 +9,7 @@ DATA :=
 ARGS :=
 export DATA
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-all test-lowest lint
 
 demo: .venv/.installed
 	@$(BIN)/newcomer demo $${DATA:+"$$DATA"}
@@ -19,6 +19,11 @@ test: .venv/.installed-dev
 
 test-all: .venv/.installed-gpu
 	$(BIN)/python -m pytest $(ARGS)
+
+# Each dependency is at the lowest version that pyproject.toml allows, but for two: PyTorch stays at
+# the version in constraints.txt, and Triton is left out.
+test-lowest: .venv/lowest/.installed
+	.venv/lowest/bin/python -m pytest tests/test_dependencies.py $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
@@ -41,4 +46,13 @@ $(BIN)/pip:
 # Triton is large, and only the slow tests need it. Without a GPU, they use its interpreter.
 .venv/.installed-gpu: .venv/.installed-dev
 	$(PIP) --editable '.[gpu]'
+	@touch $@
+
+# Only wheels, as a user should need no compiler. The last names are what the tests import.
+.venv/lowest/.installed: pyproject.toml constraints.txt .ci/lowest.py | $(BIN)/pip
+	$(BIN)/python -m venv --clear $(@D)
+	$(BIN)/python .ci/lowest.py > $(@D)/constraints.txt
+	$(@D)/bin/python -m pip install --disable-pip-version-check --no-compile --only-binary :all: \
+		--constraint constraints.txt --constraint $(@D)/constraints.txt \
+		--editable '.[federated]' hypothesis openpyxl pytest
 	@touch $@
