@@ -2,7 +2,7 @@
 
     python benchmarks/deployment_costs.py SOURCE [--users 100000] [THE DEMO'S FLAGS]
 
-Every fifth user is kept out of training, to mark both models. With `--users`, the others are
+Every fifth user is kept out of training, to validate both models. With `--users`, the others are
 copied until there are that many, which measures the cost alone.
 """
 
@@ -21,12 +21,12 @@ import numpy as np
 import psutil
 
 import newcomer
-from newcomer.core.ids import Ids
+from newcomer.core.catalog import Ids
 from newcomer.core.profiles import Profiles
 from newcomer.data.reading import read
 from newcomer.data.writing import write_folder
-from newcomer.deployment.node.marking import marked
-from newcomer.models.federated.anonymity import by_item_id
+from newcomer.federated.deployment.clients import validate
+from newcomer.federated.privacy.datasets import by_item_id
 
 NEWCOMER = Path(sys.executable).with_name("newcomer")
 VALIDATION = re.compile(r"Round (\d+) of .* ([\d,.]+) MB sent, ([\d,.]+) MB received, .*validation")
@@ -69,7 +69,7 @@ def compare(folder: Path, real: newcomer.Recommender, newcomers: Profiles) -> No
     simulated = newcomer.fit(folder, model=real.model, text_model=text_model)
     events = real.scorer.feedback.events(newcomers)
     for name, recommender in {"federate demo": real, "fit": simulated}.items():
-        total, count = marked(recommender.scorer, events, task, len(catalog))
+        total, count = validate(recommender.scorer, events, task, len(catalog))
         mean = total / count
         print(f"{name}: " + (f"RMSE {mean**0.5:.5f}" if task == "rating" else f"NDCG {mean:.5f}"))
 

@@ -64,14 +64,14 @@ def figures(scorer: Scorer, split: Split, plan: Plan) -> dict:
 
 def traced(model: Model, split: Split, plan: Plan) -> tuple[Scorer, dict[int, dict]]:
     """What `fit` does, with a look at the cold users between rounds."""
-    from newcomer.federated.server import Server
+    from newcomer.federated.engine.server import Server
 
     public, curve = model.public(split.train), {}
     server = Server(model.simulator(public, split.train))
-    for done, standing in enumerate(model.train(public, server), 1):
+    for done, snapshot in enumerate(model.train(public, server), 1):
         if done in TRACED_ROUNDS:
-            curve[done] = figures(standing(), split, plan)[plan.headline].value
-    return standing(), curve
+            curve[done] = figures(snapshot(), split, plan)[plan.headline].value
+    return snapshot(), curve
 
 
 def perform(run: Run, folder: Path) -> str:

@@ -1,31 +1,22 @@
 """A round of the default `fr-csu` as one would first write it: a PyTorch loop over the clients.
 
-It is the simulator's rival in `federated.py`, and its oracle in the tests.
+It is the simulator's rival in `federated_speed.py`, and its oracle in the tests.
 """
-
-from types import SimpleNamespace
 
 import numpy as np
 import torch
 
-from newcomer.federated.messages import TRAIN
-from newcomer.federated.server import Server
-from newcomer.models.federated.fr_csu import clicks
-from newcomer.models.federated.fr_csu.local import memories
-from newcomer.models.federated.fr_csu.rehearsal import Rehearsals
+from newcomer.federated.engine.server import Server
+from newcomer.federated.models.fr_csu.clicks import BIAS, DROPOUT, ClientEpisodes
+from newcomer.federated.models.fr_csu.cold import recency_weights
 
 
 def last_request(model, dataset):
     """What the server asks in the last round of training."""
-    public, requests = model.public(dataset), []
+    public = model.public(dataset)
     simulator = model.simulator(public, dataset)
-
-    def ask(request):
-        requests[:] = [request] if request.task == TRAIN else requests
-        return simulator.ask(request)
-
-    list(model.train(public, Server(SimpleNamespace(population=simulator.population, ask=ask))))
-    return requests[0]
+    list(model.train(public, Server(simulator)))
+    return simulator.latest_round
 
 
 def summed_gradients(task, request, clients):
@@ -34,12 +25,12 @@ def summed_gradients(task, request, clients):
     gram = (shared["factors"].T @ shared["factors"]).detach() if is_ranking else None
     for number in range(len(clients)):
         client = clients.take(np.array([number]))
-        events, dice = client.profiles, client.dice.to(request.round)
+        events, rng = client.profiles, client.rng.child(request.round)
         rows, inputs = task.public.hashing.inputs(events.attributes)
-        described = float(dice.to("anonymous").uniform(1).item() >= task.anonymous)
+        described = float(rng.child("anonymous").uniform(1).item() >= task.anonymous)
         prototype = described * torch.from_numpy(inputs[0]) @ shared["prototype.0"][rows[0]]
         if is_ranking:
-            loss = softmax_loss(task, shared, events, dice, prototype)
+            loss = softmax_loss(task, shared, events, rng, prototype)
             loss = loss + squared_loss(shared, events, gram)
         else:
             loss = rating_loss(task, shared, events, prototype)
@@ -60,16 +51,16 @@ def rating_loss(task, shared, events, prototype):
     return (own + task.alpha * transferred + task.beta * (user - prior).square().sum()) / 2
 
 
-def softmax_loss(task, shared, events, dice, prototype):
-    shown, wanted = (part[0] for part in Rehearsals.of(events.lengths, dice))
+def softmax_loss(task, shared, events, rng, prototype):
+    shown, wanted = (part[0] for part in ClientEpisodes.of(events.lengths, rng))
     history = shared["history"][events.items].unflatten(1, (-1, task.width))
-    offsets = torch.einsum("mkl,lmd->kd", torch.from_numpy(memories(shown)), history)
-    kept = torch.from_numpy(dice.to("dropout").uniform(len(shown), task.width)[0] >= clicks.DROPOUT)
-    usual = clicks.BIAS * torch.eye(task.width)[0] + shared["usual"]
-    logits = (usual + (prototype + offsets) * kept / (1 - clicks.DROPOUT)) @ shared["items"].T
-    met = torch.zeros(logits.shape, dtype=torch.bool)
-    met[:, events.items] = torch.from_numpy(shown > 0)
-    chances = logits.masked_fill(met, -1e4).log_softmax(1)[:, events.items]
+    offsets = torch.einsum("mkl,lmd->kd", torch.from_numpy(recency_weights(shown)), history)
+    kept = torch.from_numpy(rng.child("dropout").uniform(len(shown), task.width)[0] >= DROPOUT)
+    usual = BIAS * torch.eye(task.width)[0] + shared["usual"]
+    logits = (usual + (prototype + offsets) * kept / (1 - DROPOUT)) @ shared["items"].T
+    seen = torch.zeros(logits.shape, dtype=torch.bool)
+    seen[:, events.items] = torch.from_numpy(shown > 0)
+    chances = logits.masked_fill(seen, -1e4).log_softmax(1)[:, events.items]
     losses = -(torch.from_numpy(wanted) * chances).sum(1)
     return task.alpha * losses[0] + losses[1:].sum() + task.beta * offsets.square().sum() / 2
 

@@ -12,7 +12,7 @@ from newcomer.core.fingerprint import fingerprint
 from newcomer.core.scale import Scale
 from newcomer.data.service_export import EVENT_COLUMNS, ServiceExport
 from newcomer.data.sheet import LINE
-from newcomer.evaluation.audit import variants
+from newcomer.federated.audit import variants
 from newcomer.models import registry
 from newcomer.models.spec import choose
 from newcomer.storage.tensor_file import read_arrays
@@ -37,7 +37,7 @@ def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("federated")
     said = fit(write_shop(folder / "shop"), folder / "model").out
     assert "holds no user" in said
-    assert "a server could tell which items each client met, and its attributes" in said
+    assert "a server could tell which items each client has seen, and its attributes" in said
     return folder / "model"
 
 
@@ -142,6 +142,15 @@ def test_a_service_s_forgettings_count_and_leave_no_trace(tmp_path, spec):
     assert (
         fingerprint(kept.receipts) == fingerprint(Dataset().receipts) != fingerprint(read.receipts)
     )
+
+
+@pytest.mark.parametrize("spec", ["fedmf:rounds=1", "fedmf:rounds=1,epsilon=2"])
+def test_the_file_keeps_the_reading_flags_that_name_nobody(tmp_path, spec):
+    users = [("user", "team", "email"), ("a1", "A", "a@example.org")]
+    shop, flags = write_shop(tmp_path / "shop", users=users), ("--drop-user=b1", "--decimal=point")
+    assert "personal details: 'email'" in fit(shop, tmp_path / "m", spec, *flags).err
+    kept = newcomer.load(tmp_path / "m").dataset
+    assert (kept.reading, [*kept.profiles.attributes.columns]) == ({"decimal": "point"}, ["team"])
 
 
 def test_with_a_budget_no_rating_decides_on_the_scale(tmp_path):

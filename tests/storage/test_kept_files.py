@@ -18,7 +18,6 @@ import pytest
 import newcomer
 from newcomer.core.catalog import TextVectors
 from newcomer.models import registry
-from newcomer.models.federated.anonymity import without_people
 from newcomer.recommender.recommender import Recommender
 from planted import planted
 
@@ -80,7 +79,7 @@ def keep(path):
     data = data_with_every_column()
     with ZipFile(path, "x", ZIP_LZMA) as archive, TemporaryDirectory() as scratch:
         for name, model in small_models():
-            held = without_people(data) if model.federated else data
+            held = model.published(data) if model.federated else data
             Recommender(model, held, model.fit(data)).save(file := Path(scratch, name))
             archive.write(file, name)
             archive.writestr(f"{name}.json", json.dumps(answers(newcomer.load(file))))

@@ -34,7 +34,7 @@ def audit(
     The model is fr-csu by default. It is audited as it is, and then with noise.
     """
     from newcomer.data.reading import read
-    from newcomer.evaluation import audit as auditing
+    from newcomer.federated import audit as auditing
     from newcomer.models.spec import choose, describe
 
     models = auditing.variants(choose(model or "fr-csu", task=task, seed=seed), epsilons or ())

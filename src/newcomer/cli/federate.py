@@ -18,7 +18,7 @@ from newcomer.core.errors import InputError
 from newcomer.data.options import Reading
 
 if TYPE_CHECKING:
-    from newcomer.deployment.server.order import Order
+    from newcomer.federated.deployment.server import RunOptions
     from newcomer.recommender.recommender import Recommender
 
 federate = typer.Typer(
@@ -27,7 +27,7 @@ federate = typer.Typer(
 
 _MOST_KEYS, _MOST_DEMO_NODES = 10_000, 32
 _DEMO_MEMBER = (
-    "from newcomer.deployment.processes import stop_with_parent; stop_with_parent();"
+    "from newcomer.federated.deployment.processes import stop_with_parent; stop_with_parent();"
     "from newcomer.cli.app import main; main()"
 )
 _PROGRAM = (sys.executable, "-P", "-c", _DEMO_MEMBER)
@@ -46,7 +46,7 @@ HoldOut = Annotated[
 
 @federate.callback()
 def _before(context: typer.Context) -> None:
-    from newcomer.deployment.processes import interruptible_once
+    from newcomer.federated.deployment.processes import interruptible_once
 
     context.with_resource(interruptible_once())
 
@@ -62,7 +62,7 @@ def keys(
 ) -> None:
     """Make the certificates, and a key for each node. Run it again to add nodes or addresses."""
     _need_flower()
-    from newcomer.deployment.keys import ServerKeys, make_keys
+    from newcomer.federated.deployment.keys import ServerKeys, make_keys
 
     _check_nodes(nodes, _MOST_KEYS)
     new = [path.name for path in make_keys(folder, nodes, addresses or ())]
@@ -102,12 +102,12 @@ def server(
     """Train a model from the public catalogue and the nodes' sums. Run it again to resume."""
     _need_flower()
     _check_out(out, catalogue, keys=keys)
-    order = _order(model, task, rounds, seed, text_model, hold_out, reading)
-    from newcomer.deployment.server.catalogue import read_catalogue
-    from newcomer.deployment.server.run import Hosting, run_server
+    run = _run_options(model, task, rounds, seed, text_model, hold_out, reading)
+    from newcomer.federated.deployment.server import NetworkOptions, run_server
+    from newcomer.federated.privacy.datasets import read_catalogue
 
-    start, hosting = time.monotonic(), Hosting(keys, host, port, quorum, deadline)
-    _conclude(run_server(read_catalogue(catalogue, **reading), order, hosting, out), start, out)
+    start, network = time.monotonic(), NetworkOptions(keys, host, port, quorum, deadline)
+    _conclude(run_server(read_catalogue(catalogue, **reading), run, network, out), start, out)
 
 
 @federate.command()
@@ -119,7 +119,7 @@ def node(
     out: options.ModelOut,
     epsilon: Epsilon = None,
     no_noise: Annotated[
-        bool, Option("--no-noise", help="Trust the server: it can tell what each user met.")
+        bool, Option("--no-noise", help="Trust the server: it can tell what each user has seen.")
     ] = False,
     state: Annotated[
         Path | None,
@@ -135,9 +135,9 @@ def node(
     """Take part with the histories on this machine, and get the shared model."""
     _need_flower()
     from newcomer.data.reading import read
-    from newcomer.deployment.flower.uplink import Uplink, address_in
-    from newcomer.deployment.keys import NodeKey
-    from newcomer.models.federated.anonymity import read_declared
+    from newcomer.federated.deployment.flower.connection import ServerConnection, address_in
+    from newcomer.federated.deployment.keys import NodeKey
+    from newcomer.federated.privacy.datasets import read_declared
 
     if no_noise == (epsilon is not None):
         cure = "Give --epsilon E to protect each user, or --no-noise if you trust the server."
@@ -145,15 +145,16 @@ def node(
     _check_epsilon(epsilon)
     NodeKey.read(key)
     check_output(out, *sources, key)
-    uplink = Uplink(address_in(server), key, state or Path(f"{key.resolve()}.state"), wait)
+    connection = ServerConnection(
+        address_in(server), key, state or Path(f"{key.resolve()}.state"), wait
+    )
     local = (read_declared if epsilon else read)(sources, **reading)
-    from newcomer.deployment.node.discretion import UNCOVERED
-    from newcomer.deployment.node.memory import NodeMemory
-    from newcomer.deployment.node.run import run_node
+    from newcomer.federated.deployment.clients import NodeState
+    from newcomer.federated.deployment.node import UNCOVERED, run_node
 
-    spent = run_node(local, uplink, epsilon, out)
+    spent = run_node(local, connection, epsilon, out)
     noise = "No noise was added." if spent is None else f"Epsilon spent so far: {spent:.2f}."
-    if epsilon and NodeMemory.load(uplink.folder).ledger.has_sent_bare:
+    if epsilon and NodeState.load(connection.folder).ledger.has_leaked:
         noise += f" {UNCOVERED}"
     advice = "It holds no user: `newcomer add` makes a private copy that knows yours."
     conclude(f"{noise}\nWrote {out}. {advice}", out)
@@ -180,21 +181,23 @@ def demo(
     _check_nodes(nodes, _MOST_DEMO_NODES)
     _check_epsilon(epsilon)
     _check_out(out, *sources)
-    order = _order(model, task, rounds, seed, text_model, hold_out, reading)
+    run = _run_options(model, task, rounds, seed, text_model, hold_out, reading)
     from newcomer.data.reading import read
-    from newcomer.deployment.demo import Demo, DemoFailedError
-    from newcomer.models.federated.anonymity import read_private
+    from newcomer.federated.deployment.demo import DemoFailedError, DemoFederation
+    from newcomer.federated.privacy.datasets import read_private
     from newcomer.recommender.fitting import check_enough
 
     start, dataset = time.monotonic(), (read_private if epsilon else read)(sources, **reading)
-    check_enough(dataset, order.model)
+    check_enough(dataset, run.model)
     ends = _flags(scale=dataset.scale and f"{dataset.scale.low}:{dataset.scale.high}")
     chosen = _flags(model=model, task=task, rounds=rounds, seed=seed, hold_out=hold_out)
-    chosen += _flags(text_model=text_model, liked_from=order.liked_from)
+    chosen += _flags(text_model=text_model, liked_from=run.liked_from)
     noise = _flags(epsilon=epsilon) or ["--no-noise"]
-    members = Demo(_PROGRAM, nodes, chosen + ends, noise + ends, noisy=epsilon is not None)
+    members = DemoFederation(
+        _PROGRAM, nodes, chosen + ends, noise + ends, noisy=epsilon is not None
+    )
     try:
-        recommender = members.run(dataset, order.model.task, out)
+        recommender = members.run(dataset, run.model, out)
     except DemoFailedError as failure:
         raise typer.Exit(max(failure.args[0], 1)) from None
     _conclude(recommender, start, out)
@@ -206,7 +209,7 @@ def _need_flower() -> None:
         raise InputError("`federate` needs Flower, which is not installed", cure)
 
 
-def _order(
+def _run_options(
     model: str | None,
     task: str | None,
     rounds: int | None,
@@ -214,16 +217,16 @@ def _order(
     text_model: str | None,
     hold_out: float,
     reading: Reading,
-) -> "Order":
+) -> "RunOptions":
     from newcomer.data.text import DEFAULT_TEXT_MODEL
-    from newcomer.deployment.letters import deployable
-    from newcomer.deployment.server.order import Order
+    from newcomer.federated.deployment.messages import deployable
+    from newcomer.federated.deployment.server import RunOptions
     from newcomer.models.spec import choose
 
     settings = {} if rounds is None else {"rounds": rounds}
     chosen = deployable(choose(model or "fr-csu", task=task, seed=seed, settings=settings))
     text_model = text_model or DEFAULT_TEXT_MODEL
-    return Order(chosen, text_model, reading.get("scale"), reading.get("liked_from"), hold_out)
+    return RunOptions(chosen, text_model, reading.get("scale"), reading.get("liked_from"), hold_out)
 
 
 def _flags(**values: object) -> list[str]:
@@ -248,7 +251,7 @@ def _check_out(out: Path, *sources: Path, keys: Path | None = None) -> None:
 
 def _conclude(recommender: "Recommender", start: float, out: Path) -> None:
     model, seconds = recommender.model, time.monotonic() - start
-    privacy = "No privacy budget holds: the server could tell what a node without one has met."
+    privacy = "No privacy budget holds: the server could tell the items of a node without one."
     if epsilon := model.model_dump()["epsilon"]:
         privacy = f"Every node added its own noise, within epsilon {epsilon:g} for each user."
     items = f"Items: {len(recommender.dataset.catalog):,}. The model holds no user."

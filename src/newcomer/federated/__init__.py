@@ -1,1 +1,1 @@
-"""Learning from clients that keep their data: rounds, aggregation, privacy, the simulator."""
+"""Learning from histories that stay with their owners."""

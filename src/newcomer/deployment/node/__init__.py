@@ -1,1 +1,0 @@
-"""The side that holds some users' histories."""

@@ -1,0 +1,197 @@
+"""Certificates and keys. A node's one file holds its own key, and the authority that it trusts."""
+
+import os
+import re
+import secrets
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from newcomer.core.atomic import replacing
+from newcomer.core.errors import InputError
+
+_LIFETIME, _CLOCK_SLACK = timedelta(days=3650), timedelta(days=1)
+_HOST_NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
+
+
+class KeyAndCertificate(NamedTuple):
+    key: ec.EllipticCurvePrivateKey
+    certificate: x509.Certificate
+
+    @classmethod
+    def parse(cls, text: bytes) -> "KeyAndCertificate":
+        key = serialization.load_pem_private_key(text, None)
+        if not isinstance(key, ec.EllipticCurvePrivateKey):
+            raise ValueError("The key is of another kind.")
+        return cls(key, x509.load_pem_x509_certificate(text))
+
+    def text(self) -> bytes:
+        form, plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        return self.key.private_bytes(_PEM, form, plain) + self.certificate.public_bytes(_PEM)
+
+    def addresses(self) -> list[str]:
+        names = self.certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName)
+        return [str(name.value) for name in names.value]
+
+
+def new_key() -> ec.EllipticCurvePrivateKey:
+    return ec.generate_private_key(ec.SECP256R1())
+
+
+def new_authority() -> KeyAndCertificate:
+    """A federation's own, which vouches for its server and for nothing else."""
+    key, name = new_key(), _name(f"newcomer federation {secrets.token_hex(8)}")
+    signs_certificates = x509.KeyUsage(False, False, False, False, False, True, False, False, False)
+    draft = (
+        _draft(key, name, name)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(signs_certificates, critical=True)
+    )
+    return KeyAndCertificate(key, draft.sign(key, hashes.SHA256()))
+
+
+def new_server(authority: KeyAndCertificate, addresses: Iterable[str]) -> KeyAndCertificate:
+    key, names = new_key(), dict.fromkeys(map(_address, addresses))
+    signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.key.public_key())
+    draft = (
+        _draft(key, _name("newcomer server"), authority.certificate.subject)
+        .add_extension(x509.SubjectAlternativeName(names), critical=False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
+        .add_extension(signer, critical=False)
+    )
+    return KeyAndCertificate(key, draft.sign(authority.key, hashes.SHA256()))
+
+
+def _draft(
+    key: ec.EllipticCurvePrivateKey, subject: x509.Name, issuer: x509.Name
+) -> x509.CertificateBuilder:
+    now, public = datetime.now(UTC), key.public_key()
+    serial = x509.random_serial_number()
+    draft = x509.CertificateBuilder(
+        issuer, subject, public, serial, now - _CLOCK_SLACK, now + _LIFETIME
+    )
+    return draft.add_extension(x509.SubjectKeyIdentifier.from_public_key(public), critical=False)
+
+
+def _name(text: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
+
+
+def _address(text: str) -> x509.GeneralName:
+    with suppress(ValueError):
+        return x509.IPAddress(ip_address(text))
+    with suppress(ValueError):
+        if _HOST_NAME.fullmatch(text):
+            return x509.DNSName(text.lower().encode("idna").decode())
+    cure = "Give the server's name or IP address alone, with no https:// and no port."
+    raise InputError(f"{text!r} is not the address of a machine", cure)
+
+
+Parsed = TypeVar("Parsed")
+
+FORMAT = 1
+_HEADING = re.compile(rb"newcomer (?P<kind>[a-z' ]+), format (?P<format>\d{1,9})")
+_AUTHORITY, _SERVER = "authority.pem", "server.pem"
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_PEM = serialization.Encoding.PEM
+_LARGEST_FILE = 1 << 20
+
+
+@dataclass(frozen=True)
+class NodeKey:
+    private: ec.EllipticCurvePrivateKey
+    authority: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> "NodeKey":
+        key, authority = _read(path, "node key", KeyAndCertificate.parse)
+        return cls(key, authority.public_bytes(_PEM))
+
+
+@dataclass(frozen=True)
+class ServerKeys:
+    """The file that TLS needs, the addresses that it is good for, and the nodes' public keys."""
+
+    certificate: Path
+    addresses: list[str]
+    nodes: dict[str, bytes]
+
+    @classmethod
+    def read(cls, folder: Path) -> "ServerKeys":
+        server = _read(folder / _SERVER, "server key", KeyAndCertificate.parse)
+        paths = sorted(folder.glob("*.pub"), key=lambda path: (len(path.name), path.name))
+        nodes = {path.stem: _read(path, "public key", _public_key_in) for path in paths}
+        if not nodes or len(set(nodes.values())) < len(nodes):
+            cause = "holds one node's .pub file twice" if nodes else "holds no node's .pub file"
+            raise InputError(cause, "Keep one for each node that may take part.", folder)
+        return cls(folder / _SERVER, server.addresses(), nodes)
+
+
+def make_keys(folder: Path, nodes: int, addresses: Sequence[str] = ()) -> list[Path]:
+    """Gives the new nodes' keys. A folder that has keys keeps them, and gains what it lacks."""
+    if (folder / _SERVER).exists():
+        authority = _read(folder / _AUTHORITY, "authority", KeyAndCertificate.parse)
+        known = _read(folder / _SERVER, "server key", KeyAndCertificate.parse).addresses()
+    else:
+        authority, known = new_authority(), list(_LOOPBACK)
+    server = new_server(authority, [*known, *addresses])
+    numbers = (path.stem.removeprefix("node-") for path in folder.glob("node-*"))
+    first = max(map(int, filter(str.isdecimal, numbers)), default=0) + 1
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot be made ({error.strerror})", "Choose another.", folder) from error
+    _write(folder / _AUTHORITY, "authority", authority.text())
+    _write(folder / _SERVER, "server key", server.text())
+    paths = [folder / f"node-{number}.key" for number in range(first, nodes + 1)]
+    for path in paths:
+        key = new_key()
+        _write(path, "node key", KeyAndCertificate(key, authority.certificate).text())
+        _write(path.with_suffix(".pub"), "public key", _public_text(key.public_key()))
+    return paths
+
+
+def _write(path: Path, kind: str, text: bytes) -> None:
+    with replacing(path) as file:
+        os.fchmod(file.fileno(), 0o600)
+        file.write(f"newcomer {kind}, format {FORMAT}\n".encode() + text)
+
+
+def _read(path: Path, kind: str, parse: Callable[[bytes], Parsed]) -> Parsed:
+    cure = "Use the files that `newcomer federate keys` made. A node's is named like node-1.key."
+    try:
+        with path.open("rb") as file:
+            text = file.read(_LARGEST_FILE)
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror})", cure, path) from error
+    heading = _HEADING.search(text)
+    if not heading or heading["kind"].decode() != kind:
+        raise InputError(f"holds no {kind}", cure, path)
+    if int(heading["format"]) > FORMAT:
+        raise InputError("was written by a newer release", "Upgrade newcomer.", path)
+    try:
+        return parse(text)
+    except (TypeError, ValueError, UnsupportedAlgorithm) as error:
+        raise InputError("is cut off or damaged", "Copy it again.", path) from error
+
+
+def _public_key_in(text: bytes) -> bytes:
+    key = serialization.load_pem_public_key(text)
+    if not isinstance(key, ec.EllipticCurvePublicKey):
+        raise ValueError("The key is of another kind.")
+    return _public_text(key)
+
+
+def _public_text(key: ec.EllipticCurvePublicKey) -> bytes:
+    """As a SuperNode presents it."""
+    return key.public_bytes(_PEM, serialization.PublicFormat.SubjectPublicKeyInfo)

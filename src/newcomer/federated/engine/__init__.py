@@ -1,0 +1,1 @@
+"""Rounds of federated training, for any model and wherever the clients are."""

@@ -1,0 +1,46 @@
+"""Every client in one process, behind the same messages that real machines exchange."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from newcomer.core.arrays import Ints
+from newcomer.federated.engine.client import Clients, LocalTask, Mechanism, answer
+from newcomer.federated.engine.messages import TRAIN, TaskRequest, TaskResult
+
+
+def sample_evenly(turns: Ints, share: float, rng: np.random.Generator) -> Ints:
+    """The clients of a round without a budget: at random, among those with the fewest `turns`."""
+    order = np.argsort(turns + rng.random(len(turns)))
+    return np.sort(order[: max(round(len(turns) * share), 1)])
+
+
+class Simulator:
+    """A `Federation` in which the server is told that there are `population` clients."""
+
+    def __init__(
+        self,
+        tasks: Mapping[str, LocalTask],
+        clients: Clients,
+        privacy: Mechanism,
+        seed: int,
+        population: int,
+    ) -> None:
+        self.population, self._tasks, self._privacy = population, tasks, privacy
+        self.clients = clients.prepared_for(tasks[TRAIN])
+        self.latest_round = TaskRequest(TRAIN, {})
+        self._turns = np.zeros(len(clients), np.int64)
+        self._rng = np.random.default_rng(seed)
+
+    def ask(self, request: TaskRequest) -> TaskResult:
+        if request.task == TRAIN:
+            self.latest_round = request
+        if (asked := self._privacy.sample(request, self.clients.rng)) is None:
+            asked = sample_evenly(self._turns, request.share, self._rng)
+            self._turns[asked] += 1
+        return answer(self._tasks[request.task], request, self.clients, asked, self._privacy)
+
+    def update_of(self, client: int) -> TaskResult:
+        """One client's answer to the latest round, as it reaches the server."""
+        task, privacy = self._tasks[TRAIN], self._privacy.on_client()
+        return answer(task, self.latest_round, self.clients, np.array([client]), privacy)

@@ -1,0 +1,1 @@
+"""Federated models. Only training imports PyTorch, so a client can score without it."""

@@ -1,1 +1,0 @@
-"""Models that learn from histories that stay with their owners."""

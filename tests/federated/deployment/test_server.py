@@ -1,0 +1,118 @@
+"""The server's checks and choices. No network is needed."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from federated.deployment.loopback import config_for
+from newcomer.core.errors import InputError, NewcomerWarning
+from newcomer.core.scale import Scale
+from newcomer.federated.deployment.federation import ClientSampler, check_update
+from newcomer.federated.deployment.messages import NodeFaultError, NodeInfo, TaskReply
+from newcomer.federated.deployment.server import RunOptions, ServerCheckpoint
+from newcomer.federated.engine.client import UpdateBounds
+from newcomer.federated.privacy.datasets import read_catalogue
+from newcomer.models.spec import choose
+from newcomer.storage import tensor_file
+from planted import planted
+from shop import SOUP, SPACE, write_shop
+
+SOUND = {"a": np.full((4, 4), 5, "f4")}
+CLAIMS = TaskReply(weight=2, clients=2)
+OPTIONS = RunOptions(choose("fr-csu"), "none")
+
+
+def checked(claims, sums, noisy=False):
+    check_update(*TaskReply.decode(claims.encode(sums)), SOUND, UpdateBounds(10, 1), 3, noisy=noisy)
+
+
+@pytest.mark.parametrize(
+    ("claims", "sums", "fault"),
+    [
+        ({}, {}, "keys"),
+        ({}, SOUND | {"b": SOUND["a"]}, "keys"),
+        ({}, {"a": SOUND["a"][:1]}, "shape"),
+        ({}, {"a": SOUND["a"].astype("f8")}, "type"),
+        ({}, {"a": SOUND["a"] * np.inf}, "not finite"),
+        ({"loss": np.nan}, SOUND, "not finite"),
+        ({}, {"a": SOUND["a"] * 1.01}, "longer"),
+        ({}, {"a": SOUND["a"] * 1e37}, "longer"),
+        ({"noise": 100}, {"a": SOUND["a"] * 2}, "longer"),
+        ({"weight": 3}, SOUND, "weight"),
+        ({"weight": 1}, SOUND, "weight"),
+        ({"weight": 4, "clients": 4}, SOUND, "weight"),
+        ({"weight": -2}, SOUND, "malformed"),
+    ],
+)
+def test_an_update_is_checked_before_it_counts(claims, sums, fault):
+    checked(CLAIMS, SOUND)
+    with pytest.raises(NodeFaultError, match=fault):
+        checked(CLAIMS.model_copy(update=claims), sums)
+
+
+def test_noise_may_lengthen_a_sum_by_no_more_than_it_would():
+    claims, noise = TaskReply(weight=0.3, noise=7), np.random.default_rng(0).normal(0, 70, (4, 4))
+    checked(claims, {"a": noise.astype("f4")}, noisy=True)
+    with pytest.raises(NodeFaultError, match="longer"):
+        checked(claims, {"a": 10 * noise.astype("f4")}, noisy=True)
+
+
+@given(st.data())
+def test_a_damaged_reply_is_the_node_s_fault_and_no_crash(data):
+    reply = bytearray(CLAIMS.encode(SOUND))
+    reply[data.draw(st.integers(0, len(reply) - 1))] = data.draw(st.integers(0, 255))
+    with pytest.raises(NodeFaultError):
+        TaskReply.decode(bytes(reply[: data.draw(st.integers(0, len(reply) - 1))]))
+
+
+def test_clients_take_turns_evenly_and_late_ones_do_not_jump_the_queue():
+    sampler = ClientSampler.empty(0)
+    sampler.register("a", 6, None)
+    for _ in range(10):
+        sampler.draw(["a"], 0.5)
+    sampler.register("b", 4, None)
+    for _ in range(2):
+        samples = sampler.draw(["a", "b"], 0.5)
+    assert [first for first, _ in samples.values()] == [0, 6]
+    assert [turns.tolist() for turns in sampler.turns.values()] == [[6] * 6, [6] * 4]
+
+
+def test_the_nodes_agree_on_columns_a_scale_and_a_recipe():
+    nodes = [
+        NodeInfo(users=1, columns={"age": "category"}, scale=(0, 1), epsilon=None),
+        NodeInfo(users=9, columns={"age": "number"}, scale=(1, 5), epsilon=3),
+        NodeInfo(users=2, columns={"job": "category"}, scale=(0.5, 5), epsilon=1),
+    ]
+    config = OPTIONS.configure(planted(), nodes)
+    assert config.public.hashing.columns == {"age": "mixed", "job": "mixed"}
+    bare = OPTIONS.configure(
+        planted(), [node.model_copy(update={"epsilon": None}) for node in nodes]
+    )
+    assert bare.public.hashing.columns == {"age": "number", "job": "category"}
+    assert (config.dataset.scale, config.model.epsilon) == (Scale(0.5, 5), 3)
+    told = replace(OPTIONS, scale=(0, 10), liked_from=8)
+    assert told.configure(planted(), nodes).dataset.scale == Scale(0, 10, 8)
+
+
+def test_the_server_does_not_open_histories_that_lie_beside_the_catalogue(tmp_path):
+    shop = write_shop(tmp_path)
+    (shop / "interactions.csv").write_bytes(b"\0 not even a table")
+    with pytest.warns(NewcomerWarning, match="and not .*'interactions.csv'"):
+        dataset = read_catalogue(shop)
+    assert (list(dataset.catalog.items), len(dataset.users)) == (SOUP + SPACE, 0)
+
+
+def test_a_checkpoint_resumes_only_its_own_run(tmp_path, monkeypatch):
+    out, data = tmp_path / "model", planted()
+    ServerCheckpoint(out, OPTIONS, data).begin(config_for(data))
+    assert ServerCheckpoint(out, OPTIONS, planted()).load()[0].run == "a run"
+    with pytest.raises(InputError, match=r"another catalogue.*remove .*model\.checkpoint"):
+        ServerCheckpoint(out, OPTIONS, planted(items=61)).load()
+    with pytest.raises(InputError, match="another task"):
+        ServerCheckpoint(out, RunOptions(choose("fr-csu", task="rating"), "none"), data).load()
+    monkeypatch.setattr(tensor_file, "FORMAT", 0)
+    with pytest.raises(InputError, match="another release"):
+        ServerCheckpoint(out, OPTIONS, data).load()
