@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import resource
 import secrets
 import shutil
 import subprocess
 import time
+from contextlib import contextmanager
 from dataclasses import replace
 
 import httpx
@@ -59,6 +61,20 @@ class Served:
     def met(self, user):
         """The items that the user's list leaves out."""
         return set(self.ids(k=1000)) - set(self.ids(user=user, k=1000))
+
+    def history(self, user):
+        answer = self.http.post("/v1/users/get", json={"user": user})
+        return [] if answer.status_code == 404 else [row["item"] for row in answer.json()["events"]]
+
+    @contextmanager
+    def files_limited_to(self, size):
+        """As on a full disk. Permissions would not stop root."""
+        usual = resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (size, usual[1]))
+        try:
+            yield
+        finally:
+            resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, usual)
 
     def health(self):
         return self.http.get("/health").json()
@@ -142,7 +158,9 @@ def name_text_model(model, shop_folder):
 @pytest.fixture(scope="module")
 def shop(launch_for_module, shop_model, tmp_path_factory):
     """One service for a module, whose tests keep to users of their own."""
-    return launch_for_module("serve", shop_model, "--state", tmp_path_factory.mktemp("s") / "state")
+    folder = tmp_path_factory.mktemp("served")
+    model = shutil.copy(shop_model, folder)
+    return launch_for_module("serve", model, "--state", folder / "state")
 
 
 @pytest.fixture

@@ -25,15 +25,16 @@ def test_a_state_of_the_first_format_is_served(first_state, model, name_text_mod
     monkeypatch.delattr(Encoder, "vectors")
     service = Service(model, first_state)
     with closing(service.store):
-        retried, new = Event("first", "s1", "zoë"), Event("second", "s2", "zoë")
-        assert writes.add_events(service, [retried, new]) == [new]
+        retries = [Event("first", "s1", "zoë"), Event("first", "s1", "anon")]
+        new = Event("first", "s2", "someone")
+        assert writes.add_events(service, [*retries, new]) == [new]
     people, recommender = service.edition.now()
     catalog = recommender.dataset.catalog
 
     def history(name):
-        return catalog.items.take(people.profile(people.called(name), recommender.dataset).items)
+        return [row["item"] for row in people.events(people.called(name))]
 
-    assert [*map(history, ("zoë", "visit", "anon", "a1"))] == [["s1", "s7", "s2"], ["c1"], [], []]
+    assert [*map(history, ("zoë", "visit", "anon", "a1"))] == [["s1", "s7"], ["c1"], [], []]
     assert people.cells("zoë") == {"team": "A"}
     assert catalog.items.take(np.flatnonzero(catalog.hidden)) == ["c6"]
     assert catalog.title(12) == "Space story 7"
@@ -51,6 +52,6 @@ def test_a_state_of_the_first_format_is_exported(first_state, tmp_path):
     assert rows_in(out / "items.csv") == [
         ["item", "title", "genre", "hidden"],
         ["s7", "Space story 7", "scifi", ""],
-        ["c6", "Soup book 6", "cooking", "true"],
+        ["c6", "", "", "true"],
     ]
     assert rows_in(out / "users.csv") == [["user", "team"], ["zoë", "A"]]

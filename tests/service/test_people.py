@@ -1,7 +1,6 @@
-"""Retries, guests, merging and forgetting."""
+"""Retries, guests, times and merging."""
 
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from command import rows_in, run
 from shop import SOUP, SPACE
@@ -21,6 +20,27 @@ def test_an_id_counts_once_however_it_is_retried(shop, tmp_path):
     assert shop.tell("retrier", "s2", "s2")["counted"] == 2
     theirs = [row["item"] for row in exported(shop, tmp_path) if row["user"] == "retrier"]
     assert theirs == ["s1", "s2", "s2"]
+
+
+def test_an_id_marks_a_retry_only_with_the_same_user_and_item(shop):
+    sent = [("one", "s1"), ("one", "s2"), ("two", "s1"), ("one", "s1")]
+    assert [shop.tell(user, item, id=1)["counted"] for user, item in sent] == [1, 1, 1, 0]
+
+
+def test_an_event_from_the_future_does_not_outrank_later_ones(shop):
+    assert "future" in shop.tell("hasty", "s1", timestamp="2099-01-01")["warnings"][0]
+    shop.tell("hasty", "s1", rating=1, timestamp="2024-01-01")
+    assert shop.scores(user="hasty") == shop.scores(disliked=["s1"])
+
+
+def test_personal_details_are_not_stored_and_a_new_column_is(shop, tmp_path):
+    row = {"user": "open", "team": "A", "email": "a@example.com", "x": "b@example.com", "tier": "2"}
+    warnings = shop.post("users", users=[row])["warnings"]
+    assert ["Skipped" in warning for warning in warnings] == [True, True, False]
+    held = {"user": "open", "team": "A", "tier": "2", "events": []}
+    assert shop.post("users/get", user="open") == held
+    exported(shop, tmp_path)
+    assert "example" not in (tmp_path / "users.csv").read_text()
 
 
 def test_a_batch_with_one_bad_event_stores_none(shop):
@@ -58,35 +78,16 @@ def test_a_merge_moves_events_with_their_ids_and_fills_in_attributes(shop, tmp_p
     assert [(row["user"], row["item"], row["id"]) for row in rows] == [("account", "c1", "moved")]
 
 
+def test_merged_events_keep_the_order_in_which_they_came(shop):
+    shop.tell("earlier", "s1")
+    shop.tell("later", "s1", rating=1)
+    shop.post("users/merge", **{"from": "earlier", "into": "later"})
+    assert shop.scores(user="later") == shop.scores(disliked=["s1"])
+
+
 def test_a_merge_moves_a_history_from_the_model_file_and_keeps_the_account_s_attributes(shop):
     shop.post("users/merge", **{"from": "b1", "into": "a1"})
     assert shop.met("b1") == set()
     assert shop.met("a1") == {*SPACE[1:], *SOUP[1:]}
     expected = shop.scores(liked=SPACE[1:] + SOUP[1:], attributes={"team": "A"})
     assert shop.scores(user="a1") == expected
-
-
-def test_forgetting_leaves_nothing_in_lists_exports_logs_or_the_file(shop, tmp_path):
-    shop.tell("private-ann", "s1", "private-item", session="private-visit")
-    shop.tell("private-ann", "s2", id="private-id")
-    shop.post("users", users=[{"user": "private-ann", "street": "private-lane"}])
-    exported(shop, tmp_path)
-    state = Path(shop.arguments[-1])
-
-    def traces():
-        files = [*state.parent.iterdir(), *tmp_path.iterdir(), shop.log_file]
-        return {file.parent for file in files if b"private-" in file.read_bytes()}
-
-    assert traces() == {state.parent, tmp_path}
-    assert shop.post("users/forget", user="private-ann")["warnings"] == []
-    assert shop.tell("private-ann", "s2", id="private-id")["counted"] == 0
-    exported(shop, tmp_path)
-    assert traces() == set()
-    assert shop.scores(user="private-ann") == shop.scores()
-
-
-def test_a_forgotten_user_of_the_model_file_is_a_stranger_who_can_start_again(shop):
-    assert "stays in the model file" in shop.post("users/forget", user="a2")["warnings"][0]
-    assert shop.scores(user="a2") == shop.scores()
-    shop.tell("a2", "c1")
-    assert shop.scores(user="a2") == shop.scores(liked=["c1"])

@@ -15,7 +15,8 @@ from command import run
 
 ROUTES = [
     *(f"/v1/{r}" for r in ("recommend", "similar", "events", "items", "users")),
-    *(f"/v1/users/{r}" for r in ("merge", "forget")),
+    *(f"/v1/users/{r}" for r in ("merge", "forget", "get")),
+    "/v1/items/get",
     *(f"/page/{r}" for r in ("about", "search", "cards", "question", "place")),
 ]
 

@@ -19,28 +19,29 @@ from sqlalchemy import make_url
 from command import rows_in, run
 from newcomer.service.store import schema
 from newcomer.service.store.changes import Event
+from newcomer.service.store.database import connect
 from newcomer.service.store.store import Store
 
 ODD = "\0'\"\\%s :x ?\n🧦"
 
 
 def test_the_migrations_give_the_tables_that_the_code_expects(state):
-    with closing(Store(state)) as store, store.snapshot() as connection:
+    with connect(state, create=True).connect() as connection:
         options = {"version_table": schema.VERSION_TABLE}
         context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, schema.metadata) == []
-        assert context.get_current_revision() == "1"
+        assert context.get_current_revision() == "2"
 
 
 def test_a_write_that_fails_midway_leaves_nothing(state):
     with closing(Store(state)) as store:
-        with suppress(ZeroDivisionError), store.writing() as writer:
-            writer.unreceived(["1"])
-            writer.add_events([Event("1", "s1", "ann")])
+        events = [Event("1", "s1", "ann")]
+        with suppress(ZeroDivisionError), store.writing() as transaction:
+            transaction.add_events(transaction.receive(events))
             raise ZeroDivisionError
         assert list(store.since(schema.people, 0)) == []
-        with store.writing() as writer:
-            assert writer.unreceived(["1"]) == {"1"}
+        with store.writing() as transaction:
+            assert transaction.receive(events) == events
 
 
 def test_replicas_that_start_together_share_every_write(state, launch, model):
@@ -83,6 +84,29 @@ def test_with_postgresql_away_writes_fail_and_lists_go_on(
     shop.until(lambda: shop.health()["status"] == "ok")
     shop.tell("ann", "s3")
     assert shop.met("ann") == {"s1", "s3"}
+
+
+def test_a_full_disk_shows_in_health_and_in_the_log(launch, model):
+    shop = launch("serve", model)
+    shop.tell("ann", "s1")
+    with shop.files_limited_to(20_000):
+        assert_writes_fail_and_lists_go_on(shop)
+        assert shop.health()["status"] == "degraded"
+        assert [line["message"] for line in shop.log() if line["level"] == "error"] == [
+            "writes fail"
+        ]
+    shop.tell("ann", "s2")
+    assert shop.health()["status"] == "ok"
+
+
+def test_a_merge_writes_as_little_for_a_long_history_as_for_a_short_one(launch, model):
+    shop = launch("serve", model)
+    shop.tell("crawler", *["s1", "c1"] * 2500)
+    with closing(sqlite3.connect(f"{model}.state")) as database:
+        before = set(database.execute("SELECT * FROM newcomer_people"))
+        shop.post("users/merge", **{"from": "crawler", "into": "ann"})
+        assert len(before ^ set(database.execute("SELECT * FROM newcomer_people"))) == 1
+    assert len(shop.history("ann")) == 5000
 
 
 @pytest.mark.slow

@@ -9,19 +9,9 @@ import newcomer
 from command import rows_in, run
 from contents import events_of, rows_of
 from newcomer.data.reading import read
-from newcomer.service.live.service import Service
-from shop import SOUP, SPACE, write_folder, write_shop
+from shop import ITEMS, SOUP, SPACE, write_folder, write_shop
 
 ODD = ["'; DROP TABLE newcomer_people; --", 'a,"b"\nc', " spaced ", "007", "NA", "=1+1", "%s 🧦"]
-
-
-def histories(model, state, *users):
-    """What a service would score, event by event, which no list shows."""
-    service = Service(model, state)
-    people, recommender = service.edition.now()
-    service.store.close()
-    dataset = recommender.dataset
-    return [dataset.catalog.items.take(people.profile(user, dataset).items) for user in users]
 
 
 def test_an_export_changes_only_what_the_service_was_told(launch, model, tmp_path):
@@ -40,7 +30,8 @@ def test_an_export_changes_only_what_the_service_was_told(launch, model, tmp_pat
     shop.tell("timed", "s2", timestamp="2024-01-31T00:00:00.002Z", rating=4.5)
     shop.tell("timed", "s3", timestamp=1706659200001, weight=2)
     shop.tell("nul\0", "s1")
-    assert "␀" in run("export", "--state", f"{model}.state", "--out", out).err
+    shop.post("items", items=[{"item": odd} for odd in ODD])
+    run("export", "--state", f"{model}.state", "--out", out)
 
     original = write_shop(tmp_path / "shop")
     data = read([original, write_folder(tmp_path / "edits", items=edits), out])
@@ -53,11 +44,36 @@ def test_an_export_changes_only_what_the_service_was_told(launch, model, tmp_pat
     }
     users = rows_of(data.users, data.profiles.attributes)
     assert (users["a1"], users["new"]) == ({"team": "A", "age": "30"}, {"team": "B"})
+    assert events_of(data)["nul\0"] == ["s1"]
     assert [events_of(data)[odd] for odd in ODD] == [[odd] for odd in ODD]
     assert events_of(data, "ratings", "weights", "times")["timed"] == [
         ("s3", None, 2, 1706659200.001),
         ("s2", 4.5, 1, 1706659200.002),
     ]
+
+
+def test_a_fit_on_an_export_means_what_the_service_was_told(launch, model, tmp_path):
+    shop, out = launch("serve", model), tmp_path / "export"
+    shop.post("items", items=[{"item": "s1", "genre": "sale"}, {"item": "s2", "title": "New"}])
+    shop.post("items", items=[{"item": "s3", "name": "Three"}])
+    shop.tell("critic", "s1", rating=1, list="personal-1")
+    shop.tell("typist", "s11", "s11", "s4")
+    run("export", "--state", f"{model}.state", "--out", out)
+    assert "personal-1" in (out / "interactions.csv").read_text()
+
+    items = [row if row[0] != "s2" else ("s2", "Old", "changed") for row in ITEMS]
+    original = write_shop(tmp_path / "shop", items=items)
+    fit = ["fit", original, out, "--model", "knn", "--text-model", "none", "--out", model]
+    shop.replace_model(lambda: run(*fit))
+    fitted = newcomer.load(model)
+    rows = rows_of(fitted.dataset.catalog.items, fitted.dataset.catalog.attributes)
+    assert rows["s2"] == {"title": "New", "genre": "changed"}
+    assert (rows["s1"]["title"], rows["s3"]["title"]) == ("Space story 1", "Space story 3")
+    assert "s11" not in rows
+    assert list(fitted.recommend(user="critic")) == list(fitted.recommend(disliked=["s1"]))
+    shop.tell("critic", "s2", rating=5)
+    shop.post("items", items=[{"item": "s11"}])
+    assert shop.met("typist") == {"s11", "s4"}
 
 
 @pytest.mark.parametrize("command", ["fit", "add"])
@@ -83,9 +99,9 @@ def test_no_event_is_lost_or_counted_twice(launch, model, shop_folder, tmp_path,
     shop.post("users/merge", **{"from": "b1", "into": "bea"})
     users = ("ann", "anon", "a1", "a2", "b1", "bea")
     expected = [["s1", "s1", "s2"], [], [*SPACE[1:], "c1"], ["c2"], [], [*SOUP[1:], "s1"]]
-    assert histories(model, state, *users) == expected
+    assert [*map(shop.history, users)] == expected
     retrain()
-    assert [*map(sorted, histories(model, state, *users))] == [*map(sorted, expected)]
+    assert [sorted(shop.history(user)) for user in users] == [*map(sorted, expected)]
     assert [shop.met(user) for user in users] == [*map(set, expected)]
 
 

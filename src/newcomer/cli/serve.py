@@ -36,7 +36,7 @@ def serve(
     from newcomer.service import running
 
     with running.bind(host, port) as bound:
-        running.serve(model, state or f"{model}.state", bound, announce, quiet=False)
+        running.serve(model, state, bound, announce, quiet=False)
 
 
 def announce(url: str) -> None:

@@ -1,93 +1,135 @@
-"""The store as a data folder, to give to `fit` after the original data."""
+"""The store as a data folder, to give to `fit` or `add` after the original data."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
-import sqlalchemy as sql
 
-from newcomer.core.atomic import replacing
-from newcomer.core.errors import InputError, warn
+from newcomer.core.dataset import GUEST, Tombstone, digest
+from newcomer.core.errors import InputError
 from newcomer.core.progress import progress
-from newcomer.data.formulas import with_quoted_texts
+from newcomer.core.scale import Scale
+from newcomer.data.personal import personal_columns
+from newcomer.data.service_export import EVENT_COLUMNS, MANIFEST, ServiceExport
+from newcomer.data.sheet import LINE
 from newcomer.service.store import schema
-from newcomer.service.store.changes import Description, Event, overlaid
+from newcomer.service.store.changes import (
+    Description,
+    Entry,
+    Event,
+    Forgotten,
+    Merged,
+    receipts_of,
+)
 from newcomer.service.store.database import UnavailableError
-from newcomer.service.store.spelling import surviving, without_nul
-from newcomer.service.store.store import Store, pages
+from newcomer.service.store.store import Store
 
-# Tells an export, which the next one may replace, from someone's own data.
-_MARK, _FORMAT = ".newcomer-export", b"format=1\n"
-_EVENT_COLUMNS = {
-    **dict.fromkeys(("user", "item"), pl.String),
-    **dict.fromkeys(("rating", "weight", "timestamp"), pl.Float64),
-    **dict.fromkeys(("session", "id"), pl.String),
-}
+# What marked an export of version 1.
+_OLD_MARK = ".newcomer-export"
+# Where forgettings never pause, the export must still end.
+_MOST_REWRITES = 10
 
 
 def export(state: str, folder: Path) -> dict[str, int]:
-    """Returns how many rows each table has. No file takes its place until all are written."""
-    if folder.is_dir() and not (folder / _MARK).exists() and any(folder.iterdir()):
+    """Returns how many rows each table has."""
+    is_export = (folder / MANIFEST).exists() or (folder / _OLD_MARK).exists()
+    if folder.is_dir() and not is_export and any(folder.iterdir()):
         cause = "is not an earlier export, and its files could be lost"
         raise InputError(cause, "Give --out a new or empty folder.", folder)
     try:
-        with closing(Store(state, create=False)) as store, store.snapshot() as connection:
-            tables = _tables(connection)
+        with closing(Store(state, create=False)) as store:
+            folder.mkdir(parents=True, exist_ok=True)
+            written = _write(store, folder)
     except UnavailableError as error:
         raise InputError(str(error), "Try again once it is back.") from error
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         cure = "Choose a folder that may be written to."
         raise InputError(f"cannot be made ({error.strerror})", cure, folder) from error
-    with ExitStack() as drafts:
-        for name, table in tables.items():
-            table.write_csv(draft := drafts.enter_context(replacing(folder / f"{name}.csv")))
-            draft.flush()
-        drafts.enter_context(replacing(folder / _MARK)).write(_FORMAT)
-    return {name: len(table) for name, table in tables.items()}
+    (folder / _OLD_MARK).unlink(missing_ok=True)
+    counts = len(written.events), len(written.items), len(written.users)
+    return dict(zip(("interactions", "items", "users"), counts, strict=True))
 
 
-def _tables(connection: sql.Connection) -> dict[str, pl.DataFrame]:
-    events, users = [_events([])], []
-    count = connection.scalars(sql.select(sql.func.count()).select_from(schema.people)).one()
-    with progress("Exporting", count, "event") as bar:
-        for page in pages(connection, schema.people):
-            events.append(_events([change for *_, change in page if isinstance(change, Event)]))
-            users += [change for *_, change in page if isinstance(change, Description)]
+def _write(store: Store, folder: Path) -> ServiceExport:
+    """Again, if someone was forgotten meanwhile."""
+    people = _read_on(store, 0)
+    for _ in range(_MOST_REWRITES):
+        # Read after the events, so that it has every item that came before them.
+        items = [entry for page in store.since(schema.items, 0) for entry in page]
+        (written := exported(people, items)).write(folder)
+        people += (later := _read_on(store, written.step))
+        if not any(isinstance(entry.change, Forgotten) for entry in later):
+            break
+    return written
+
+
+def _read_on(store: Store, step: int) -> list[Entry]:
+    entries: list[Entry] = []
+    with progress("Exporting", total=0, unit="change") as bar:
+        for page in store.since(schema.people, step):
+            entries += page
             bar.update(len(page))
-    listed = (change for page in pages(connection, schema.items) for *_, change in page)
-    items = [change for change in listed if isinstance(change, Description)]
-    rows = pl.concat(events)
-    used = (
-        _ids(c) if c.dtype == pl.String else c
-        for c in rows
-        if c.count() or c.name in ("user", "item")
+    return entries
+
+
+def exported(people: Sequence[Entry], items: Sequence[Entry]) -> ServiceExport:
+    """The journals' outcome. Read from the end, each history's last owner is known in time."""
+    # Who has a subject's history from before their next tombstone: an id, or None for nobody.
+    owners: dict[bytes | None, str | None] = {}
+    forgotten: set[bytes] = set()
+    events: list[tuple[Event, str | None]] = []
+    users: dict[str, dict[str, str]] = {}
+    tombstones = []
+    for step, subject, other, change in reversed(people):
+        match change:
+            case Forgotten(until):
+                owners[subject] = None
+                forgotten.add(subject)
+                tombstones.append(Tombstone(subject.hex(), step, until))
+            case Merged(until, into):
+                owners[subject] = owners.get(other, into)
+                tombstones.append(Tombstone(subject.hex(), step, until, owners[subject]))
+            case Description(name, cells) if subject not in owners:
+                users.setdefault(name, cells)
+            case Event() if subject not in owners or owners[subject]:
+                events.append((change, owners.get(subject)))
+    events.reverse()
+    scales = (event.scale for event, _ in reversed(events) if event.scale)
+    listed = (entry.change for entry in items if isinstance(entry.change, Description))
+    return ServiceExport(
+        "the service",
+        people[-1].step if people else 0,
+        _table(events, forgotten),
+        dict.fromkeys(reversed(tombstones), 0),
+        next((Scale(low, high) for low, high in scales), None),
+        {item.name: item.cells for item in listed},
+        _without_personal(dict(reversed(users.items()))),
     )
-    return {
-        "interactions": pl.DataFrame(used),
-        "items": _described("item", items),
-        "users": _described("user", users),
-    }
 
 
-def _events(events: Sequence[Event]) -> pl.DataFrame:
-    columns = {name: [getattr(event, name) for event in events] for name in _EVENT_COLUMNS}
-    return pl.DataFrame(columns, _EVENT_COLUMNS)
+def _table(events: Sequence[tuple[Event, str | None]], forgotten: set[bytes]) -> pl.DataFrame:
+    """Each event comes with the user whom it was merged into, if it was."""
+    columns = defaultdict[str, list[object]](list)
+    keys = receipts_of([event for event, _ in events]).tolist()
+    for (event, owner), key in zip(events, keys, strict=True):
+        if owner:
+            event = event._replace(user=owner, receipt=f"{key:x}")
+        if (
+            forgotten
+            and event.user
+            and event.session
+            and digest(GUEST + event.session) in forgotten
+        ):
+            event = event._replace(session=None)
+        for name in EVENT_COLUMNS:
+            columns[name].append(getattr(event, name))
+    table = pl.DataFrame({name: columns[name] for name in EVENT_COLUMNS}, EVENT_COLUMNS)
+    return table.with_row_index(LINE, offset=2)
 
 
-def _described(key: str, descriptions: Sequence[Description]) -> pl.DataFrame:
-    """Only columns that some row was given, so that the original data still decides the others."""
-    blank = overlaid({}, {column: "" for each in descriptions for column in each.given})
-    rows = [overlaid(overlaid(blank, each.whole), each.given) for each in descriptions]
-    ids = _ids(pl.Series(key, [each.name for each in descriptions], pl.String))
-    cells = (pl.Series(c, [without_nul(row[c]) or None for row in rows], pl.String) for c in blank)
-    return with_quoted_texts(pl.DataFrame([ids, *cells]), key)
-
-
-def _ids(ids: pl.Series) -> pl.Series:
-    if ids.str.contains("\0", literal=True).any():
-        warn(f"A file cannot hold the character NUL, so the column {ids.name!r} has ␀ for it.")
-    names = surviving([without_nul(name) for name in ids.fill_null("")])
-    return pl.Series(ids.name, names, pl.String).replace("", None)
+def _without_personal(users: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+    """A store of version 1 kept every column that was sent."""
+    personal = personal_columns({column: [] for cells in users.values() for column in cells})
+    return {name: {c: row[c] for c in row if c not in personal} for name, row in users.items()}

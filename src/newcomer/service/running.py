@@ -1,19 +1,22 @@
 """From a model file to a process that listens, until it is told to stop."""
 
+import json
 import logging
 import os
 import socket
 import sys
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import uvicorn
 from threadpoolctl import threadpool_limits
 
 from newcomer.core.errors import InputError
+from newcomer.core.progress import hide_progress
 from newcomer.service.live.service import Service
-from newcomer.service.logs import log_as_json
 from newcomer.service.web.app import app_for
 from newcomer.service.web.guard import is_loopback
 
@@ -24,15 +27,21 @@ _GRACE_SECONDS = 20
 _KEEP_ALIVE_SECONDS = 75
 # A list lets go of the interpreter in every kernel, and may then wait this long to get it back.
 _TURN_SECONDS = 0.0005
+_USUAL_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 
 def serve(
-    model: Path, state: str, bound: socket.socket, ready: Callable[[str], None], *, quiet: bool
+    model: Path,
+    state: str | None,
+    bound: socket.socket,
+    ready: Callable[[str], None],
+    *,
+    quiet: bool,
 ) -> None:
     """`ready` is given the page's address once requests are taken. `quiet` logs only trouble."""
     service = Service(model, state)
     sys.setswitchinterval(_TURN_SECONDS)
-    log_as_json(logging.WARNING if quiet else logging.INFO)
+    _log_as_json(logging.WARNING if quiet else logging.INFO)
     config = uvicorn.Config(
         app_for(service, _key()),
         interface="asgi3",
@@ -78,3 +87,25 @@ def _key() -> str | None:
         cure = "Use letters, digits and punctuation, as from `openssl rand -hex 32`."
         raise InputError("NEWCOMER_API_KEY cannot be sent in a header", cure)
     return key or None
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": record.getMessage().strip(),
+        }
+        line |= {name: value for name, value in vars(record).items() if name not in _USUAL_FIELDS}
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=str)
+
+
+def _log_as_json(level: int) -> None:
+    hide_progress()
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("newcomer").setLevel(level)
+    warnings.showwarning = lambda message, *_, **__: logging.warning("%s", message)

@@ -1,83 +1,106 @@
 """Each write: one transaction, after which the very next list has it."""
 
+import secrets
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from newcomer.core.dataset import GUEST
 from newcomer.core.errors import InputError, concerning, some_of, warn
+from newcomer.core.times import latest_date
+from newcomer.data.patches import Rows
+from newcomer.data.personal import personal_columns
 from newcomer.recommender.person import known_cells
-from newcomer.service.live.archive import new_id
-from newcomer.service.live.edit import Edit, Rows
-from newcomer.service.live.people import People, scale_of
+from newcomer.service.live.catalog import Edit
+from newcomer.service.live.people import People
 from newcomer.service.live.service import Service
 from newcomer.service.store import schema
-from newcomer.service.store.changes import Description, Event, Forgotten
-from newcomer.service.store.writer import Writer
+from newcomer.service.store.changes import Description, Event
+from newcomer.service.store.database import UnavailableError
+from newcomer.service.store.transaction import Transaction
 
 MOST_COLUMNS = 1000
 
 
 def add_events(service: Service, events: Sequence[Event]) -> list[Event]:
     """Returns those that had not come before. One with an empty id gets its own."""
-    dataset = service.edition.shelf.recommender.dataset
-    scale = scale_of(dataset)
-    for n, event in enumerate(events):
-        if event.rating is not None and not scale.low <= event.rating <= scale.high:
-            cause = f"{event.rating:g} is outside the scale of {scale.low:g} to {scale.high:g}"
-            cure = "Correct the rating, or fit again with a wider --scale."
-            raise InputError(cause, cure).concerning(f"events.{n}.rating")
+    people, recommender = service.edition.now()
+    events = [_checked(event, people, f"events.{n}") for n, event in enumerate(events)]
     named = dict.fromkeys(event.item for event in events)
-    if unknown := [item for item in named if item not in dataset.catalog.items]:
+    if unknown := [item for item in named if item not in recommender.dataset.catalog.items]:
         warn(f"These items are unknown, and their events count once they come: {some_of(unknown)}.")
-    with service.store.writing() as writer:
-        unreceived, new = writer.unreceived([event.id for event in events if event.id]), []
-        for event in events:
-            if not event.id or event.id in unreceived:
-                unreceived.discard(event.id)
-                new.append(event._replace(id=event.id or new_id()))
-        writer.add_events(new)
+    events = [event for event, old in zip(events, people.in_file(events), strict=True) if not old]
+    with service.store.writing() as transaction:
+        # No spreadsheet takes such an id for a number.
+        new = [
+            e._replace(id=e.id or f"n{secrets.token_hex(10)}") for e in transaction.receive(events)
+        ]
+        transaction.add_events(new)
     service.latest().people_follower.catch_up()
     return new
 
 
+def _checked(event: Event, people: People, field: str) -> Event:
+    if event.rating is not None:
+        low, high = people.scale.low, people.scale.high
+        if not low <= event.rating <= high:
+            cause = f"{event.rating:g} is outside the scale of {low:g} to {high:g}"
+            cure = "Correct the rating, or fit again with a wider --scale."
+            raise InputError(cause, cure).concerning(f"{field}.rating")
+        event = event._replace(scale=(low, high))
+    if (event.timestamp or 0) > latest_date() and not people.allows_future:
+        warn("A timestamp lies in the future, so the order of arrival stands in for it.")
+        event = event._replace(timestamp=None)
+    return event
+
+
 def describe_users(service: Service, rows: Rows) -> None:
+    """A column that the model lacks is kept for the next fit, unless it has personal details."""
+    attributes = service.edition.people.dataset.profiles.attributes
+    known = {column.casefold() for column in attributes.columns}
+    sent = dict.fromkeys(column for cells in rows.values() for column in cells)
+    new = [column for column in sent if column.casefold() not in known]
+    # A few cells say less about a known column than the fit saw.
+    judged = {c: [cells.get(c, "") for cells in rows.values() if c in new] for c in sent}
+    personal = personal_columns(judged)
+    for column, held in personal.items():
+        warn(f"Skipped the attribute {column!r}, which holds {held}. It is not stored.")
+    if later := [column for column in new if column not in personal]:
+        warn(f"The model does not know {some_of(later)}. That is stored for the next fit.")
+    rows = {name: {c: row[c] for c in row if c not in personal} for name, row in rows.items()}
     with concerning("users"):
         for cells in rows.values():
-            known_cells(service.edition.people.archive.dataset.profiles.attributes, cells)
-    with _changing_people(service) as (writer, people):
-        described = [Description(name, {**rows[name]}, people.cells(name), {}) for name in rows]
-        writer.describe(schema.people, described)
+            known_cells(attributes, {c: cell for c, cell in cells.items() if c not in new})
+    with service.store.writing() as transaction:
+        transaction.describe(schema.people, [Description(n, {**rows[n]}, {}) for n in rows])
+    service.latest().people_follower.catch_up()
 
 
 def merge(service: Service, source: str, into: str) -> None:
     """All of the source's events move, and its attributes fill those that the other lacks."""
-    with _changing_people(service) as (writer, people):
-        if (person := people.called(source)) == into:
+    with _changing_people(service) as (transaction, people):
+        if (person := people.find(source) or source) == into:
             return
-        theirs, own = people.cells(person), people.cells(into)
-        past = writer.forget(person)
-        events = [change for change in past if isinstance(change, Event)]
-        if not any(isinstance(change, Forgotten) for change in past):
-            events = people.archive.events(person, without=events) + events
-        writer.add_events([event._replace(user=into) for event in events])
-        filled = {column.casefold() for column, cell in own.items() if cell}
+        filled = {column.casefold() for column, cell in people.cells(into).items() if cell}
+        theirs = people.cells(person)
+        transaction.merge(person, into, people.until(person))
         if gained := {c: cell for c, cell in theirs.items() if cell and c.casefold() not in filled}:
-            writer.describe(schema.people, [Description(into, gained, own, {})])
+            transaction.describe(schema.people, [Description(into, gained, {})])
 
 
-def forget(service: Service, user: str) -> None:
-    with _changing_people(service) as (writer, people):
-        writer.forget(person := people.called(user))
-    service.store.scrub()
-    if person in people.archive.dataset.users:
-        warn(
-            "Their history is no longer used, but stays in the model file, with what was learned "
-            "from it, until you fit again without their rows."
-        )
+def forget(service: Service, name: str) -> None:
+    """Someone unknown may yet be in the original data, as a user or as a guest."""
+    with _changing_people(service) as (transaction, people):
+        guest = GUEST + name
+        unknown = [name] if people.is_known(guest) else [name, guest]
+        for person in [found] if (found := people.find(name)) else unknown:
+            transaction.forget(person, people.until(person))
+    with suppress(UnavailableError):
+        service.scrub()
 
 
 def try_items(service: Service, rows: Rows) -> Edit:
     """Items are tried and encoded first, so that nothing is stored which cannot be served."""
-    recommender = service.edition.shelf.recommender
+    recommender = service.edition.catalog.recommender
     before = recommender.dataset.catalog
     with concerning("items"):
         columns = set(before.attributes.columns).union(*rows.values())
@@ -91,20 +114,22 @@ def try_items(service: Service, rows: Rows) -> Edit:
 
 
 def describe_items(service: Service, rows: Rows, edit: Edit, vectors: Mapping[str, str]) -> None:
-    after, described = edit.after, []
-    for (name, cells), item in zip(rows.items(), after.items.find(rows).tolist(), strict=True):
+    described = []
+    for (name, cells), item in zip(rows.items(), edit.after.items.find(rows).tolist(), strict=True):
         own = {key: vectors[key]} if (key := edit.keys.get(item)) else {}
-        described.append(Description(name, {**cells}, after.attributes.row(item), own))
-    with service.store.writing() as writer:
-        writer.describe(schema.items, described)
+        described.append(Description(name, {**cells}, own))
+    with service.store.writing() as transaction:
+        transaction.describe(schema.items, described)
     service.latest().items_follower.catch_up()
 
 
 @contextmanager
-def _changing_people(service: Service) -> Iterator[tuple[Writer, People]]:
+def _changing_people(service: Service) -> Iterator[tuple[Transaction, People]]:
     """For a write that depends on what is known of people, on any replica."""
-    with service.store.writing() as writer:
-        edition = service.edition
-        edition.people_follower.catch_up()
-        yield writer, edition.people
+    # Most of the reading is done before the turn, for which other replicas wait.
+    service.latest().people_follower.catch_up()
+    with service.store.writing() as transaction:
+        state = service.edition
+        state.people_follower.catch_up()
+        yield transaction, state.people
     service.latest().people_follower.catch_up()

@@ -1,15 +1,21 @@
-"""What the store holds. As JSON, the classes' and the fields' names are part of its format."""
+"""What the store holds. As JSON, the tags and the fields' names are part of its format."""
 
-import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from newcomer.core.dataset import GUEST
+from newcomer.core.receipts import Hashes, hashed, mixed
 
 
 class Event(NamedTuple):
-    """A row of interactions.csv, with a `timestamp` in seconds and the `list` that led to it."""
+    """A row of interactions.csv, with a `timestamp` in seconds and the `list` that led to it.
+
+    `scale` has the ends of the scale on which the rating was sent. A merged event whose first user
+    is forgotten loses their id, and keeps the `receipt` that was made from it.
+    """
 
     id: str
     item: str
@@ -19,6 +25,8 @@ class Event(NamedTuple):
     weight: float | None = None
     timestamp: float | None = None
     list: str | None = None
+    scale: Sequence[float] | None = None
+    receipt: str | None = None
 
     @property
     def person(self) -> str:
@@ -27,29 +35,66 @@ class Event(NamedTuple):
 
 
 class Description(NamedTuple):
-    """The cells `given` for an item or a user, and the `whole` row as it then stood.
+    """The cells that were sent for an item or a user.
 
-    A file cannot leave a cell unsaid, so an export needs the whole row. An item's sentence
-    vector is kept in base 64, under a digest of its text, so that only one replica encodes it.
+    An item's sentence vector is kept in base 64, under a digest of its text, so that only one
+    replica encodes it.
     """
 
     name: str
-    given: dict[str, str]
-    whole: dict[str, str]
+    cells: dict[str, str]
     vectors: dict[str, str]
 
     def after(self, earlier: "Description") -> "Description":
         """Both as one."""
-        given = overlaid(earlier.given, self.given)
-        return self._replace(given=given, vectors=self.vectors or earlier.vectors)
+        cells = overlaid(earlier.cells, self.cells)
+        return Description(self.name, cells, self.vectors or earlier.vectors)
 
 
 class Forgotten(NamedTuple):
-    """Nothing that came before, and nothing in a model file, is this person's any more."""
+    """The person's earlier entries are gone. So are their rows in other data, up to `until`."""
+
+    until: float
 
 
-Change: TypeAlias = Event | Description | Forgotten
-_KINDS: dict[str, type[Change]] = {kind.__name__: kind for kind in (Event, Description, Forgotten)}
+class Merged(NamedTuple):
+    """As `Forgotten`, but the history goes to the entry's `other`.
+
+    `into` is that person's id, unless they passed it on and were then forgotten.
+    """
+
+    until: float
+    into: str | None = None
+
+
+Change: TypeAlias = Event | Description | Forgotten | Merged
+
+TAGS: dict[type[Change], str] = {
+    Event: "Event",
+    Description: "Description",
+    Forgotten: "Forgotten",
+    Merged: "Merged",
+}
+_KINDS = {tag: kind for kind, tag in TAGS.items()}
+
+
+class Entry(NamedTuple):
+    """A row of a journal. `subject` is the digest of whom or what the change concerns.
+
+    `other` is that of a second person whom it names: a merge's target, or a user's session.
+    """
+
+    step: int
+    subject: bytes
+    other: bytes | None
+    change: Change
+
+
+def receipts_of(events: Sequence[Event]) -> Hashes:
+    """The events' keys, as in `Receipts`."""
+    keys = mixed(*(hashed(getattr(e, name) for e in events) for name in ("id", "person", "item")))
+    kept = np.array([int(event.receipt or "0", 16) for event in events], np.uint64)
+    return np.where(kept == 0, keys, kept)
 
 
 def overlaid(cells: Mapping[str, str], later: Mapping[str, str]) -> dict[str, str]:
@@ -61,17 +106,12 @@ def overlaid(cells: Mapping[str, str], later: Mapping[str, str]) -> dict[str, st
     return merged
 
 
-def digest(name: str) -> bytes:
-    """Stands for an id in an index, and for one that must not be kept."""
-    return hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=16).digest()
-
-
 def to_json(change: Change) -> str:
     """In ASCII, so that no database has a say in which characters an id may hold."""
     fields = {name: value for name, value in change._asdict().items() if value is not None}
-    return json.dumps([type(change).__name__, fields], separators=(",", ":"))
+    return json.dumps([TAGS[type(change)], fields], separators=(",", ":"))
 
 
 def from_json(text: str) -> Change:
-    kind, fields = json.loads(text)
-    return _KINDS[kind](**fields)
+    tag, fields = json.loads(text)
+    return _KINDS[tag](**fields)

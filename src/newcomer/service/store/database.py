@@ -1,5 +1,6 @@
 """From `--state` to a database with today's tables."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +11,10 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 
-from newcomer.core.errors import InputError
+from newcomer.core.errors import InputError, some_of
 from newcomer.service.store.schema import VERSION_TABLE
 
-_PATIENCE_SECONDS = 3
+PATIENCE_SECONDS = 3
 _POSTGRESQL = "postgresql+psycopg"
 _DRIVERS = {
     "sqlite": "sqlite",
@@ -26,6 +27,16 @@ _MIGRATION_LOCK = int.from_bytes(b"newcomer")
 
 class UnavailableError(Exception):
     """The database, the text model or a turn cannot be had. The same work may succeed later."""
+
+
+def default_state(model: Path) -> str:
+    """A model under a new name would get an empty one, and bring back whoever was forgotten."""
+    own = Path(f"{model}.state")
+    if not own.exists() and (others := sorted(filter(_is_state, own.parent.glob("*")))):
+        cause = f"has no state of its own, and its folder has {some_of([p.name for p in others])}"
+        cure = f"To go on with it, give --state {others[0]}. To start afresh, --state {own}."
+        raise InputError(cause, cure, model)
+    return str(own)
 
 
 def connect(state: str, *, create: bool) -> sql.Engine:
@@ -57,6 +68,16 @@ def reaching() -> Iterator[None]:
         raise UnavailableError(f"the database cannot be used ({reason})") from error
 
 
+def _is_state(path: Path) -> bool:
+    """SQLite names its tables at the start of the file. Connecting could change another's file."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        start = file.read(1 << 16)
+    is_ours = path.suffix == ".state" or VERSION_TABLE.encode() in start
+    return start.startswith(b"SQLite format 3") and is_ours
+
+
 def _url_of(state: str) -> sql.URL:
     if "://" not in state:
         return sql.URL.create("sqlite", database=str(Path(state).absolute()))
@@ -69,7 +90,7 @@ def _url_of(state: str) -> sql.URL:
 
 
 def _sqlite(url: sql.URL) -> sql.Engine:
-    engine = sql.create_engine(url, connect_args={"timeout": _PATIENCE_SECONDS})
+    engine = sql.create_engine(url, connect_args={"timeout": PATIENCE_SECONDS})
 
     @sql.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
@@ -83,10 +104,10 @@ def _sqlite(url: sql.URL) -> sql.Engine:
 def _postgresql(url: sql.URL) -> sql.Engine:
     """A server that has gone silent is given up on, unless the URL says otherwise."""
     patience = {
-        "connect_timeout": _PATIENCE_SECONDS,
-        "keepalives_idle": _PATIENCE_SECONDS,
+        "connect_timeout": PATIENCE_SECONDS,
+        "keepalives_idle": PATIENCE_SECONDS,
         "keepalives_interval": 1,
-        "tcp_user_timeout": 2000 * _PATIENCE_SECONDS,
+        "tcp_user_timeout": 2000 * PATIENCE_SECONDS,
     }
     url = url.set(query={name: str(value) for name, value in patience.items()} | dict(url.query))
     return sql.create_engine(url, pool_pre_ping=True, isolation_level="READ COMMITTED")

@@ -7,24 +7,21 @@ metadata = MetaData()
 
 # One row: the last step that was handed out. Every write starts by updating it, so writes take
 # turns, and no step is committed after a higher one.
-clock = Table("newcomer_clock", metadata, Column("step", BigInteger, nullable=False))
+clock = Table("newcomer_clock", metadata, Column("last_step", BigInteger, nullable=False))
 
-# The digest of each id that came with an event. It outlasts the event, so a late retry is known.
+# The key of each event that came with an id. It outlasts the event, so a late retry is known.
 receipts = Table("newcomer_receipts", metadata, Column("digest", LargeBinary, primary_key=True))
 
 
 def _journal(name: str) -> Table:
-    """Changes in order of step. The `subject` is the digest of whom or what they concern."""
+    """A row is an `Entry`."""
+    step = BigInteger().with_variant(Integer, "sqlite")
     return Table(
         name,
         metadata,
-        Column(
-            "step",
-            BigInteger().with_variant(Integer, "sqlite"),
-            primary_key=True,
-            autoincrement=False,
-        ),
+        Column("step", step, primary_key=True, autoincrement=False),
         Column("subject", LargeBinary, nullable=False, index=True),
+        Column("other", LargeBinary, index=True),
         Column("change", Text, nullable=False),
     )
 

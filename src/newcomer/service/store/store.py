@@ -1,14 +1,16 @@
 """Reading the journals, and taking a turn to write."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import sqlalchemy as sql
 
-from newcomer.service.store.changes import Change, from_json
-from newcomer.service.store.database import connect, reaching
-from newcomer.service.store.writer import Writer
+from newcomer.service.store.changes import Entry, from_json
+from newcomer.service.store.database import PATIENCE_SECONDS, UnavailableError, connect, reaching
+from newcomer.service.store.transaction import Transaction
+
+log = logging.getLogger(__name__)
 
 _PAGE = 2000
 # A replica that freezes in its turn loses it, and the others do not wait for ever.
@@ -16,12 +18,8 @@ _TURN_LIMITS = sql.text(
     "SELECT set_config('lock_timeout', '3s', true),"
     " set_config('idle_in_transaction_session_timeout', '10s', true)"
 )
-
-
-class Entry(NamedTuple):
-    step: int
-    subject: bytes
-    change: Change
+# Writers wait while a checkpoint waits for a reader.
+_CHECKPOINT_MILLISECONDS = 200
 
 
 class Store:
@@ -30,48 +28,49 @@ class Store:
     def __init__(self, state: str, *, create: bool = True) -> None:
         self._engine = connect(state, create=create)
         self._is_file = self._engine.dialect.name == "sqlite"
+        # Why the latest write failed. On a full disk, reading still works.
+        self.write_failure: str | None = None
 
     @contextmanager
-    def writing(self) -> Iterator[Writer]:
-        """One transaction, which is durable once the block ends. No other writes meanwhile."""
-        with reaching(), self._engine.begin() as connection:
-            if not self._is_file:
-                connection.execute(_TURN_LIMITS)
-            yield Writer(connection)
-
-    @contextmanager
-    def snapshot(self) -> Iterator[sql.Connection]:
-        """A connection that sees the store as it was at one moment."""
-        with reaching(), self._engine.connect() as connection:
-            if self._is_file:
-                connection.exec_driver_sql("BEGIN")
-            else:
-                connection.execution_options(isolation_level="REPEATABLE READ")
-            yield connection
+    def writing(self) -> Iterator[Transaction]:
+        """It is durable once the block ends. There are no other writes meanwhile."""
+        try:
+            with reaching(), self._engine.begin() as connection:
+                if not self._is_file:
+                    connection.execute(_TURN_LIMITS)
+                yield (transaction := Transaction(connection))
+        except UnavailableError as error:
+            if self.write_failure is None:
+                log.error("writes fail", extra={"cause": str(error)})
+            self.write_failure = str(error)
+            raise
+        if self.write_failure and transaction.has_written:
+            self.write_failure = None
+            log.info("writes work again")
 
     def since(self, journal: sql.Table, step: int) -> Iterator[list[Entry]]:
-        with reaching(), self._engine.connect() as connection:
-            yield from pages(connection, journal, step)
-
-    def scrub(self) -> None:
-        """Leave no copy of deleted rows in SQLite's log."""
-        if self._is_file:
+        """The entries after a step, oldest first. No snapshot is held between pages."""
+        while True:
+            later = journal.select().where(journal.c.step > step).order_by(journal.c.step)
             with reaching(), self._engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                rows = connection.execute(later.limit(_PAGE)).all()
+            if rows:
+                yield [Entry(n, subject, other, from_json(c)) for n, subject, other, c in rows]
+                step = rows[-1].step
+            if len(rows) < _PAGE:
+                return
+
+    def scrub(self) -> bool:
+        """Leave no copy of deleted rows in SQLite's files. False while a reader needs them."""
+        if not self._is_file:
+            return True
+        with reaching(), self._engine.connect() as connection:
+            run = connection.exec_driver_sql
+            run(f"PRAGMA busy_timeout={_CHECKPOINT_MILLISECONDS}")
+            try:
+                return not run("PRAGMA wal_checkpoint(TRUNCATE)").scalar_one()
+            finally:
+                run(f"PRAGMA busy_timeout={1000 * PATIENCE_SECONDS}")
 
     def close(self) -> None:
         self._engine.dispose()
-
-
-def pages(connection: sql.Connection, journal: sql.Table, step: int = 0) -> Iterator[list[Entry]]:
-    """The entries after a step, oldest first."""
-    while True:
-        later = journal.select().where(journal.c.step > step).order_by(journal.c.step).limit(_PAGE)
-        page = [
-            Entry(n, subject, from_json(text)) for n, subject, text in connection.execute(later)
-        ]
-        if page:
-            yield page
-            step = page[-1].step
-        if len(page) < _PAGE:
-            return

@@ -47,9 +47,7 @@ def _add_status_routes(app: FastAPI, service: Service, metrics: Metrics) -> None
     async def health() -> Health:
         """Whenever it answers, it can make lists."""
         _, recommender = service.edition.now()
-        problems = [] if service.database_is_up else ["The database is away, so writes fail."]
-        if service.refusal:
-            problems.append("The model file was replaced by an unusable one. The log says why.")
+        problems = service.problems()
         return Health(
             status="degraded" if problems else "ok",
             model=recommender.model.name,

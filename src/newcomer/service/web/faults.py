@@ -15,6 +15,7 @@ _MEANINGS = {
     400: "The body is not JSON.",
     401: "The key is missing or wrong.",
     403: "The request comes from a page on another site.",
+    404: "There is no such item or user.",
     413: "The body is too large.",
     415: "The body is not marked as JSON.",
     422: "A field cannot be used.",
@@ -22,9 +23,13 @@ _MEANINGS = {
 }
 
 
+class UnknownError(Exception):
+    """Its argument is the field that names something unknown."""
+
+
 def documented(*more: int) -> dict[int | str, dict[str, Any]]:
     """For the spec: the refusals of any route that takes a body, and `more`."""
-    statuses = [status for status in _MEANINGS if status < 500 or status in more]
+    statuses = [status for status in _MEANINGS if status not in (404, 503) or status in more]
     return {status: {"model": Fault, "description": _MEANINGS[status]} for status in statuses}
 
 
@@ -56,6 +61,10 @@ def handle_faults(app: FastAPI) -> None:
     @app.exception_handler(UnavailableError)
     async def unavailable(_: Request, error: UnavailableError) -> JSONResponse:
         return fault(503, f"Try again, as {error}.", None, **{"Retry-After": "1"})
+
+    @app.exception_handler(UnknownError)
+    async def unknown(_: Request, error: UnknownError) -> JSONResponse:
+        return fault(404, "Nothing is held under this id.", str(error))
 
     @app.exception_handler(400)
     async def unreadable(_: Request, error: HTTPException) -> JSONResponse:

@@ -44,6 +44,8 @@ class Metrics:
             self._clicks.labels(kind)
         up = gauge("database_up", "Whether the database answers.")
         up.set_function(lambda: service.database_is_up)
+        degraded = gauge("degraded", "Whether /health names a problem.")
+        degraded.set_function(lambda: bool(service.problems()))
         refused = gauge("model_refused", "Whether the model file was replaced by an unusable one.")
         refused.set_function(lambda: service.refusal is not None)
 

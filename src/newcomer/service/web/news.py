@@ -9,7 +9,6 @@ from pydantic import ConfigDict, Field, model_validator
 from newcomer.core.errors import InputError
 from newcomer.recommender.person import written
 from newcomer.service.store import changes
-from newcomer.service.store.spelling import without_nul
 from newcomer.service.web import fields
 from newcomer.service.web.fields import Id, Name, Number, Time, Values
 from newcomer.service.web.questions import Body
@@ -24,7 +23,7 @@ class Event(Body):
     weight: Number | None = Field(None, description="Without a rating, 0 or less is only seen.")
     timestamp: Time | None = Field(None, description="A number, or a date in ISO 8601.")
     session: Id | None = None
-    id: Id | None = Field(None, description="Events with one id count once.")
+    id: Id | None = Field(None, description="With the same user and item, it marks a retry.")
     list: Name | None = Field(None, description="The id of the list that led to it.")
 
     @model_validator(mode="after")
@@ -34,7 +33,7 @@ class Event(Body):
         return self
 
     def stored(self) -> changes.Event:
-        return changes.Event(**vars(self))._replace(id=without_nul(self.id or ""))
+        return changes.Event(**vars(self))._replace(id=self.id or "")
 
 
 class Row(Body):
@@ -114,5 +113,9 @@ class Merge(Body):
     into: Id
 
 
-class Forget(Body):
-    user: Id
+class OneUser(Body):
+    user: Id = Field(description="A user, or a guest's session.")
+
+
+class OneItem(Body):
+    item: Id

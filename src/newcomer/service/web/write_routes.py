@@ -1,4 +1,6 @@
-"""The routes that change what is stored. Each request is all or nothing."""
+"""The routes that change and show what is stored. Each write is all or nothing."""
+
+from typing import Any
 
 from fastapi import FastAPI
 
@@ -6,7 +8,7 @@ from newcomer.service.live import writes
 from newcomer.service.live.service import Service
 from newcomer.service.web import news
 from newcomer.service.web.answers import Counted, Stored
-from newcomer.service.web.faults import documented
+from newcomer.service.web.faults import UnknownError, documented
 from newcomer.service.web.lanes import Lanes
 from newcomer.service.web.metrics import Metrics
 
@@ -50,7 +52,27 @@ def add_write_routes(app: FastAPI, service: Service, lanes: Lanes, metrics: Metr
         return Stored(warnings=warnings)
 
     @app.post("/v1/users/forget", responses=responses)
-    async def forget(told: news.Forget) -> Stored:
-        """Delete a user's events and attributes, and pass over those in the model file."""
+    async def forget(told: news.OneUser) -> Stored:
+        """Delete a user's events and attributes from the store, and soon from the model file."""
         _, warnings = await lanes.people.run(lambda: writes.forget(service, told.user))
         return Stored(warnings=warnings)
+
+    @app.post("/v1/items/get", responses=documented(404))
+    async def item(asked: news.OneItem) -> dict[str, Any]:
+        """An item's columns, and whether it is `hidden`."""
+        catalog = service.edition.catalog.recommender.dataset.catalog
+        if asked.item not in catalog.items:
+            raise UnknownError("item")
+        (position,) = catalog.items.find([asked.item]).tolist()
+        cells = catalog.attributes.row(position)
+        return {"item": asked.item, **cells, "hidden": bool(catalog.hidden[position])}
+
+    @app.post("/v1/users/get", responses=documented(404))
+    async def user(asked: news.OneUser) -> dict[str, Any]:
+        """A user's columns, and their `events`, oldest first."""
+        people = service.edition.people
+        if (person := people.find(asked.user)) is None:
+            raise UnknownError("user")
+        events, _ = await lanes.page.run(lambda: people.events(person))
+        cells = {column: cell for column, cell in people.cells(person).items() if cell}
+        return {"user": asked.user, **cells, "events": events}

@@ -8,12 +8,12 @@ import sqlalchemy as sql
 
 from newcomer.core.progress import progress
 from newcomer.recommender.recommender import Recommender
-from newcomer.service.live.archive import Archive
+from newcomer.service.live.catalog import LiveCatalog
 from newcomer.service.live.encoder import Encoder
 from newcomer.service.live.people import People
-from newcomer.service.live.shelf import Shelf, warmed
 from newcomer.service.store import schema
-from newcomer.service.store.store import Entry, Store
+from newcomer.service.store.changes import Entry
+from newcomer.service.store.store import Store
 
 # As a multiple of the time worked, and in seconds.
 _REST, _LONGEST_REST = 4, 0.5
@@ -36,17 +36,17 @@ class Follower:
                 after_page(len(page))
 
 
-class Edition:
+class ServingState:
     """People and items are followed apart, so that no event waits for an item to be placed."""
 
     def __init__(self, fitted: Recommender, store: Store, encoder: Encoder) -> None:
-        self.people = People(Archive(fitted.dataset))
-        self.shelf = Shelf(warmed(fitted), encoder)
+        self.people = People(fitted.dataset)
+        self.catalog = LiveCatalog(fitted, encoder)
         self.people_follower = Follower(store, schema.people, self.people.apply)
-        self.items_follower = Follower(store, schema.items, self.shelf.apply)
+        self.items_follower = Follower(store, schema.items, self.catalog.apply)
 
     def now(self) -> tuple[People, Recommender]:
-        return self.people, self.shelf.recommender
+        return self.people, self.catalog.recommender
 
     def catch_up(self, *, gently: bool = False) -> None:
         """`gently`, it rests after each page, because no other thread runs while it reads one."""

@@ -1,9 +1,9 @@
-"""New and edited items as a catalog, with their sentence vectors as the store keeps them."""
+"""The model with the store's items in it, as `add` would have them."""
 
 import json
+import logging
 from base64 import b64decode, b64encode
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,21 +11,42 @@ import numpy as np
 
 from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog, TextVectors
+from newcomer.core.dataset import digest
+from newcomer.core.errors import collected_warnings
 from newcomer.core.ids import Ids
-from newcomer.core.table import Column, Table
-from newcomer.data.attributes import edited_rows, warn_of_non_numbers
-from newcomer.data.cells import warn_of_lookalikes
-from newcomer.data.kinds import kind_of
+from newcomer.data.attributes import edited_rows
+from newcomer.data.patches import Rows, patches_of, with_items
 from newcomer.data.triples import with_graph
+from newcomer.recommender.recommender import Recommender
 from newcomer.service.live.encoder import Encoder
-from newcomer.service.store.changes import digest
+from newcomer.service.store.changes import Description, Entry
 from newcomer.service.store.database import UnavailableError
 
-# Cells by column, for each item or user.
-Rows = Mapping[str, Mapping[str, str]]
+log = logging.getLogger(__name__)
 
 _HALF = np.dtype("<f2")
-_TEXTS = ("title", "description")
+
+
+class LiveCatalog:
+    """The `recommender` is replaced whole, so no list waits for a change or sees half of it."""
+
+    def __init__(self, fitted: Recommender, encoder: Encoder) -> None:
+        self.recommender, self._encoder = _warmed(fitted), encoder
+
+    def apply(self, entries: Sequence[Entry]) -> None:
+        rows = [entry.change for entry in entries if isinstance(entry.change, Description)]
+        vectors = {key: vector for row in rows for key, vector in row.vectors.items()}
+        old = self.recommender
+        # Whoever sent the items has had the warnings.
+        with collected_warnings():
+            edit = Edit.of(old.dataset.catalog, {row.name: row.cells for row in rows})
+            try:
+                vectors |= edit.encoded(self._encoder, vectors)
+            except UnavailableError as error:
+                log.warning("items are placed without their text", extra={"cause": str(error)})
+            dataset = replace(old.dataset, catalog=replace(edit.after, text=edit.text(vectors)))
+            scorer = old.scorer.updated(dataset, edit.changed) if len(edit.changed) else old.scorer
+        self.recommender = _warmed(Recommender(old.model, dataset, scorer))
 
 
 @dataclass(frozen=True)
@@ -42,17 +63,10 @@ class Edit:
 
         The readers of files judge a cell by its neighbours, and those differ on each replica.
         """
-        items = catalog.items.extended(given)
-        warn_of_lookalikes(items, len(catalog), "items")
-        columns = _by_column(given, items, catalog.attributes)
-        hidden = np.pad(catalog.hidden, (0, len(items) - len(catalog)))
-        for item, flag in columns.pop("hidden", {}).items():
-            hidden[item] = flag == "true"
-        attributes = _overwritten(catalog.attributes, len(items), columns)
-        after = replace(catalog, items=items, attributes=attributes, hidden=hidden, text=None)
-        if any(name in catalog.entities for name in items.names[len(catalog) :]):
+        after = with_items(replace(catalog, text=None), patches_of("items", given))
+        if any(name in catalog.entities for name in after.items.names[len(catalog) :]):
             after, _ = with_graph(after, [], [])
-        return cls(catalog, after, edited_rows(catalog.attributes, attributes))
+        return cls(catalog, after, edited_rows(catalog.attributes, after.attributes))
 
     @cached_property
     def keys(self) -> dict[int, str]:
@@ -89,26 +103,7 @@ class Edit:
         return replace(text, items=items)
 
 
-def _by_column(given: Rows, items: Ids, known: Table) -> dict[str, dict[int, str]]:
-    """Each column's cells by item. A column is the same in any letter case."""
-    spelling = {name.casefold(): name for name in (*_TEXTS, *known.columns)}
-    columns = defaultdict[str, dict[int, str]](dict)
-    for item, cells in zip(items.find(given).tolist(), given.values(), strict=True):
-        for column, cell in cells.items():
-            if column not in known.columns:
-                column = spelling.setdefault(column.casefold(), column)
-            columns[column][item] = cell
-    return columns
-
-
-def _overwritten(known: Table, size: int, columns: Mapping[str, Mapping[int, str]]) -> Table:
-    """A column keeps its kind once it has held something."""
-    table = known.grown(size)
-    for name, cells in columns.items():
-        column = Column.of("category", cells.values())
-        if name not in known.columns or not known.columns[name].cells:
-            column = replace(column, kind=kind_of(name, column, _TEXTS))
-        sent = Table(len(cells), {name: column})
-        warn_of_non_numbers("items", sent, known)
-        table = table.overwritten(np.array([*cells]), sent)
-    return table
+def _warmed(recommender: Recommender) -> Recommender:
+    """With the work done that the first list would have to do."""
+    recommender.recommend(liked=recommender.dataset.catalog.items[0])
+    return recommender

@@ -1,0 +1,142 @@
+"""What one transaction can do to the journals."""
+
+import time
+from collections.abc import Sequence
+
+import sqlalchemy as sql
+
+from newcomer.core.dataset import GUEST, digest
+from newcomer.service.store.changes import (
+    TAGS,
+    Change,
+    Description,
+    Event,
+    Forgotten,
+    Merged,
+    from_json,
+    receipts_of,
+    to_json,
+)
+from newcomer.service.store.schema import clock, people, receipts
+
+_TAKE_TURN = clock.update().values(last_step=clock.c.last_step).returning(clock.c.last_step)
+_PASS_TURN = clock.update()
+_REWRITE = people.update().where(people.c.step == sql.bindparam("at"))
+
+
+class Transaction:
+    def __init__(self, connection: sql.Connection) -> None:
+        self._connection = connection
+        # Steps keep up with the time, so that they still rise after a backup is restored.
+        self._step: int = max(connection.execute(_TAKE_TURN).scalar_one(), time.time_ns() // 1000)
+        self.has_written = False
+
+    def receive(self, events: Sequence[Event]) -> list[Event]:
+        """Those that are no retry: they have no id, or it is new for their user and item."""
+        keys = [key.to_bytes(8) for key in receipts_of(events).tolist()]
+        known = self._received([key for key, event in zip(keys, events, strict=True) if event.id])
+        # Version 1 kept ids alone. Those of events that it deleted could not be migrated.
+        bare = self._received([digest(event.id) for event in events if event.id])
+        new, rows = [], []
+        for key, event in zip(keys, events, strict=True):
+            was_deleted = digest(event.id) in bare and self._last_tombstone(digest(event.person))
+            if key not in known and not was_deleted:
+                new.append(event)
+                if event.id:
+                    known.add(key)
+                    rows.append({"digest": key})
+        if rows:
+            self._connection.execute(receipts.insert(), rows)
+        return new
+
+    def add_events(self, events: Sequence[Event]) -> None:
+        sessions = (GUEST + e.session if e.user and e.session else None for e in events)
+        self._append(people, [(e.person, s, e) for e, s in zip(events, sessions, strict=True)])
+
+    def describe(self, journal: sql.Table, descriptions: Sequence[Description]) -> None:
+        """Each takes the place of its subject's earlier one, so edits do not pile up."""
+        latest = {description.name: description for description in descriptions}
+        for earlier in self._take_descriptions(journal, [*latest]):
+            latest[earlier.name] = latest[earlier.name].after(earlier)
+        self._append(journal, [(name, None, each) for name, each in latest.items()])
+
+    def merge(self, person: str, into: str, until: float) -> None:
+        """The events stay where they are, so a long history takes no longer than a short one."""
+        self._take_descriptions(people, [person])
+        self._append(people, [(person, into, Merged(until, into))])
+
+    def forget(self, person: str, until: float) -> None:
+        """Delete their history, with every history that was merged into it."""
+        histories = [(digest(person), self._step + 1)]
+        while histories:
+            subject, end = histories.pop()
+            during = people.c.step.between(self._last_tombstone(subject, end) + 1, end - 1)
+            self._connection.execute(people.delete().where(people.c.subject == subject, during))
+            merges = people.select().where(people.c.other == subject, during, _is(people, Merged))
+            for step, source, _, text in self._connection.execute(merges).all():
+                merge = from_json(text)
+                assert isinstance(merge, Merged)
+                self._rewrite([(step, None, Forgotten(merge.until))])
+                histories.append((source, step))
+        self._remove_id(digest(person))
+        self._append(people, [(person, None, Forgotten(until))])
+
+    def _remove_id(self, gone: bytes) -> None:
+        """From the entries that belong to someone else."""
+        naming = people.select().where((people.c.subject == gone) | (people.c.other == gone))
+        rewritten: list[tuple[int, bytes | None, Change]] = []
+        for step, subject, other, text in self._connection.execute(naming).all():
+            match from_json(text):
+                case Event() as event if subject == gone:
+                    receipt = f"{receipts_of([event])[0]:x}"
+                    bare = event._replace(user=None, session=None, receipt=receipt)
+                    rewritten.append((step, None, bare))
+                case Event() as event:
+                    rewritten.append((step, None, event._replace(session=None)))
+                case Merged(until) if other == gone:
+                    rewritten.append((step, other, Merged(until)))
+        self._rewrite(rewritten)
+
+    def _last_tombstone(self, subject: bytes, before: int = 2**62) -> int:
+        """The step of the latest forgetting or merge, or 0."""
+        is_tombstone = _is(people, Forgotten) | _is(people, Merged)
+        theirs = people.c.subject == subject, people.c.step < before, is_tombstone
+        return self._connection.scalar(sql.select(sql.func.max(people.c.step)).where(*theirs)) or 0
+
+    def _received(self, keys: Sequence[bytes]) -> set[bytes]:
+        known = sql.select(receipts.c.digest).where(receipts.c.digest.in_(keys))
+        return set(self._connection.scalars(known)) if keys else set()
+
+    def _take_descriptions(self, journal: sql.Table, names: Sequence[str]) -> list[Description]:
+        theirs = journal.c.subject.in_([*map(digest, names)]), _is(journal, Description)
+        texts = self._connection.scalars(
+            journal.delete().where(*theirs).returning(journal.c.change)
+        )
+        return [each for each in map(from_json, texts) if isinstance(each, Description)]
+
+    def _rewrite(self, entries: Sequence[tuple[int, bytes | None, Change]]) -> None:
+        if rows := [{"at": n, "other": other, "change": to_json(c)} for n, other, c in entries]:
+            self._connection.execute(_REWRITE, rows)
+
+    def _append(
+        self, journal: sql.Table, changes: Sequence[tuple[str, str | None, Change]]
+    ) -> None:
+        """Each change comes after the ids of its subject and of the other person."""
+        rows = [
+            {
+                "step": step,
+                "subject": digest(subject),
+                "other": other and digest(other),
+                "change": to_json(change),
+            }
+            for step, (subject, other, change) in enumerate(changes, self._step + 1)
+        ]
+        if rows:
+            self._step += len(rows)
+            self._connection.execute(journal.insert(), rows)
+            self._connection.execute(_PASS_TURN, {"last_step": self._step})
+            self.has_written = True
+
+
+def _is(journal: sql.Table, kind: type[Change]) -> sql.ColumnElement[bool]:
+    return journal.c.change.startswith(f'["{TAGS[kind]}"')
