@@ -102,7 +102,7 @@ def exported(people: Sequence[Entry], items: Sequence[Entry]) -> ServiceExport:
         "the service",
         people[-1].step if people else 0,
         _table(events, forgotten),
-        dict.fromkeys(reversed(tombstones), 0),
+        tombstones[::-1],
         next((Scale(low, high) for low, high in scales), None),
         {item.name: item.cells for item in listed},
         _without_personal(dict(reversed(users.items()))),

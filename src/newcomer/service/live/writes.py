@@ -59,9 +59,8 @@ def describe_users(service: Service, rows: Rows) -> None:
     known = {column.casefold() for column in attributes.columns}
     sent = dict.fromkeys(column for cells in rows.values() for column in cells)
     new = [column for column in sent if column.casefold() not in known]
-    # A few cells say less about a known column than the fit saw.
-    judged = {c: [cells.get(c, "") for cells in rows.values() if c in new] for c in sent}
-    personal = personal_columns(judged)
+    columns = {column: [cells.get(column, "") for cells in rows.values()] for column in sent}
+    personal = personal_columns(columns, attributes.columns)
     for column, held in personal.items():
         warn(f"Skipped the attribute {column!r}, which holds {held}. It is not stored.")
     if later := [column for column in new if column not in personal]:
