@@ -33,16 +33,16 @@ def fit(
     from newcomer.data.text import DEFAULT_TEXT_MODEL
     from newcomer.models.spec import choose, describe
     from newcomer.recommender import fitting
-    from newcomer.training.crew import launched
+    from newcomer.training.run import launched_group
 
-    start, crew = time.monotonic(), launched()
-    if crew.is_first:
+    start, group = time.monotonic(), launched_group()
+    if group.is_first:
         check_output(out, *sources, settings_file)
     else:
         hide_progress()
     pairs = options.parse_pairs("--set", settings)
     chosen = choose(model, task=task, seed=seed, settings=pairs, settings_file=settings_file)
-    resumes = crew.is_first and fitting.scales_out(chosen) and not _is_stream(out)
+    resumes = group.is_first and fitting.scales_out(chosen) and not _is_stream(out)
     checkpoint = Path(f"{out}.unfinished") if resumes else None
     recommender = fitting.fit(
         *sources,
@@ -52,9 +52,9 @@ def fit(
         fast=fast,
         device=device,
         checkpoint=checkpoint,
-        distributed=crew.size > 1,
+        distributed=group.size > 1,
     )
-    if not crew.is_first:
+    if not group.is_first:
         return
     recommender.save(out)
     if checkpoint is not None:

@@ -26,8 +26,6 @@ def lengths_of(starts: Ints) -> Ints:
 
 def rows_of(starts: Ints) -> Ints:
     """The row that each value lies in."""
-    if len(starts) == 2:
-        return np.zeros(starts[1] - starts[0], np.int64)
     return np.arange(len(starts) - 1).repeat(lengths_of(starts))
 
 

@@ -25,7 +25,7 @@ class UnfinishedFit(Stored):
     state: TrainState
 
 
-class Checkpoint(Checkpointer):
+class FileCheckpointer(Checkpointer):
     def __init__(self, path: Path, job: Callable[[], str]) -> None:
         self._path, self._job, self._kept_at = path, cache(job), time.monotonic()
         self._preprocessed: Any = None

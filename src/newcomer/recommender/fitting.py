@@ -19,7 +19,7 @@ from newcomer.data.reading import read
 from newcomer.data.sources import Source, Sources
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
 from newcomer.models.spec import choose
-from newcomer.recommender.checkpoint import Checkpoint
+from newcomer.recommender.checkpoint import FileCheckpointer
 from newcomer.recommender.recommender import Recommender
 from newcomer.training.run import (
     CPU,
@@ -112,7 +112,7 @@ def _fitted(
         text = dataset.catalog.text
         return fingerprint([model.name, model.model_dump(), dataset, text and text.model])
 
-    checkpointer = Checkpointer() if checkpoint is None else Checkpoint(Path(checkpoint), job)
+    checkpointer = Checkpointer() if checkpoint is None else FileCheckpointer(Path(checkpoint), job)
     with joined_group(device) if distributed else nullcontext(ProcessGroup()) as group:
         if group.size > 1 and not group.agrees_on(job()):
             cure = "Give each the same files and flags."

@@ -32,7 +32,7 @@ def rank(query: ResolvedQuery) -> list[tuple[Ints, Floats]]:
 def in_batches(query: ResolvedQuery) -> Iterator[ResolvedQuery]:
     """The query for as many people at a time as can be scored at once."""
     count, length = len(query.people), min(query.k, len(query.items))
-    if len([*topk.row_batches(count, len(query.items))]) <= 1:
+    if count == 1 or len([*topk.row_batches(count, len(query.items))]) <= 1:
         yield query
         return
     need = Need(_PLACE_BYTES * count * length, "Lower k, or ask for fewer lists at a time.")
@@ -67,7 +67,7 @@ def are_personal(cache: Cache, query: ResolvedQuery, items: Ints, scores: Floats
 
 @njit(cache=True, nogil=True)
 def _differ(stranger_scores: Floats, items: Ints, scores: Floats) -> Flags:
-    """Compiled, as NumPy would add a twentieth to the time of a short list."""
+    """Compiled, as NumPy would add 8% to the time of a small model's list."""
     differs = np.zeros(len(items), np.bool_)
     for (row, place), item in np.ndenumerate(items):
         if item != MISSING:

@@ -123,7 +123,7 @@ def _given_profile(dataset: Dataset, query: Query) -> Profiles:
     dislikes = find_items(dataset.catalog, query.disliked, "disliked items")
     if not (len(likes) or len(dislikes) or cells.columns):
         return STRANGER
-    if both := set(likes.tolist()) & set(dislikes.tolist()):
+    if both := set(dislikes.tolist()).intersection(likes.tolist()):
         names = some_of([dataset.catalog.items[item] for item in sorted(both)])
         cause = f"{names} cannot be both liked and disliked"
         raise InputError(cause, "Give each item once.").concerning("disliked")
@@ -131,7 +131,7 @@ def _given_profile(dataset: Dataset, query: Query) -> Profiles:
     low, high = (scale.low, scale.high) if scale else (np.nan, np.nan)
     opinions = np.array([DISLIKE] * len(dislikes) + [LIKE] * len(likes), np.int8)
     ratings = np.array([low] * len(dislikes) + [high] * len(likes), np.float32)
-    weights, times = np.array([1] * len(items), np.float32), np.array([np.nan] * len(items))
+    weights, times = np.array([1.0] * len(items), np.float32), np.array([np.nan] * len(items))
     return Profiles(np.array([0, len(items)]), items, opinions, ratings, weights, times, cells)
 
 
@@ -166,10 +166,11 @@ def written(value: object) -> str:
 
 def find_items(catalog: Catalog, items: OneOrMany, role: str) -> Ints:
     """The positions of the known items, in the order given."""
+    if isinstance(items, tuple) and not items:
+        return _NO_ITEMS
     if isinstance(items, str) or not isinstance(items, Iterable):
         items = [items]
-    if not (names := [*map(str, items)]):
-        return _NO_ITEMS
+    names = [*map(str, items)]
     positions = catalog.items.find(names)
     if MISSING not in positions.tolist():
         return positions

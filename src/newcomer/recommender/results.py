@@ -85,7 +85,8 @@ class Lists(NamedTuple):
         return cls(np.concatenate(items), np.concatenate(scores), np.concatenate(personal))
 
     def ranking(self, row: int, catalog: Catalog) -> Ranking:
-        items = self.items[row][self.items[row] != MISSING]
+        items = self.items[row]
+        items = items[items != MISSING]
         reasons = repeat(()) if self.reasons is None else self.reasons[row]
         ids, scores = catalog.items.take(items), self.scores[row].tolist()
         results = map(ScoredItem, ids, scores, catalog.titles(items), reasons)
