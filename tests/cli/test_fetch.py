@@ -102,5 +102,5 @@ def test_a_wrong_name_or_a_folder_in_use_is_refused(mirror, tmp_path):
 
 
 def test_without_a_mirror_the_addresses_are_the_makers_own():
-    homes = {fetching.offer_of(name).address.split("/")[2] for name in fetching.OFFERS}
+    homes = {fetching.download_of(name).address.split("/")[2] for name in fetching.DOWNLOADS}
     assert homes == {"files.grouplens.org", "archive.ics.uci.edu"}

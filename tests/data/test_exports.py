@@ -147,14 +147,14 @@ def test_kinds_of_event_take_weights(folder):
         ("user_id,customer_id,SKU", "user", "customer_id", {"2": ["3"]}),
     ],
 )
-def test_a_user_or_item_in_doubt_is_asked_for(folder, header, role, column, events):
+def test_a_user_or_item_with_two_columns_is_asked_for(folder, header, role, column, events):
     source = folder(log=f"{header}\n1,2,3\n")
     with pytest.raises(InputError, match=f"the {role} may be in.*--column {role}={column}"):
         read(source)
     assert events_of(read(source, columns={role: column})) == events
 
 
-def test_an_optional_role_in_doubt_is_gone_without(folder):
+def test_an_optional_role_with_two_columns_is_left_out(folder):
     source = folder(log="user_id,sku,order_date,invoice_date\na,x,2024-01-01,2024-01-02\n")
     with pytest.warns(NewcomerWarning, match="the timestamp may be in"):
         assert events_of(read(source), "times") == {"a": [("x", None)]}

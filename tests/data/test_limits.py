@@ -11,11 +11,11 @@ import pytest
 
 from contents import events_of
 from newcomer.core.errors import InputError
-from newcomer.data import limits
+from newcomer.data import files
 from newcomer.data.reading import read
 
 CLEAN = b"user,item\na,x\n"
-LONG = "x" * (limits.LONGEST_CELL + 1)
+LONG = "x" * (files.LONGEST_CELL + 1)
 
 
 def zipped(members):
@@ -91,7 +91,7 @@ def test_a_file_past_a_limit_is_refused(folder, name):
 
 
 def test_a_cell_at_the_limit_is_read(folder):
-    longest = "é" * limits.LONGEST_CELL
+    longest = "é" * files.LONGEST_CELL
     assert events_of(read(folder(interactions=f"user,item\na,{longest}\n"))) == {"a": [longest]}
 
 
@@ -110,7 +110,7 @@ SWELLING = {
 
 @pytest.mark.parametrize("name", SWELLING)
 def test_a_small_file_cannot_swell_without_bound(folder, monkeypatch, name):
-    monkeypatch.setattr(limits, "_ALWAYS_ALLOWED", 10**6)
+    monkeypatch.setattr(files, "_ALWAYS_ALLOWED", 10**6)
     with pytest.raises(InputError, match="unpacks to more than 1 MB"):
         read(folder({name: SWELLING[name]()}) / name)
 

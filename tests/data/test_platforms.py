@@ -94,6 +94,8 @@ def test_statuses(saved):
     [
         ("customer_id,sku,status / u,A,Returned / u,B,wc-on-hold / u,C,expired", "B"),
         ("customer_id,sku,order_status,payment_status / u,A,open,failed / u,B,open,paid", "B"),
+        ("user,item,event" + " / u,A,return" * 20 + " / u,B,buy", "B"),
+        ("customer_id,sku,qty,qty_refunded / u,A,1E+00,1 / u,B,2E+00,1", "B"),
         ("customer_id,sku,state / u,A,canceled / u,B,complete", "B"),
         ("customer_id,sku,state / u,A,Ohio / u,B,New York / u,C,Utah / u,D,Iowa", "ABCD"),
         ("customer_id,sku,qty_ordered,qty_refunded / u,A,2,2.0000 / u,B,2,1 / u,C,1,0.0000", "BC"),
@@ -319,6 +321,7 @@ def test_excel_s_dates(saved):
         ("date", ["45292", "2024-01-02"], [NEW_YEAR, NEW_YEAR + 86_400]),
         ("timestamp", ["2024-01-01", "1704067201000000"], [NEW_YEAR, NEW_YEAR + 1]),
         ("timestamp", ['"45292,25"'], [NEW_YEAR + 6 * 3600]),
+        ("date", ['"45,292.5"'], [NEW_YEAR + 12 * 3600]),
         ("date", ["20240101", "20240102"], [NEW_YEAR, NEW_YEAR + 86_400]),
         ("timestamp", ["45292", "45293"], [45292, 45293]),
         ("date", ["1", "45293"], [1, 45293]),

@@ -118,7 +118,7 @@ def test_kinds_of_column(folder, name, cells, kind):
         ({"item": "item\nx\n"}, "name it items.csv", {}),
     ],
 )
-def test_what_is_in_doubt_gets_a_warning(folder, tables, warning, events):
+def test_what_may_be_a_mistake_gets_a_warning(folder, tables, warning, events):
     with pytest.warns(NewcomerWarning, match=warning):
         assert events_of(read(folder(**({"interactions": "user,item\n"} | tables)))) == events
 

@@ -27,12 +27,14 @@ def check(
     from newcomer.data.reading import read_with_events
     from newcomer.data.service_export import ServiceExport
 
-    outlines: list[summary.Outline] = []
+    outlines: list[summary.TableSummary] = []
     exports: list[ServiceExport] = []
 
     def observe(tables: "Sequence[Sheet | ServiceExport]") -> None:
         exports.extend(table for table in tables if isinstance(table, ServiceExport))
-        outlines.extend(summary.Outline.of(t) for t in tables if not isinstance(t, ServiceExport))
+        outlines.extend(
+            summary.TableSummary.of(t) for t in tables if not isinstance(t, ServiceExport)
+        )
 
     dataset, events = read_with_events(sources, reading, observe)
     events += [export.table() for export in exports]

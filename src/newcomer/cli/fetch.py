@@ -26,9 +26,11 @@ def fetch(
     """Download a public data set from its makers, and show its terms."""
     from newcomer.data import fetching
 
-    offer = fetching.offer_of(name, mirror)
-    echo(f"{offer.terms}\n\nFetching {offer.address}/{offer.archive}")
-    paths = fetching.fetch(offer, out)
-    echo("Its published checksum matches." if offer.has_checksum else "No checksum is published.")
+    download = fetching.download_of(name, mirror)
+    echo(f"{download.terms}\n\nFetching {download.address}/{download.archive}")
+    paths = fetching.fetch(download, out)
+    echo(
+        "Its published checksum matches." if download.has_checksum else "No checksum is published."
+    )
     echo(printable(f"Wrote {', '.join(path.name for path in paths)} in {out}."))
     echo(f"\nNext: {shlex.join(['newcomer', 'check', str(out)])}")

@@ -21,7 +21,7 @@ _NO_VALUE = {*NO_VALUE, "unknown"}
 _NAME_OF_CODES = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode|category))$|[a-z]I[dD]$")
 _LEADING_ZERO = re.compile(r"0\d+$")
 # As in 4,5 or $12 or (3.25).
-_DRESSED_NUMBER = re.compile(r"[$€£¥(−\- ]*\d[\d\s.,]{0,20}[$€£¥%)\-]?$")
+_FORMATTED_NUMBER = re.compile(r"[$€£¥(−\- ]*\d[\d\s.,]{0,20}[$€£¥%)\-]?$")
 _NEARLY_ALL = 0.95
 _WORDS_IN_PROSE = 5
 _ROWS_TO_SEE_REPEATS = 20
@@ -84,7 +84,7 @@ def _measures(name: str, cells: dict[str, int]) -> bool:
         return False
     odd = _non_numbers(cells)
     is_numeric = sum(cells[cell] for cell in odd) <= (1 - _NEARLY_ALL) * sum(cells.values())
-    if odd and (is_numeric or all(map(_DRESSED_NUMBER.match, odd))):
+    if odd and (is_numeric or all(map(_FORMATTED_NUMBER.match, odd))):
         outcome = "these count as missing" if is_numeric else "it is read as categories"
         warn(
             f"The column {name!r} has cells that are no plain numbers like 1234.5, so {outcome}: "

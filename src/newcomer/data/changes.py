@@ -11,7 +11,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.errors import some_of, warn
 from newcomer.core.ids import MISSING
 from newcomer.core.times import allows_future, latest_date, without_future
-from newcomer.data.events import EventRows, Events, hashes_of
+from newcomer.data.events import EventRows, EventTable, hashes_of
 from newcomer.data.patches import Patch, extended, patched, patches_of, with_items
 from newcomer.data.repeats import (
     are_seen,
@@ -24,8 +24,8 @@ from newcomer.data.tombstones import Tombstones, joined, without_subjects
 
 
 def new_events(
-    dataset: Dataset, tables: Sequence[Events], users: Sequence[Patch]
-) -> tuple[Dataset, list[Events], list[Patch]]:
+    dataset: Dataset, tables: Sequence[EventTable], users: Sequence[Patch]
+) -> tuple[Dataset, list[EventTable], list[Patch]]:
     """Of the owner's own tables, what the data set has neither counted nor been told to forget."""
     tombstones = Tombstones(dataset.tombstones)
     is_old = bool(tombstones.all) and _is_mostly_known(dataset, tables, users, tombstones)
@@ -35,7 +35,9 @@ def new_events(
     return dataset, tables, _without_subjects(users, tombstones) if is_old else [*users]
 
 
-def with_people(dataset: Dataset, tables: Sequence[Events], patches: Sequence[Patch]) -> Dataset:
+def with_people(
+    dataset: Dataset, tables: Sequence[EventTable], patches: Sequence[Patch]
+) -> Dataset:
     """Adding items alone need not sort every history again."""
     if not (tables or patches):
         return dataset
@@ -83,7 +85,10 @@ def with_exported_people(dataset: Dataset, export: ServiceExport) -> Dataset:
 
 
 def _with_users(
-    dataset: Dataset, tables: Sequence[Events], patches: Sequence[Patch], more: Sequence[str] = ()
+    dataset: Dataset,
+    tables: Sequence[EventTable],
+    patches: Sequence[Patch],
+    more: Sequence[str] = (),
 ) -> Dataset:
     """With everyone's attributes and the events' receipts, but not yet the events."""
     named = [*more, *(name for events in tables for name in events.users.names)]
@@ -104,8 +109,8 @@ def _with_rows(dataset: Dataset, rows: EventRows) -> Dataset:
 
 
 def _believable(
-    dataset: Dataset, tables: Sequence[Events], *, is_exported: bool = False
-) -> list[Events]:
+    dataset: Dataset, tables: Sequence[EventTable], *, is_exported: bool = False
+) -> list[EventTable]:
     """A time in the future counts as none, unless the data's own times are mostly such."""
     times = [events.times for events in tables if events.times is not None]
     if not any((each > latest_date()).any() for each in times):
@@ -124,7 +129,7 @@ def _believable(
 
 
 def _is_mostly_known(
-    dataset: Dataset, tables: Sequence[Events], users: Sequence[Patch], tombstones: Tombstones
+    dataset: Dataset, tables: Sequence[EventTable], users: Sequence[Patch], tombstones: Tombstones
 ) -> bool:
     """Then it is the original data again, whose undated rows are from before any forgetting."""
     seen = [

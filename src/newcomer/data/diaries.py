@@ -9,6 +9,7 @@ import polars as pl
 
 from newcomer.core.catalog import Catalog
 from newcomer.core.errors import some_of, warn
+from newcomer.data.cells import trimmed
 from newcomer.data.notes import note
 from newcomer.data.roles import find_column, names_role, role_columns
 from newcomer.data.sheet import Sheet
@@ -40,6 +41,8 @@ def with_owner(sheet: Sheet, *, is_asked_about: bool = False) -> Sheet:
     cure = "If a column names people, give --column user=NAME."
     note(f"{sheet.origin}: no column names a user, so all is read as one person's. {cure}")
     sheet = sheet.with_columns(user=pl.lit(owner))
+    if titles:
+        sheet = sheet.with_columns(trimmed(sheet, titles[0]).str.normalize("NFC"))
     return sheet if items else sheet.renamed({titles[0]: "item"})
 
 

@@ -31,7 +31,7 @@ class EventKind(IntEnum):
 # Seen, and no like.
 UNLIKED = (EventKind.RETURN, EventKind.UNCART)
 # These never enter a history.
-TRACELESS = (EventKind.IMPRESSION, EventKind.UNLIKE, EventKind.UNDISLIKE, EventKind.UNRATE)
+OUTSIDE_HISTORY = (EventKind.IMPRESSION, EventKind.UNLIKE, EventKind.UNDISLIKE, EventKind.UNRATE)
 _UNDOING = {
     EventKind.LIKE: EventKind.UNLIKE,
     EventKind.DISLIKE: EventKind.UNDISLIKE,
@@ -64,7 +64,7 @@ def lasting(pairs: Ints, opinions: Ints, kinds: Ints) -> Flags:
 
     An unlike takes back the likes before it, and leaves views and purchases.
     """
-    gone: Flags = np.isin(kinds, TRACELESS)
+    gone: Flags = np.isin(kinds, OUTSIDE_HISTORY)
     stated = np.isin(kinds, _STATED)
     for kind, undone in (
         (EventKind.UNLIKE, stated & (opinions == LIKE)),

@@ -28,7 +28,7 @@ LABELS = ("session", "id")
 
 
 @dataclass(frozen=True, eq=False)
-class Events:
+class EventTable:
     """The rows of one table that count. A column that it lacks is None, an empty cell NaN."""
 
     users: Coded
@@ -57,7 +57,7 @@ class Events:
             keys = np.where(self.sent_keys == 0, keys, self.sent_keys)
         return np.where(self.ids == 0, self.ids, keys)
 
-    def where(self, kept: Flags) -> "Events":
+    def where(self, kept: Flags) -> "EventTable":
         """With no trace of the users and items that only the other rows name."""
         if kept.all() and self.sent_keys is None:
             return self
@@ -85,9 +85,9 @@ class EventRows(NamedTuple):
 
     @classmethod
     def of_tables(
-        cls, tables: Sequence[Events], users: Ids, items: Ids, scale: Scale | None
+        cls, tables: Sequence[EventTable], users: Ids, items: Ids, scale: Scale | None
     ) -> "EventRows":
-        def rows(table: Events) -> EventRows:
+        def rows(table: EventTable) -> EventRows:
             opinions, weights = opinions_of(len(table), table.ratings, table.weights, scale)
             if table.kinds is not None:
                 is_unrated = table.ratings is None or np.isnan(table.ratings)
@@ -137,12 +137,12 @@ class EventRows(NamedTuple):
         return profiles.where(profiles.items != MISSING)
 
 
-def read_events(sheets: Sequence[Sheet]) -> list[Events]:
+def read_events(sheets: Sequence[Sheet]) -> list[EventTable]:
     return [_events_in(sheet) for sheet in sheets]
 
 
 def profiles_of(
-    tables: Sequence[Events], users: Ids, items: Ids, scale: Scale | None, before: Profiles
+    tables: Sequence[EventTable], users: Ids, items: Ids, scale: Scale | None, before: Profiles
 ) -> Profiles:
     """A profile for each of `users`, of whom the first are known from `before`."""
     rows = EventRows.joined(
@@ -175,7 +175,7 @@ def _compacted(ids: Coded, kept: Flags) -> Coded:
     return Coded([ids.names[code] for code in used.tolist()], codes.astype(np.int32))
 
 
-def _events_in(sheet: Sheet) -> Events:
+def _events_in(sheet: Sheet) -> EventTable:
     items, users = ids_in(sheet, "item"), _people_in(sheet)
     nobody = pl.Series(users.codes == MISSING)
     if nobody.any():
@@ -186,7 +186,7 @@ def _events_in(sheet: Sheet) -> Events:
         sheet, kept = sheet.where(~nobody), users.codes != MISSING
         items, users = Coded(items.names, items.codes[kept]), Coded(users.names, users.codes[kept])
     weights, kinds = weights_in(sheet)
-    return Events(
+    return EventTable(
         users,
         items,
         ratings=_ratings_in(sheet) if "rating" in sheet else None,

@@ -11,7 +11,7 @@ from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import some_of
 from newcomer.data.cells import flags_in, without_point
-from newcomer.data.events import Events
+from newcomer.data.events import EventTable
 from newcomer.data.notes import note
 from newcomer.data.sheet import Sheet
 from newcomer.data.vocabulary import VOCABULARY, mentions, without
@@ -21,7 +21,7 @@ _MOST_NAMED = 20
 
 
 def with_fees_hidden(
-    dataset: Dataset, sheets: Sequence[Sheet], events: Sequence[Events], known: int = 0
+    dataset: Dataset, sheets: Sequence[Sheet], events: Sequence[EventTable], known: int = 0
 ) -> Dataset:
     """Of the items past the first `known`, except those whose `hidden` the sheets give."""
     catalog = dataset.catalog
@@ -89,7 +89,9 @@ def with_titles(catalog: Catalog, items: Sequence[int]) -> str:
     return ", ".join(f"{name} ({title})" if title else name for name, title in titled)
 
 
-def _bought_like_fees(items: list[int], events: Sequence[Events], catalog: Catalog) -> list[int]:
+def _bought_like_fees(
+    items: list[int], events: Sequence[EventTable], catalog: Catalog
+) -> list[int]:
     """Those that come with most orders, or last in them, or never alone, or mostly as a credit."""
     tables = [_order_lines(table, n, catalog) for n, table in enumerate(events)]
     if not any(len(table) for table in tables):
@@ -118,7 +120,7 @@ def _bought_like_fees(items: list[int], events: Sequence[Events], catalog: Catal
     return fees.sort("lines", "item", descending=[True, False])["item"].to_list()
 
 
-def _order_lines(events: Events, number: int, catalog: Catalog) -> pl.DataFrame:
+def _order_lines(events: EventTable, number: int, catalog: Catalog) -> pl.DataFrame:
     """Without an order's number, its lines are known by their user and time."""
     lines = pl.DataFrame({"item": events.items.positions_in(catalog.items)}).with_columns(
         table=pl.lit(number),

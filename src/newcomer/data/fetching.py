@@ -16,10 +16,10 @@ from newcomer.core.progress import progress
 from newcomer.data.files import File, members_of
 
 _LARGEST_DOWNLOAD = 2 * 10**9
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
-class Offer(NamedTuple):
+class Download(NamedTuple):
     """`has_checksum` says whether the makers publish an MD5 beside the archive."""
 
     address: str
@@ -28,17 +28,17 @@ class Offer(NamedTuple):
     has_checksum: bool
 
 
-def _movielens(name: str, sharing: str) -> Offer:
+def _movielens(name: str, sharing: str) -> Download:
     terms = (
         "MovieLens belongs to GroupLens Research at the University of Minnesota. It may be used "
         f"for research. Commercial use needs their permission, and {sharing}. Do not state or "
         "imply their endorsement. Cite F. Maxwell Harper and Joseph A. Konstan, The MovieLens "
         "Datasets: History and Context, 2015. The README that comes with it has the full terms."
     )
-    return Offer("https://files.grouplens.org/datasets/movielens", f"{name}.zip", terms, True)
+    return Download("https://files.grouplens.org/datasets/movielens", f"{name}.zip", terms, True)
 
 
-OFFERS = {
+DOWNLOADS = {
     **{
         name: _movielens(name, "so does passing it on")
         for name in ("ml-100k", "ml-1m", "ml-10m", "ml-20m", "ml-25m")
@@ -47,7 +47,7 @@ OFFERS = {
         name: _movielens(name, "it may be passed on only under the same terms")
         for name in ("ml-latest-small", "ml-latest")
     },
-    "online-retail": Offer(
+    "online-retail": Download(
         "https://archive.ics.uci.edu/static/public/352",
         "online+retail.zip",
         "Online Retail is under the licence CC BY 4.0: it may be used and shared, with credit. "
@@ -58,26 +58,26 @@ OFFERS = {
 }
 
 
-def offer_of(name: str, mirror: str | None = None) -> Offer:
-    if name not in OFFERS:
-        raise InputError(f"there is no data set {name!r} to fetch", choose_from(name, OFFERS))
+def download_of(name: str, mirror: str | None = None) -> Download:
+    if name not in DOWNLOADS:
+        raise InputError(f"there is no data set {name!r} to fetch", choose_from(name, DOWNLOADS))
     if mirror is not None and not mirror.startswith(("https://", "http://")):
         raise InputError(f"--mirror {mirror!r} is no web address", "Start it with https://.")
-    return OFFERS[name]._replace(address=(mirror or OFFERS[name].address).rstrip("/"))
+    return DOWNLOADS[name]._replace(address=(mirror or DOWNLOADS[name].address).rstrip("/"))
 
 
-def fetch(offer: Offer, folder: Path) -> list[Path]:
+def fetch(download: Download, folder: Path) -> list[Path]:
     """Unpack the archive's files into a new or empty folder. Nothing is written unless all is."""
     if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError("is already there, and not empty", "Choose a new folder.", folder)
-    address = f"{offer.address}/{offer.archive}"
-    published = _download(f"{address}.md5") if offer.has_checksum else None
-    archive = _download(address)
+    address = f"{download.address}/{download.archive}"
+    published = _get(f"{address}.md5") if download.has_checksum else None
+    archive = _get(address)
     digest = hashlib.md5(archive, usedforsecurity=False).hexdigest()
     if published is not None and digest.encode() not in re.findall(rb"\w+", published.lower()):
         cause = f"the download's MD5 checksum, {digest}, is not the one published in {address}.md5"
         raise InputError(cause, "Nothing was written. Try again.", address)
-    files = members_of(File(Path(offer.archive), archive)).values()
+    files = members_of(File(Path(download.archive), archive)).values()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -91,10 +91,10 @@ def fetch(offer: Offer, folder: Path) -> list[Path]:
     return [folder / file.path.name for file in files]
 
 
-def _download(address: str) -> bytes:
+def _get(address: str) -> bytes:
     whole, cure = io.BytesIO(), "Check the connection and try again, or give a --mirror."
     try:
-        with urlopen(address, timeout=_PATIENCE_SECONDS) as answer:
+        with urlopen(address, timeout=_TIMEOUT_SECONDS) as answer:
             size = answer.length or 0
             with progress("Downloading", size // 1000, "kB") as bar:
                 while size <= _LARGEST_DOWNLOAD and (part := answer.read(64_000)):

@@ -1,4 +1,4 @@
-"""Files in folders and archives, and their bytes. Nothing is ever unpacked onto the disk."""
+"""Files in folders and archives, their bytes, and how large they may be."""
 
 import io
 import tarfile
@@ -6,14 +6,23 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path, PureWindowsPath
 from typing import IO, TypeAlias
 
 from xopen import xopen
 
 from newcomer.core.errors import InputError
-from newcomer.data.limits import MOST_MEMBERS, room_for, too_large
 
+# Each limit is far above real use.
+MOST_COLUMNS = 10_000
+LONGEST_CELL = 1_000_000
+DEEPEST_NESTING = 32
+MOST_MEMBERS = 10_000
+# A table shrinks 5 to 30 times when it is packed, and a file made to fill the memory 1,000 times.
+_MOST_GROWTH = 200
+_ALWAYS_ALLOWED = 256 * 10**6
+_NEVER_ALLOWED = 16 * 10**9
 _PACKINGS = (".gz", ".bz2", ".xz", ".zst")
 _CHUNK = 1 << 24
 
@@ -119,6 +128,26 @@ def damage_reported(path: Path) -> Iterator[None]:
     except Exception as error:
         cause = f"this is not a whole {path.suffix} file that can be opened ({error})"
         raise InputError(cause, "Copy, download or save it again.", path) from error
+
+
+def room_for(packed: int) -> int:
+    """How many bytes may come out of a file of this size."""
+    return min(max(_ALWAYS_ALLOWED, _MOST_GROWTH * packed), _NEVER_ALLOWED)
+
+
+def too_large(file: PathLike[str], room: int) -> InputError:
+    cause = f"this unpacks to more than {room / 1e6:,.0f} MB, the limit for a file of its size"
+    return InputError(cause, "If it is really a table, unpack it or save it as plain CSV.", file)
+
+
+def too_long(file: str | PathLike[str], line: int | None) -> InputError:
+    cause = f"a cell is longer than the limit of {LONGEST_CELL:,} characters"
+    return InputError(cause, "Shorten it, or close the quotation mark that starts it.", file, line)
+
+
+def too_deep(file: PathLike[str], line: int | None) -> InputError:
+    cause = f"values are nested more than {DEEPEST_NESTING} deep, which is the limit"
+    return InputError(cause, "Give each event or item a flat record of its own.", file, line)
 
 
 def _entries(archive: File, data: bytes) -> Iterator[tuple[str, int, IO[bytes]]]:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from newcomer.core.errors import InputError
-from newcomer.data.formats.grid import check_header
+from newcomer.data.grid import check_header
 from newcomer.data.sheet import LINE, Part, Sheet
 
 

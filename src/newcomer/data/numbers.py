@@ -12,7 +12,7 @@ from newcomer.data.sheet import Sheet
 _LARGEST = 1e30
 # The mark that starts decimals, and that between thousands.
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
-_DRESS = r"^\p{Sc}\s?|\s?\p{Sc}$|(\d)[\s'’](\d{3})"
+_CURRENCY_OR_SPACE = r"^\p{Sc}\s?|\s?\p{Sc}$|(\d)[\s'’](\d{3})"
 _NUMERAL = r"^-?\p{Sc}?\s?-?\d[\d.,\s'’]{0,30}\p{Sc}?$"
 _THOUSANDS_POINT = r"^-?[1-9]\d{0,2}\.\d{3}$"
 # Cells that only one decimal mark explains.
@@ -41,8 +41,8 @@ def as_numbers(sheet: Sheet, column: str, problem: str, cure: str) -> pl.Series:
 
 def with_plain_numbers(sheet: Sheet, column: str, cells: pl.Series) -> pl.Series:
     """An attribute's cells, spelled like 1234.5 if nearly all that have a digit are numbers."""
-    is_dressed = cells.str.contains(r"[,\p{Sc}\xa0\u202f]").any()
-    if not (is_dressed or _may_group_by_points(sheet, cells)):
+    is_formatted = cells.str.contains(r"[,\p{Sc}\xa0\u202f]").any()
+    if not (is_formatted or _may_group_by_points(sheet, cells)):
         return cells
     nearly_all = 0.95 * int(cells.str.contains(r"\d").sum())
     if not int(cells.str.contains(_NUMERAL).sum()) >= nearly_all > 0:
@@ -65,7 +65,9 @@ def _may_group_by_points(sheet: Sheet, cells: pl.Series) -> bool:
 def _plain(sheet: Sheet, column: str, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The cells under the decimal mark that suits more of them, and which have two readings."""
     # Twice, because each match takes up the digits that the next would start with.
-    bare = cells.str.replace_all(_DRESS, "$1$2").str.replace_all(_DRESS, "$1$2")
+    bare = cells.str.replace_all(_CURRENCY_OR_SPACE, "$1$2").str.replace_all(
+        _CURRENCY_OR_SPACE, "$1$2"
+    )
     readings = {mark: _parsed(bare, *marks) for mark, marks in _MARKS.items()}
     point, comma = readings.values()
     two_ways = (point != comma).fill_null(False)

@@ -26,19 +26,19 @@ _NEXT_LINE = re.compile(r";(?=\s*(?:id|name|sku|product_id)[:=])")
 
 def with_a_row_for_each_line(sheet: Sheet) -> Sheet:
     """Any other table stays as it is."""
-    slots = defaultdict[str, dict[str, str]](dict)
+    slots = defaultdict[int, dict[str, str]](dict)
     for column in sheet.columns:
         if slot := _slot_of(sheet, column):
             slots[slot[0]][slot[1]] = column
     used = [column for columns in slots.values() for column in columns.values()]
-    orders = replace(sheet, part="interactions", rows=sheet.rows.drop(used))
+    orders = sheet.drop(*used)
     if not slots or role_columns(orders, "item"):
         return sheet
     if not any(role_columns(orders, role) for role in ("user", "session", "id")):
         return sheet
     rows, lines = [], []
     for row, cells in enumerate(sheet.rows[used].cast(pl.String).iter_rows(named=True)):
-        for columns in slots.values():
+        for _, columns in sorted(slots.items()):
             given = {field: cells[column] for field, column in columns.items() if cells[column]}
             for line in _unpacked(given.pop("", "")) or [{}] * bool(given):
                 rows.append(row)
@@ -56,7 +56,7 @@ def with_a_row_for_each_line(sheet: Sheet) -> Sheet:
     return replace(sheet, rows=wide)
 
 
-def _slot_of(sheet: Sheet, column: str) -> tuple[str, str] | None:
+def _slot_of(sheet: Sheet, column: str) -> tuple[int, str] | None:
     """The line's number, and which of its fields the column holds, or "" for all."""
     words = words_of(column)
     numbers = [word for word in words if word.isdigit()]
@@ -65,11 +65,11 @@ def _slot_of(sheet: Sheet, column: str) -> tuple[str, str] | None:
         if not is_one_of(rest, HEADINGS["lines"]):
             return None
         is_packed = sheet.text(column).drop_nulls().head(1).str.contains(_HAS_FIELDS).any()
-        return ("", "") if is_packed else None
+        return (0, "") if is_packed else None
     field = without(rest, HEADINGS["lines"])
     field = "product_id" if field == "id" else _SYNONYMS.get(field, field)
     is_of_a_line = mentions(rest, HEADINGS["lines"]) or field in ("sku", "quantity")
-    return (numbers[0], field) if is_of_a_line and field in ("", *_FIELDS) else None
+    return (int(numbers[0]), field) if is_of_a_line and field in ("", *_FIELDS) else None
 
 
 def _unpacked(cell: str) -> list[dict[str, str]]:

@@ -1,13 +1,12 @@
 """An export's rows, made into interactions: orders filled in, guests marked, the unwanted out."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import polars as pl
 
 from newcomer.core.errors import choose_from, some_of, warn
 from newcomer.data.cells import trimmed
-from newcomer.data.formats.grid import says_total
+from newcomer.data.grid import says_total
 from newcomer.data.notes import note
 from newcomer.data.options import Reading
 from newcomer.data.roles import columns_with, platform_of, role_columns, unused_columns
@@ -18,7 +17,7 @@ _NOBODY = (*NO_VALUE, "(not set)", *WORDS["nobody"].split())
 _ZERO = r"^\D*0+([.,]0*)?\D*$"
 
 
-def tidied(sheet: Sheet) -> Sheet:
+def cleaned(sheet: Sheet) -> Sheet:
     """A data folder's own columns are taken at their word. An export's are taken as meant."""
     sheet = _without_sums(sheet)
     if "user" in sheet:
@@ -94,7 +93,7 @@ def _with_guests(sheet: Sheet) -> Sheet:
     for column in visitors:
         note(f"{sheet.origin}: {column!r} stands in where {sheet.heading('user')!r} is empty.")
         users = sheet.text("user").fill_null(sheet.text(column))
-        return replace(sheet, rows=sheet.rows.with_columns(users).drop(column))
+        return sheet.with_columns(users).drop(column)
     if guests and "id" in sheet and "session" not in sheet:
         return sheet.with_columns(session=pl.col("id"))
     return sheet

@@ -18,7 +18,7 @@ def is_named_for(part: Part, name: str) -> bool:
     return mentions(name, VOCABULARY["tables"][part])
 
 
-def sorted_out(tables: Sequence[Sheet], *, all_wanted: bool, beside: bool = False) -> list[Sheet]:
+def with_parts(tables: Sequence[Sheet], *, all_wanted: bool, beside: bool = False) -> list[Sheet]:
     """The tables with their parts, and with those that only add columns to another joined to it.
 
     Unless they are `all_wanted`, as when each was named, a table that fits nowhere is skipped.

@@ -21,7 +21,7 @@ from newcomer.data.files import File
 from newcomer.data.formats.registry import read_table
 from newcomer.data.frames import read_frame
 from newcomer.data.options import ReadAs, checked, with_recorded
-from newcomer.data.orders import tidied
+from newcomer.data.orders import cleaned
 from newcomer.data.patches import Patch
 from newcomer.data.ratings import kept_scale
 from newcomer.data.repeats import without_retries
@@ -43,7 +43,7 @@ def read_people(
         patches.append(Patch.of(listed, "user"))
     if histories is not None:
         log = with_owner(_open(histories, "interactions", dataset.reading), is_asked_about=True)
-        log = tidied(with_roles(log, ids={"item": [dataset.catalog.items.names]}))
+        log = cleaned(with_roles(log, ids={"item": [dataset.catalog.items.names]}))
         sheets.append(with_titles_matched(log, dataset.catalog))
         if len(sheets[0]) < len(log) and "user" in log:
             unmatched = ids_in(log, "user", optional=True).names

@@ -8,7 +8,7 @@ import numpy as np
 from newcomer.core.arrays import Floats
 from newcomer.core.errors import InputError, warn
 from newcomer.core.scale import FIVE_STARS, Scale
-from newcomer.data.events import Events
+from newcomer.data.events import EventTable
 from newcomer.data.service_export import ServiceExport
 
 USUAL_SCALES: tuple[tuple[float, float], ...] = (
@@ -23,7 +23,7 @@ USUAL_SCALES: tuple[tuple[float, float], ...] = (
 
 
 def chosen_scale(
-    tables: Sequence[Events],
+    tables: Sequence[EventTable],
     exports: Sequence[ServiceExport],
     ends: tuple[float, float] | None,
     liked_from: float | None,
@@ -60,7 +60,7 @@ def chosen_scale(
 
 
 def kept_scale(
-    tables: Sequence[Events], scale: Scale | None, sent: Scale | None = None
+    tables: Sequence[EventTable], scale: Scale | None, sent: Scale | None = None
 ) -> Scale | None:
     """The scale for ratings that come after fitting: the model's own, if it has one."""
     if scale is not None:
@@ -73,7 +73,7 @@ def kept_scale(
     return scale
 
 
-def _later_scale(tables: Sequence[Events], sent: Scale | None) -> Scale | None:
+def _later_scale(tables: Sequence[EventTable], sent: Scale | None) -> Scale | None:
     """For a model without one. A few ratings cannot show their scale: a lone 1 is one star."""
     if not (rated := _ratings(tables)):
         return None
@@ -85,12 +85,12 @@ def _later_scale(tables: Sequence[Events], sent: Scale | None) -> Scale | None:
     return chosen_scale(tables, (), None, None)
 
 
-def _ratings(tables: Sequence[Events]) -> list[Floats]:
+def _ratings(tables: Sequence[EventTable]) -> list[Floats]:
     return [t.ratings for t in tables if t.ratings is not None and not np.isnan(t.ratings).all()]
 
 
 def _refuse_outside(
-    tables: Sequence[Events], low: float, high: float, scale: str, cure: str
+    tables: Sequence[EventTable], low: float, high: float, scale: str, cure: str
 ) -> None:
     for table in tables:
         if table.ratings is not None:

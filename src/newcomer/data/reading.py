@@ -14,7 +14,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, some_of, warn
 from newcomer.data.attributes import edited_rows
 from newcomer.data.changes import new_events, with_export, with_people
-from newcomer.data.events import Events, read_events
+from newcomer.data.events import EventTable, read_events
 from newcomer.data.fees import fees_in_words, likely_fees, with_fees_hidden
 from newcomer.data.frames import Frames
 from newcomer.data.notes import note
@@ -40,7 +40,7 @@ def read_with_events(
     sources: Sources,
     reading: Reading,
     observe: Callable[[Sequence[Sheet | ServiceExport]], None] = lambda _: None,
-) -> tuple[Dataset, list[Events]]:
+) -> tuple[Dataset, list[EventTable]]:
     """Also the events of the first sources. `observe` is shown the tables before they are freed."""
     first, exports, rest = apart_from_exports(sources, checked(reading))
     # The original data comes first, even if it is named last: the exports are changes to it.
@@ -62,7 +62,7 @@ def assemble(
     *,
     scale: tuple[float, float] | None = None,
     liked_from: float | None = None,
-) -> tuple[Dataset, list[Events]]:
+) -> tuple[Dataset, list[EventTable]]:
     """The data set, and the events of the sheets that its profiles were made of.
 
     Takes the interactions out of `sheets`, so that their text is freed once it is read.
@@ -135,8 +135,8 @@ def _extended(dataset: Dataset, sheets: list[Sheet]) -> tuple[Dataset, Ints]:
 
 
 def _grown(
-    dataset: Dataset, sheets: Sequence[Sheet], events: list[Events]
-) -> tuple[Dataset, Ints, list[Events]]:
+    dataset: Dataset, sheets: Sequence[Sheet], events: list[EventTable]
+) -> tuple[Dataset, Ints, list[EventTable]]:
     """Also the items with new events or triples, and the events that counted."""
     users = [Patch.of(sheet, "user") for sheet in _of(sheets, "users")]
     dataset, events, users = new_events(dataset, events, users)

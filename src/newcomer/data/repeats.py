@@ -12,14 +12,14 @@ from newcomer.core.arrays import Flags, Ints
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import warn
 from newcomer.core.receipts import Hashes, hashed, mixed
-from newcomer.data.events import EventRows, Events
+from newcomer.data.events import EventRows, EventTable
 from newcomer.data.notes import note
 
 _ROWS_AT_ONCE = 1 << 20
 _CURE = "If they are new events, give each an `id`."
 
 
-def are_counted(dataset: Dataset, events: Events) -> Flags:
+def are_counted(dataset: Dataset, events: EventTable) -> Flags:
     """Which rows have an `id` that came before, with the same user and item."""
     counted = dataset.receipts.has(events.keys())
     if len(dataset.receipts.bare_ids) and events.ids is not None:
@@ -30,7 +30,7 @@ def are_counted(dataset: Dataset, events: Events) -> Flags:
     return counted
 
 
-def are_seen(dataset: Dataset, events: Events) -> Flags:
+def are_seen(dataset: Dataset, events: EventTable) -> Flags:
     """Which rows are of a user and an item that the data set has together."""
     people = events.users.positions_in(dataset.users)
     items = events.items.positions_in(dataset.catalog.items)
@@ -39,7 +39,7 @@ def are_seen(dataset: Dataset, events: Events) -> Flags:
     return np.isin(_pairs(people, items), _pairs(theirs[known.people], known.items))
 
 
-def without_retries(dataset: Dataset, tables: Sequence[Events]) -> list[Events]:
+def without_retries(dataset: Dataset, tables: Sequence[EventTable]) -> list[EventTable]:
     """The first row of each new id, user and item, and the rows that have no id."""
     kept, earlier = [], np.zeros(0, np.uint64)
     for events in tables:
@@ -53,8 +53,8 @@ def without_retries(dataset: Dataset, tables: Sequence[Events]) -> list[Events]:
 
 
 def without_repeated_tables(
-    dataset: Dataset, tables: Sequence[Events]
-) -> tuple[Dataset, list[Events]]:
+    dataset: Dataset, tables: Sequence[EventTable]
+) -> tuple[Dataset, list[EventTable]]:
     """A table without ids may be one that came before, or that with rows added at either end."""
     kept, known = [], dataset.receipts.tables
     for events in tables:
@@ -73,7 +73,7 @@ def without_repeated_tables(
     return replace(dataset, receipts=replace(dataset.receipts, tables=known)), kept
 
 
-def without_repeated_rows(dataset: Dataset, events: Events) -> Events:
+def without_repeated_rows(dataset: Dataset, events: EventTable) -> EventTable:
     """A row without an id is known by its time, if it has one."""
     if events.times is None or not len(dataset.profiles.items):
         return events
@@ -94,7 +94,7 @@ def _numbered(rows: EventRows) -> Hashes:
     return mixed(hashes["row"].to_numpy(), numbers.to_numpy())
 
 
-def _row_hashes(events: Events) -> Hashes:
+def _row_hashes(events: EventTable) -> Hashes:
     """Zero for a row with an id."""
     users, items = hashed(events.users.names), hashed(events.items.names)
     given = (events.ratings, events.weights, events.kinds, events.times)

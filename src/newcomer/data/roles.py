@@ -37,8 +37,8 @@ _WITHOUT_ATTRIBUTES = ("interactions", "graph", "entities")
 # What most cells must look like, for a column to take a role that it is not named after.
 _LOOKS = {
     "rating": r"^\s*\d{1,3}([.,]\d+)?\s*$",
-    "weight": r"^[^\p{L}]*\d[^\p{L}]*$",
-    "timestamp": r"^\s*\d+([.,]\d*)?\s*$|\d.*[-/. ].*\d\d",
+    "weight": r"^[^\p{L}]*\d[^\p{L}]*([eE][-+]?\d+)?$",
+    "timestamp": r"^\s*\d[\d.,\s]*([eE][-+]?\d+)?$|\d.*[-/. ].*\d\d",
 }
 _CLOCK = r"^\s*\d\d?:\d\d[\d:.]*\s*([AaPp][Mm])?\s*$"
 _SAMPLE = 1_000
@@ -291,9 +291,8 @@ def _suits(sheet: Sheet, column: str, role: str) -> bool:
 
 
 def _is_status(sheet: Sheet, column: str) -> bool:
-    terms, cells = " ".join(VOCABULARY["statuses"].values()), _sample(sheet, column)
-    words = cells.unique()
-    return 2 * sum(mentions(word, terms) for word in words) >= max(len(words), 2)
+    terms, words = " ".join(VOCABULARY["statuses"].values()), _sample(sheet, column).unique()
+    return 2 * sum(not without(word, terms) for word in words) > len(words)
 
 
 def _says_what_was_undone(heading: str) -> bool:
@@ -311,7 +310,7 @@ def _with_whole_times(sheet: Sheet, chosen: Collection[str]) -> Sheet:
         if clock and clock not in chosen and sheet.text(clock).head(9).str.contains(_CLOCK).all():
             day = pl.col(date).cast(pl.String).str.strip_suffix(" 00:00:00")
             whole = (day + " " + pl.col(clock).cast(pl.String).fill_null("")).alias(date)
-            sheet = replace(sheet, rows=sheet.rows.with_columns(whole).drop(clock))
+            sheet = sheet.with_columns(whole).drop(clock)
     return sheet
 
 
@@ -327,7 +326,7 @@ def _without_id(sheet: Sheet, *, may_be_order: bool) -> Sheet:
         note(f"{sheet.origin}: rows with one {sheet.heading('id')!r} are one order.")
         return sheet.renamed({"id": "session"})
     warn(f"{sheet.origin}: {sheet.heading('id')!r} does not tell rows apart, and is not used.")
-    return replace(sheet, rows=sheet.rows.drop("id"))
+    return sheet.drop("id")
 
 
 def _check_required(sheet: Sheet) -> None:

@@ -19,7 +19,7 @@ from newcomer.core.dataset import GUEST, Tombstone
 from newcomer.core.errors import InputError
 from newcomer.core.scale import Scale
 from newcomer.data.cells import Coded
-from newcomer.data.events import Events, hashes_of
+from newcomer.data.events import EventTable, hashes_of
 from newcomer.data.files import File, Files
 from newcomer.data.formulas import unquoted, with_quoted_texts
 from newcomer.data.options import Reading, with_recorded_users
@@ -107,11 +107,11 @@ class ServiceExport:
             users={name: cells for name, cells in self.users.items() if name not in users},
         )
 
-    def table(self) -> Events:
+    def table(self) -> EventTable:
         rows = self.events
         lines = Sheet("interactions", str(Path(self.origin, "interactions.csv")), rows.select(LINE))
         receipts = rows["receipt"].str.to_integer(base=16, dtype=pl.UInt64, strict=False)
-        return Events(
+        return EventTable(
             Coded.of(rows["user"].fill_null(GUEST + rows["session"])),
             Coded.of(rows["item"]),
             ratings=rows["rating"].to_numpy().astype(np.float32),

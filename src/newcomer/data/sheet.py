@@ -62,6 +62,9 @@ class Sheet:
     def with_columns(self, *columns: pl.Expr | pl.Series, **named: pl.Expr) -> "Sheet":
         return replace(self, rows=self.rows.with_columns(*columns, **named))
 
+    def drop(self, *columns: str) -> "Sheet":
+        return replace(self, rows=self.rows.drop(columns))
+
     def where(self, kept: pl.Series | pl.Expr) -> "Sheet":
         return replace(self, rows=self.rows.filter(kept))
 

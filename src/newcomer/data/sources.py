@@ -12,18 +12,18 @@ from newcomer.core.errors import InputError, collected_warnings, some_of, warn
 from newcomer.data.cells import without_point
 from newcomer.data.diaries import with_owner, with_titles_matched
 from newcomer.data.files import File, Files, files_in, members_of
-from newcomer.data.flat import with_described
 from newcomer.data.formats.registry import GRAPHS, TABLES, read_sheets, read_table
 from newcomer.data.frames import Frames
 from newcomer.data.layouts.registry import HEADLESS, LAYOUT_FILE, read_layout
 from newcomer.data.notes import note
 from newcomer.data.options import Reading, checked, with_recorded, with_recorded_users
-from newcomer.data.orders import tidied, warn_of_absent, without_dropped
-from newcomer.data.parts import is_named_for, sorted_out
+from newcomer.data.orders import cleaned, warn_of_absent, without_dropped
+from newcomer.data.parts import is_named_for, with_parts
 from newcomer.data.patches import Patch, with_items
 from newcomer.data.products import as_items
 from newcomer.data.roles import KEYS, ROLES, check_choices, role_columns, warn_of_unused, with_roles
 from newcomer.data.sheet import Part, Sheet
+from newcomer.data.spare_columns import with_inferred_tables
 
 Source: TypeAlias = str | os.PathLike[str] | Frames
 Sources: TypeAlias = Source | Iterable[Source]
@@ -44,8 +44,8 @@ def open_sources(
     check_choices(sheets, flags.get("columns") or {})
     sheets = _with_roles(sheets, base)
     warn_of_absent(sheets, flags)
-    sheets = [tidied(s) if s.part == "interactions" else without_dropped(s) for s in sheets]
-    sheets = with_described(sheets, known)
+    sheets = [cleaned(s) if s.part == "interactions" else without_dropped(s) for s in sheets]
+    sheets = with_inferred_tables(sheets, known)
     for sheet in sheets:
         warn_of_unused(sheet)
     return sheets
@@ -92,7 +92,7 @@ def _sheets_of(sources: Sequence[Source], reading: Reading) -> list[Sheet]:
     paths = [Path(source) for source in sources if not isinstance(source, Frames)]
     folders = {path: files for path in paths if (files := files_at(path)) is not None}
     sheets: list[Sheet] = []
-    # Single tables are sorted out together, since one may hold the orders of another's lines.
+    # Single tables get their parts together, since one may hold the orders of another's lines.
     loose: list[Sheet] = []
     for source in sources:
         if isinstance(source, Frames):
@@ -103,13 +103,13 @@ def _sheets_of(sources: Sequence[Source], reading: Reading) -> list[Sheet]:
         elif (file := File(path)).name in _PARTS and file.stem != "interactions":
             sheets.append(read_table(file, _PARTS[file.name], reading))
         elif len(tables := read_sheets(file, "interactions", reading)) > 1:
-            sheets += tables if file.ending in GRAPHS else sorted_out(tables, all_wanted=False)
+            sheets += tables if file.ending in GRAPHS else with_parts(tables, all_wanted=False)
         elif file.stem == "interactions":
             sheets += tables
         else:
             sheets += tables
             loose += tables
-    placed = {s.origin: s for s in sorted_out(loose, all_wanted=True)} if loose else {}
+    placed = {s.origin: s for s in with_parts(loose, all_wanted=True)} if loose else {}
     return [
         placed[s.origin] if s in loose else s
         for s in sheets
@@ -158,7 +158,7 @@ def _open_folder(folder: Path, files: Files, others: list[Files], reading: Readi
         cure = "Name the table of users and items interactions.csv, or give that file's own path."
         raise InputError(cause, cure, folder)
     _warn_of_unread(folder, _unread(files, sheets + loose))
-    return sorted_out(loose, all_wanted=False, beside=bool(sheets)) + sheets if loose else sheets
+    return with_parts(loose, all_wanted=False, beside=bool(sheets)) + sheets if loose else sheets
 
 
 def _describes(sheet: Sheet) -> bool:

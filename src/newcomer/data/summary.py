@@ -15,7 +15,7 @@ from newcomer.core.profiles import Profiles
 from newcomer.core.scale import DISLIKE, LIKE, SEEN, Scale
 from newcomer.core.table import Column, Table, values_in
 from newcomer.data.cells import Coded, trimmed, without_point
-from newcomer.data.events import Events
+from newcomer.data.events import EventTable
 from newcomer.data.fees import fees_in_words, likely_fees, with_titles
 from newcomer.data.roles import KEYS, columns_with, role_of
 from newcomer.data.service_export import ServiceExport
@@ -53,7 +53,7 @@ _WARM_FROM = 5
 _BANDS = {"no like": 0, "one": 1, "2 to 4": 2, "5 to 19": 5, "20 to 99": 20, "100 or more": 100}
 
 
-class Outline(NamedTuple):
+class TableSummary(NamedTuple):
     """A sheet without its rows. `headings` maps each column to its name in the file.
 
     `ids` are those that a table of items or users lists. `words` has each status and kind of
@@ -68,7 +68,7 @@ class Outline(NamedTuple):
     words: list[tuple[str, str, str, str]]
 
     @classmethod
-    def of(cls, sheet: Sheet) -> "Outline":
+    def of(cls, sheet: Sheet) -> "TableSummary":
         headings = {column: sheet.heading(column) for column in sheet.columns}
         key = KEYS.get(sheet.part)
         ids = without_point(sheet.rows[key]).drop_nulls().to_list() if key else []
@@ -90,7 +90,7 @@ def export_in_words(export: ServiceExport) -> str:
     return ", ".join(f"{name}: {count:,}" for name, count in counts.items())
 
 
-def column_uses(outline: Outline, dataset: Dataset) -> Iterator[tuple[str, str, str]]:
+def column_uses(outline: TableSummary, dataset: Dataset) -> Iterator[tuple[str, str, str]]:
     """Each column's name, its role or kind, and a remark. One with no use has neither."""
     tables = {
         "items": dataset.catalog.attributes,
@@ -145,13 +145,13 @@ def totals(dataset: Dataset) -> Iterator[tuple[str, str]]:
 
 
 def _histories(dataset: Dataset) -> Iterator[tuple[str, str]]:
-    lengths, fans = dataset.profiles.likes.lengths, dataset.like_counts()
+    lengths, item_likes = dataset.profiles.likes.lengths, dataset.like_counts()
     typical = np.quantile(lengths[lengths > 0], 0.5, method="lower")
     yield "Liked items", f"{typical:,} for the median user, {lengths.max():,} at most"
     counts = np.histogram(lengths, [*_BANDS.values(), np.inf])[0]
     bands = (f"{count:,} with {band}" for band, count in zip(_BANDS, counts, strict=True) if count)
     yield "Histories", ", ".join(bands)
-    for label, likes in (("Cold users", lengths), ("Cold items", fans)):
+    for label, likes in (("Cold users", lengths), ("Cold items", item_likes)):
         cold = np.count_nonzero(likes < _WARM_FROM)
         yield label, f"{cold:,} ({cold / len(likes):.0%}) have fewer than {_WARM_FROM} likes"
 
@@ -205,7 +205,7 @@ def _examples(values: Sequence[str], most: int) -> str:
 
 
 def likely_problems(
-    dataset: Dataset, outlines: Sequence[Outline], events: Sequence[Events]
+    dataset: Dataset, outlines: Sequence[TableSummary], events: Sequence[EventTable]
 ) -> Iterator[str]:
     """What may not be as the data's owner meant it, and the flag that would mend it."""
     catalog, profiles = dataset.catalog, dataset.profiles
@@ -229,7 +229,7 @@ def likely_problems(
         yield "Only likes describe the items. With items.csv, new ones need not wait for any."
 
 
-def _unmatched(outlines: Sequence[Outline], part: str, active: list[str]) -> Iterator[str]:
+def _unmatched(outlines: Sequence[TableSummary], part: str, active: list[str]) -> Iterator[str]:
     tables = [outline for outline in outlines if outline.part == part and outline.ids]
     listed = dict.fromkeys(name for table in tables for name in table.ids)
     named = dict.fromkeys(name for name in active if not name.startswith(GUEST))

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from newcomer.core.arrays import Floats
+from newcomer.core.times import EARLIEST_DATE
 from newcomer.data.cells import filled
 from newcomer.data.notes import note
 from newcomer.data.numbers import as_numbers
@@ -18,14 +19,14 @@ from newcomer.data.sheet import Sheet
 from newcomer.data.vocabulary import HEADINGS, mentions
 
 # The years 1990 to 2100. A number that falls here once divided by a unit is in that unit.
-_EPOCH_SECONDS = (6.3e8, 4.1e9)
+_EPOCH_SECONDS = (EARLIEST_DATE, 4.1e9)
 _TICKS_A_SECOND = (1, 1e3, 1e6, 1e9)
 _DAY = 86_400
 # A spreadsheet's number for 1 January 1970.
 _SERIAL_EPOCH = 25_569
 # By their number of digits.
 _COMPACT_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_FIGURE = r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*$"
+_FIGURE = r"^\s*[-+]?(\d{1,3}([,\s]\d{3})+([.,]\d+)?|\d*[.,]?\d+)([eE][-+]?\d+)?\s*$"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 # A time of day, wherever it stands in the cell.
 _CLOCK = (
@@ -58,11 +59,8 @@ _CURE = "Write every time like 2024-01-31 or 2024-01-31 14:05:09, or every time 
 
 def times_in(sheet: Sheet, column: str) -> Floats:
     """NaN for an empty cell. A time with no zone is taken as UTC."""
-    sample = sheet.rows[column].drop_nulls().head(1_000).cast(pl.String)
-    if sample.str.contains(r"\d").sum() <= 2 * sample.str.contains(_FIGURE).sum():
-        numbers = sheet.rows[column].cast(pl.Float64, strict=False)
-        if numbers.null_count() == sheet.rows[column].null_count():
-            return _counted_times(sheet, column)
+    if sheet.rows[column].cast(pl.Float64, strict=False).count() == sheet.rows[column].count():
+        return _counted_times(sheet, column)
     # A spreadsheet may have turned only some of the dates into numbers.
     cells = sheet.text(column)
     is_figure = cells.str.contains(_FIGURE).fill_null(False)
@@ -72,7 +70,7 @@ def times_in(sheet: Sheet, column: str) -> Floats:
     if not is_figure.any():
         return _dates_in(sheet, column)
     times = np.empty(len(sheet))
-    times[is_figure] = counted = _counted_times(sheet.where(is_figure), column, are_dates=True)
+    times[is_figure] = counted = _counted_times(sheet.where(is_figure), column, beside_dates=True)
     if not are_dates(counted):
         odd = is_figure if is_figure.sum() <= is_date.sum() else is_date
         sheet.refuse(column, odd, "is not a time like the others", _CURE)
@@ -80,7 +78,7 @@ def times_in(sheet: Sheet, column: str) -> Floats:
     return times
 
 
-def _counted_times(sheet: Sheet, column: str, *, are_dates: bool = False) -> Floats:
+def _counted_times(sheet: Sheet, column: str, *, beside_dates: bool = False) -> Floats:
     """Each number is in the unit that makes it a date. If most are none, they give order only."""
     numbers = as_numbers(sheet, column, "is not a time like the others", _CURE)
     times: Floats = numbers.to_numpy()
@@ -102,7 +100,11 @@ def _counted_times(sheet: Sheet, column: str, *, are_dates: bool = False) -> Flo
     if _is_date((least - _SERIAL_EPOCH) * _DAY) and _is_date((most - _SERIAL_EPOCH) * _DAY):
         # Whole numbers under a heading such as `timestamp` may as well count steps.
         heading = sheet.heading(column)
-        if are_dates or mentions(heading, HEADINGS["dates"]) or (numbers != numbers.round()).any():
+        if (
+            beside_dates
+            or mentions(heading, HEADINGS["dates"])
+            or (numbers != numbers.round()).any()
+        ):
             note(f"{sheet.origin}: the numbers in {heading!r} are read as a spreadsheet's dates.")
             serial_dates: Floats = np.round((times - _SERIAL_EPOCH) * _DAY)
             return serial_dates

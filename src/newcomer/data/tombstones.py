@@ -14,7 +14,7 @@ from newcomer.core.ids import MISSING, Ids
 from newcomer.core.receipts import Receipts, hashed
 from newcomer.core.times import are_past_dates
 from newcomer.data.cells import Coded
-from newcomer.data.events import EventRows, Events
+from newcomer.data.events import EventRows, EventTable
 
 
 class Tombstones:
@@ -52,7 +52,7 @@ class Tombstones:
         targets = np.append(names.find(each.into or "" for each in self.all), MISSING)
         return Coded([*names], np.where(covering == MISSING, people.codes, targets[covering]))
 
-    def applied_to(self, events: Events, *, undated: bool) -> Events:
+    def applied_to(self, events: EventTable, *, undated: bool) -> EventTable:
         if not self.all:
             return events
         covering = self.covering(events.users, events.times, undated=undated)

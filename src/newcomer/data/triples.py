@@ -66,7 +66,7 @@ def with_item_ids(sheets: Sequence[Sheet], items: Ids, titled: bool) -> list[She
     for sheet in sheets:
         if sheet.is_rdf:
             named = (pl.col(c).replace(ids) for c in ("head", "tail", "entity") if c in sheet)
-            sheet = replace(sheet, rows=sheet.rows.with_columns(named))
+            sheet = sheet.with_columns(*named)
         renamed.append(sheet)
         if sheet.is_rdf and sheet.part == "entities" and not titled:
             texts = sheet.where(pl.col("entity").is_in(list(items)))
@@ -99,8 +99,7 @@ def _relations_in(sheet: Sheet) -> Coded:
 
 def _entities_in(sheet: Sheet, catalog: Catalog) -> Patch:
     """Without the rows that name an item, which the table of items describes."""
-    sheet = replace(sheet, rows=sheet.rows.drop(unused_columns(sheet)))
-    patch = Patch.of(sheet, "entity")
+    patch = Patch.of(sheet.drop(*unused_columns(sheet)), "entity")
     return patch.without({name for name in patch.names if name in catalog.items})
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from newcomer.core.arrays import Flags, Floats, Ints
 from newcomer.core.errors import some_of, warn
 from newcomer.data.cells import Coded, trimmed
-from newcomer.data.event_kinds import TRACELESS, UNLIKED, EventKind, event_kind
+from newcomer.data.event_kinds import OUTSIDE_HISTORY, UNLIKED, EventKind, event_kind
 from newcomer.data.notes import note
 from newcomer.data.numbers import numbers_in
 from newcomer.data.roles import columns_with
@@ -102,7 +102,7 @@ def word_meanings(sheet: Sheet, column: str, words: Coded) -> list[tuple[str, in
     has_open = any(is_one_of(word, _STATUSES["open"]) for word in words.names)
 
     def read(word: str) -> Meaning:
-        if _is_loan_over(sheet, word, words.names, is_usual=word == usual):
+        if _is_loan_over(sheet, word, words.names, is_usual=word == usual and column != "event"):
             return Meaning()
         if column == "event":
             return _of_kind(event_kind(word))
@@ -161,7 +161,9 @@ def _of_status(word: str, heading: str, *, is_usual_end: bool) -> Meaning:
         return Meaning()
     kind = event_kind(word)
     return (
-        Meaning(kind) if kind in (EventKind.DISLIKE, *TRACELESS) else Meaning(is_known=bool(kind))
+        Meaning(kind)
+        if kind in (EventKind.DISLIKE, *OUTSIDE_HISTORY)
+        else Meaning(is_known=bool(kind))
     )
 
 
@@ -173,4 +175,5 @@ def _is_loan_over(
         return False
     texts = [sheet.name, *map(sheet.heading, sheet.columns), *sheet.headings.values(), *others]
     is_bought = "session" in sheet or "weight" in sheet
+    is_bought |= mentions(sheet.heading("user"), WORDS["customers"])
     return (is_usual and not is_bought) or any(mentions(t, HEADINGS["loans"]) for t in texts)

@@ -18,7 +18,7 @@ from newcomer.core.scale import DISLIKE, SEEN
 from newcomer.core.table import Table
 from newcomer.data.cells import without_point
 from newcomer.data.event_kinds import EventKind
-from newcomer.data.events import LABELS, Events
+from newcomer.data.events import LABELS, EventTable
 from newcomer.data.formulas import with_quoted_texts
 from newcomer.data.roles import ROLES
 
@@ -33,7 +33,7 @@ _IDS = {
 
 
 def write_folder(
-    dataset: Dataset, folder: str | os.PathLike[str], events: Sequence[Events] = ()
+    dataset: Dataset, folder: str | os.PathLike[str], events: Sequence[EventTable] = ()
 ) -> list[Path]:
     """Write the files that reading gives the data set back from, and return their paths.
 
@@ -73,14 +73,14 @@ def write_folder(
     return [paths[part] for part in needed]
 
 
-def _as_given(events: Sequence[Events]) -> pl.DataFrame:
+def _as_given(events: Sequence[EventTable]) -> pl.DataFrame:
     """Every row that counts, in the order of its source."""
     rows = pl.concat(map(_rows_of, events), how="diagonal")
     numbers = (_numbers(c.to_numpy()).alias(c.name) for c in rows if c.dtype.is_float())
     return rows.with_columns(numbers).select(r for r in ROLES["interactions"] if r in rows.columns)
 
 
-def _rows_of(events: Events) -> pl.DataFrame:
+def _rows_of(events: EventTable) -> pl.DataFrame:
     people, lines = _gathered(events.users.names, events.users.codes), events.lines
     is_guest = pl.col("user").str.starts_with(GUEST)
     numbers = {"rating": events.ratings, "weight": events.weights, "timestamp": events.times}

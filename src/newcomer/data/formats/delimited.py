@@ -15,10 +15,9 @@ import polars as pl
 
 from newcomer.core.errors import InputError
 from newcomer.core.progress import progress
+from newcomer.data import grid
 from newcomer.data.decoding import read_text
-from newcomer.data.files import File
-from newcomer.data.formats import grid
-from newcomer.data.limits import LONGEST_CELL, too_long
+from newcomer.data.files import LONGEST_CELL, File, too_long
 from newcomer.data.options import Reading
 from newcomer.data.sheet import LINE, Part, Sheet
 

@@ -9,9 +9,8 @@ import polars as pl
 from newcomer.core.errors import InputError
 from newcomer.core.progress import progress
 from newcomer.data.decoding import read_text
-from newcomer.data.files import File
-from newcomer.data.formats.grid import check_header, check_lengths
-from newcomer.data.limits import DEEPEST_NESTING, MOST_COLUMNS, room_for, too_deep, too_large
+from newcomer.data.files import DEEPEST_NESTING, MOST_COLUMNS, File, room_for, too_deep, too_large
+from newcomer.data.grid import check_header, check_lengths
 from newcomer.data.options import Reading
 from newcomer.data.sheet import LINE, Part, Sheet
 from newcomer.data.vocabulary import HEADINGS, is_one_of

@@ -5,10 +5,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from newcomer.data.files import File, damage_reported
-from newcomer.data.formats.grid import check_header, check_lengths
+from newcomer.data.files import (
+    DEEPEST_NESTING,
+    File,
+    damage_reported,
+    room_for,
+    too_deep,
+    too_large,
+)
 from newcomer.data.frames import read_frame
-from newcomer.data.limits import DEEPEST_NESTING, room_for, too_deep, too_large
+from newcomer.data.grid import check_header, check_lengths
 from newcomer.data.options import Reading
 from newcomer.data.sheet import Part, Sheet
 

@@ -12,8 +12,7 @@ import polars as pl
 
 from newcomer.core.errors import InputError, warn
 from newcomer.data.decoding import read_text
-from newcomer.data.files import File
-from newcomer.data.limits import LONGEST_CELL, room_for, too_large, too_long
+from newcomer.data.files import LONGEST_CELL, File, room_for, too_large, too_long
 from newcomer.data.options import Reading
 from newcomer.data.sheet import LINE, Part, Sheet
 

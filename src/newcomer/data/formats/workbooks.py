@@ -11,9 +11,8 @@ import polars as pl
 
 from newcomer.core.errors import InputError, choose_from
 from newcomer.core.progress import progress
-from newcomer.data.files import File, damage_reported
-from newcomer.data.formats import grid
-from newcomer.data.limits import room_for, too_large
+from newcomer.data import grid
+from newcomer.data.files import File, damage_reported, room_for, too_large
 from newcomer.data.options import Reading
 from newcomer.data.sheet import LINE, Part, Sheet
 

@@ -32,7 +32,7 @@ def read_kgat(files: Files) -> list[Sheet]:
 
 
 def read_kgcn(files: Files) -> list[Sheet]:
-    """Rows with label 0 were sampled from what a user never met, so they are no events."""
+    """Rows with label 0 are sampled negatives, and no events."""
     labelled = _columns(files["ratings_final.txt"], "interactions", ("user", "item", "label"))
     label = labelled.rows["label"]
     labelled.refuse("label", ~label.is_in(["0", "1"]), "is neither 0 nor 1", _CURE)

@@ -8,7 +8,7 @@ import polars as pl
 from newcomer.core.errors import InputError, some_of
 from newcomer.data.files import File, Files, folder_of
 from newcomer.data.formats.delimited import read_delimited
-from newcomer.data.layouts.linking import linked, plain_ids
+from newcomer.data.layouts.graphs import linked, plain_ids
 from newcomer.data.roles import named_by_role
 from newcomer.data.sheet import Part, Sheet
 
@@ -69,16 +69,16 @@ def _read(file: File, part: Part) -> Sheet:
 
 def _unrolled(sheets: list[Sheet]) -> list[Sheet]:
     """A sequential file's row repeats the items before it, so only a user's first list counts."""
-    met = pl.Series(dtype=pl.String)
+    seen = pl.Series(dtype=pl.String)
     unrolled = []
     for sheet in sheets:
         if _HISTORY in sheet:
             person = "session" if "session" in sheet and "user" not in sheet else "user"
             people = sheet.needing(person, "item").rows[person]
-            is_first = people.is_first_distinct() & ~people.is_in(met.implode())
+            is_first = people.is_first_distinct() & ~people.is_in(seen.implode())
             earlier = pl.when(is_first).then(pl.col(_HISTORY)).fill_null("").str.extract_all(r"\S+")
             rows = sheet.select(person, item=pl.concat_list(earlier, pl.concat_list("item"))).rows
-            sheet, met = replace(sheet, rows=rows.explode("item")), pl.concat([met, people])
+            sheet, seen = replace(sheet, rows=rows.explode("item")), pl.concat([seen, people])
         unrolled.append(sheet)
     return unrolled
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from newcomer.data.files import Files
-from newcomer.data.layouts import film_graphs, movielens, numbered, recbole
+from newcomer.data.layouts import graphs, movielens, numbered, recbole
 from newcomer.data.options import Reading
 from newcomer.data.sheet import Sheet
 
@@ -17,9 +17,9 @@ HEADLESS = ("u.data", "ratings.dat")
 def read_layout(files: Files, others: Sequence[Files], reading: Reading) -> list[Sheet]:
     """No sheets if the layout is none of these. `others` are the other sources' files."""
     if "i2kg_map.txt" in files:
-        return film_graphs.read_dbpedia(files, others)
+        return graphs.read_dbpedia(files, others)
     if {"triples.csv", "mapping.csv"} <= files.keys():
-        return film_graphs.read_mindreader(files, others)
+        return graphs.read_mindreader(files, others)
     if "u.data" in files:
         return movielens.read_100k(files)
     if "ratings.dat" in files:

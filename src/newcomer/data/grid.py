@@ -9,8 +9,8 @@ from os import PathLike
 import polars as pl
 
 from newcomer.core.errors import InputError, warn
+from newcomer.data.files import LONGEST_CELL, MOST_COLUMNS, too_long
 from newcomer.data.formulas import unquoted
-from newcomer.data.limits import LONGEST_CELL, MOST_COLUMNS, too_long
 from newcomer.data.options import Reading
 from newcomer.data.roles import keys_named
 from newcomer.data.sheet import LINE, Sheet

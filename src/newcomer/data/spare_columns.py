@@ -39,7 +39,7 @@ class _Evidence(NamedTuple):
     above_chance: float
 
 
-def with_described(sheets: Sequence[Sheet], known: Dataset | None) -> list[Sheet]:
+def with_inferred_tables(sheets: Sequence[Sheet], known: Dataset | None) -> list[Sheet]:
     """The sheets, with the interactions' spare columns moved to the tables that are lacking.
 
     For data that is `known` already, its columns decide, and only new ids are described.
@@ -134,7 +134,9 @@ def _personal(
     personal = personal_columns(cells, known.profiles.attributes.columns if known else ())
     for column in (column for column, owner in owners.items() if owner != "user"):
         is_of_items = mentions(column, _DESCRIBES["item"]) or (known and owners[column])
-        if not is_of_items and (why := by_heading(column)):
+        why = None if is_of_items else by_heading(column)
+        # A name that stays the same from one buyer to the next is no buyer's.
+        if why and not (why == "names" and owners[column] and "user" in sample.columns):
             personal[column] = why
     return personal
 

@@ -1,1 +1,0 @@
-from newcomer.data.attributes import kind_of as kind_of
