@@ -71,19 +71,19 @@ def _serve(
     from threading import Thread
 
     from newcomer.core.apart import apart
-    from newcomer.service import running
+    from newcomer.service import server
 
     def show(url: str) -> None:
         announce(url)
         if sys.stdout.isatty():
             Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    with running.bind(DEFAULT_HOST, port) as bound, tempfile.TemporaryDirectory() as scratch:
+    with server.bind(DEFAULT_HOST, port) as bound, tempfile.TemporaryDirectory() as scratch:
         echo(f"{whose}: {_sizes(dataset)}. Nothing is kept once you stop.")
         file = Path(scratch, "demo.newcomer")
         # So that the process which serves has no PyTorch in it.
         apart(_save_fitted, model, dataset, text_model, file)
-        running.serve(file, f"{file}.state", bound, show, quiet=True)
+        server.serve(file, f"{file}.state", bound, show, quiet=True)
 
 
 def _sizes(dataset: "Dataset") -> str:

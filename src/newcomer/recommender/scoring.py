@@ -8,8 +8,7 @@ import numpy as np
 from newcomer.core.arrays import Floats, Ints, starts_of, take_rows
 from newcomer.core.catalog import MISSING, Ids, Table
 from newcomer.core.errors import InputError, choose_from, some_of, warn
-from newcomer.core.profiles import STRANGER as STRANGER
-from newcomer.core.profiles import Profiles
+from newcomer.core.profiles import STRANGER, Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.numeric.topk import LAST, top_k
 from newcomer.recommender.cache import Cache

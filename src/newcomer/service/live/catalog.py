@@ -10,10 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from newcomer.core.arrays import Ints
-from newcomer.core.catalog import Catalog, TextVectors
+from newcomer.core.catalog import Catalog, Ids, TextVectors
 from newcomer.core.dataset import digest
 from newcomer.core.errors import collected_warnings
-from newcomer.core.ids import Ids
 from newcomer.data.attributes import edited_rows
 from newcomer.data.patches import Rows, patches_of, with_items
 from newcomer.data.triples import with_graph

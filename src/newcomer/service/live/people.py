@@ -12,15 +12,13 @@ from threading import Lock
 import numpy as np
 
 from newcomer.core.arrays import Flags, Floats
+from newcomer.core.catalog import MISSING, Ids, Table
 from newcomer.core.dataset import GUEST, Dataset, digest
-from newcomer.core.ids import MISSING, Ids
-from newcomer.core.profiles import Profiles
+from newcomer.core.profiles import STRANGER, Profiles
 from newcomer.core.receipts import hashed
 from newcomer.core.scale import FIVE_STARS
-from newcomer.core.table import Table
 from newcomer.core.times import allows_future, are_past_dates, without_future
 from newcomer.data.events import opinions_of
-from newcomer.recommender.scoring import STRANGER
 from newcomer.service.store.changes import (
     Description,
     Entry,

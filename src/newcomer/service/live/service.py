@@ -27,14 +27,14 @@ _SCRUB_GAP_SECONDS = 2
 
 
 class Service:
-    """A list reads `edition` and waits for nothing. A write must go on with `latest()`."""
+    """A list reads `state` and waits for nothing. A write must go on with `latest()`."""
 
-    edition: ServingState
+    state: ServingState
 
-    def __init__(self, model: Path, state: str | None) -> None:
+    def __init__(self, model: Path, database: str | None) -> None:
         # The model comes first, so that a wrong path leaves no database behind.
         file = ModelFile(model)
-        self.store, self.encoder = Store(state or default_state(model)), Encoder()
+        self.store, self.encoder = Store(database or default_state(model)), Encoder()
         self._changeover, self._file_lock = threading.Lock(), threading.Lock()
         self._is_away, self._blocked_scrubs = False, 0
         # Why the file that is now at the model's path is not served, and its stamp.
@@ -69,10 +69,10 @@ class Service:
     def latest(self) -> ServingState:
         """Whatever was committed before this call is in this state or in any that follows."""
         with self._changeover:
-            return self.edition
+            return self.state
 
     def scrub(self) -> None:
-        if (step := self.edition.people.last_forgetting) > self._scrubbed:
+        if (step := self.state.people.last_forgetting) > self._scrubbed:
             self._next_scrub = time.monotonic() + _SCRUB_GAP_SECONDS
             if self.store.scrub():
                 self._scrubbed, self._blocked_scrubs = step, 0
@@ -115,7 +115,7 @@ class Service:
 
     def _follow_people(self) -> None:
         try:
-            self.edition.people_follower.catch_up()
+            self.state.people_follower.catch_up()
         except UnavailableError as error:
             if not self._is_away:
                 log.error("the database is away", extra={"cause": str(error)})
@@ -128,7 +128,7 @@ class Service:
         self._is_away, self._heard = False, time.monotonic()
 
     def _follow_items(self) -> None:
-        self.edition.items_follower.catch_up()
+        self.state.items_follower.catch_up()
 
     def _follow_model(self) -> None:
         self._load_replacement()
@@ -156,7 +156,7 @@ class Service:
 
     def _rewrite_file(self) -> None:
         with self._file_lock:
-            people, began = self.edition.people, time.monotonic()
+            people, began = self.state.people, time.monotonic()
             if (step := people.last_forgetting) <= self._rewritten or self._file.is_replaced():
                 return
             try:
@@ -176,7 +176,7 @@ class Service:
         state.catch_up(gently=gently)
         with self._changeover:
             state.catch_up()
-            self.edition = state
+            self.state = state
         self._file, self._rewritten, self._next_rewrite = file, 0, 0.0
         # A full collection would walk every stored person, while a list waits.
         gc.freeze()

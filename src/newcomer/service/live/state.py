@@ -45,8 +45,9 @@ class ServingState:
         self.people_follower = Follower(store, schema.people, self.people.apply)
         self.items_follower = Follower(store, schema.items, self.catalog.apply)
 
-    def now(self) -> tuple[People, Recommender]:
-        return self.people, self.catalog.recommender
+    @property
+    def recommender(self) -> Recommender:
+        return self.catalog.recommender
 
     def catch_up(self, *, gently: bool = False) -> None:
         """`gently`, it rests after each page, because no other thread runs while it reads one."""

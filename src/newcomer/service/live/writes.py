@@ -9,7 +9,7 @@ from newcomer.core.errors import InputError, concerning, some_of, warn
 from newcomer.core.times import latest_date
 from newcomer.data.patches import Rows
 from newcomer.data.personal import personal_columns
-from newcomer.recommender.person import known_cells
+from newcomer.recommender.resolve import known_cells
 from newcomer.service.live.catalog import Edit
 from newcomer.service.live.people import People
 from newcomer.service.live.service import Service
@@ -23,7 +23,7 @@ MOST_COLUMNS = 1000
 
 def add_events(service: Service, events: Sequence[Event]) -> list[Event]:
     """Returns those that had not come before. One with an empty id gets its own."""
-    people, recommender = service.edition.now()
+    people, recommender = (state := service.state).people, state.recommender
     events = [_checked(event, people, f"events.{n}") for n, event in enumerate(events)]
     named = dict.fromkeys(event.item for event in events)
     if unknown := [item for item in named if item not in recommender.dataset.catalog.items]:
@@ -55,7 +55,7 @@ def _checked(event: Event, people: People, field: str) -> Event:
 
 def describe_users(service: Service, rows: Rows) -> None:
     """A column that the model lacks is kept for the next fit, unless it has personal details."""
-    attributes = service.edition.people.dataset.profiles.attributes
+    attributes = service.state.people.dataset.profiles.attributes
     known = {column.casefold() for column in attributes.columns}
     sent = dict.fromkeys(column for cells in rows.values() for column in cells)
     new = [column for column in sent if column.casefold() not in known]
@@ -99,7 +99,7 @@ def forget(service: Service, name: str) -> None:
 
 def try_items(service: Service, rows: Rows) -> Edit:
     """Items are tried and encoded first, so that nothing is stored which cannot be served."""
-    recommender = service.edition.catalog.recommender
+    recommender = service.state.recommender
     before = recommender.dataset.catalog
     with concerning("items"):
         columns = set(before.attributes.columns).union(*rows.values())
@@ -128,7 +128,7 @@ def _changing_people(service: Service) -> Iterator[tuple[Transaction, People]]:
     # Most of the reading is done before the turn, for which other replicas wait.
     service.latest().people_follower.catch_up()
     with service.store.writing() as transaction:
-        state = service.edition
+        state = service.state
         state.people_follower.catch_up()
         yield transaction, state.people
     service.latest().people_follower.catch_up()

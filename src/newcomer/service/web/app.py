@@ -7,15 +7,14 @@ from fastapi.responses import PlainTextResponse
 from fastapi.routing import APIRoute
 
 from newcomer.service.live.service import Service
-from newcomer.service.web.answers import Health
-from newcomer.service.web.faults import handle_faults
-from newcomer.service.web.guard import App, Guard
-from newcomer.service.web.lanes import Lanes
+from newcomer.service.web.data_routes import add_data_routes
+from newcomer.service.web.errors import handle_errors
+from newcomer.service.web.executors import Executors
 from newcomer.service.web.list_routes import add_list_routes
 from newcomer.service.web.metrics import Metrics
-from newcomer.service.web.observer import Observer
+from newcomer.service.web.middleware import App, Guard, RequestLog
 from newcomer.service.web.page_routes import add_page_routes
-from newcomer.service.web.write_routes import add_write_routes
+from newcomer.service.web.schemas import Health
 
 
 def app_for(service: Service, key: str | None) -> App:
@@ -29,24 +28,24 @@ def app_for(service: Service, key: str | None) -> App:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    lanes, metrics = Lanes(), Metrics(service)
-    handle_faults(app)
-    add_list_routes(app, service, lanes, metrics)
-    add_write_routes(app, service, lanes, metrics)
+    executors, metrics = Executors(), Metrics(service)
+    handle_errors(app)
+    add_list_routes(app, service, executors, metrics)
+    add_data_routes(app, service, executors, metrics)
     _add_status_routes(app, service, metrics)
-    add_page_routes(app, service, lanes)
+    add_page_routes(app, service, executors)
     if key:
         _document_key(app)
     routes = [route for route in app.routes if isinstance(route, APIRoute)]
     public = frozenset(route.path for route in routes if route.methods == {"GET"})
-    return Observer(Guard(app, key, public), metrics, frozenset(route.path for route in routes))
+    return RequestLog(Guard(app, key, public), metrics, frozenset(route.path for route in routes))
 
 
 def _add_status_routes(app: FastAPI, service: Service, metrics: Metrics) -> None:
     @app.get("/health")
     async def health() -> Health:
         """Whenever it answers, it can make lists."""
-        _, recommender = service.edition.now()
+        recommender = service.state.recommender
         problems = service.problems()
         return Health(
             status="degraded" if problems else "ok",

@@ -12,7 +12,7 @@ from pydantic import (
 )
 from pydantic.json_schema import WithJsonSchema
 
-from newcomer.core.table import number_in
+from newcomer.core.catalog import number_in
 
 MOST_BYTES = 8_000_000
 MOST_EVENTS, MOST_ROWS, MOST_COLUMNS = 10_000, 1000, 200

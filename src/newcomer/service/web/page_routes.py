@@ -13,14 +13,12 @@ from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from newcomer.core.arrays import Flags, Ints
-from newcomer.core.catalog import Catalog
-from newcomer.core.ids import MISSING
-from newcomer.core.table import Table, values_in
+from newcomer.core.catalog import MISSING, Catalog, Table, values_in
 from newcomer.recommender.filters import Facet, Facets
 from newcomer.recommender.recommender import Recommender
 from newcomer.service.live.service import Service
+from newcomer.service.web.executors import Executors
 from newcomer.service.web.fields import Id, Text
-from newcomer.service.web.lanes import Lanes
 from newcomer.service.web.schemas import Body, Filters, History, Recommend
 
 _FOLDER = Path(__file__).parents[1] / "page"
@@ -57,13 +55,13 @@ class Card(TypedDict):
     hidden: bool
 
 
-def add_page_routes(app: FastAPI, service: Service, lanes: Lanes) -> None:
+def add_page_routes(app: FastAPI, service: Service, executors: Executors) -> None:
     app.mount("/static", StaticFiles(directory=_FOLDER))
     private = APIRouter(prefix="/page", include_in_schema=False)
 
     async def answer(work: Callable[..., object], *arguments: object) -> Any:
-        _, recommender = service.edition.now()
-        result, _ = await lanes.page.run(lambda: work(recommender, *arguments))
+        recommender = service.state.recommender
+        result, _ = await executors.page.run(lambda: work(recommender, *arguments))
         return result
 
     @app.get("/", response_class=HTMLResponse)

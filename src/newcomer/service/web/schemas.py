@@ -124,6 +124,6 @@ class Health(BaseModel):
     problems: Annotated[list[str], Field(description="Why it is degraded, for people to read.")]
 
 
-class Fault(BaseModel):
+class ErrorResponse(BaseModel):
     error: str
     field: str | None = Field(None, description="The one at fault, as in `events.0.rating`.")

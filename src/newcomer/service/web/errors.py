@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 
 from newcomer.core.errors import InputError
 from newcomer.service.store.database import UnavailableError
-from newcomer.service.web.answers import Fault
+from newcomer.service.web.schemas import ErrorResponse
 
 _LONGEST = 600
 _MEANINGS = {
@@ -30,52 +30,58 @@ class UnknownError(Exception):
 def documented(*more: int) -> dict[int | str, dict[str, Any]]:
     """For the spec: the refusals of any route that takes a body, and `more`."""
     statuses = [status for status in _MEANINGS if status not in (404, 503) or status in more]
-    return {status: {"model": Fault, "description": _MEANINGS[status]} for status in statuses}
+    return {
+        status: {"model": ErrorResponse, "description": _MEANINGS[status]} for status in statuses
+    }
 
 
-def fault(status: int, error: str, field: str | None = None, **headers: str) -> JSONResponse:
+def error_response(
+    status: int, error: str, field: str | None = None, **headers: str
+) -> JSONResponse:
     def short(text: str) -> str:
         return text[:_LONGEST].encode(errors="replace").decode()
 
-    said = Fault(error=short(f"{field}: {error}" if field else error), field=field and short(field))
+    said = ErrorResponse(
+        error=short(f"{field}: {error}" if field else error), field=field and short(field)
+    )
     return JSONResponse(said.model_dump(exclude_none=True), status, headers)
 
 
-def handle_faults(app: FastAPI) -> None:
+def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
         first = error.errors()[0]
         if first["type"] == "json_invalid":
             cause = f"{first['ctx']['error']}, at character {first['loc'][-1]}"
-            return fault(400, f"Input should be JSON ({cause}).", "body")
+            return error_response(400, f"Input should be JSON ({cause}).", "body")
         path, cause = first["loc"][1:], first["msg"].removeprefix("Value error, ")
         # A rule about several fields names the one to mend.
         if isinstance(raised := first.get("ctx", {}).get("error"), InputError):
             path, cause = (*path, raised.argument), raised.cause
-        return fault(422, f"{cause}.", ".".join(str(part)[:50] for part in path) or "body")
+        return error_response(422, f"{cause}.", ".".join(str(part)[:50] for part in path) or "body")
 
     @app.exception_handler(InputError)
     async def unusable(_: Request, error: InputError) -> JSONResponse:
-        return fault(422, f"{error.cause}. {error.cure}".rstrip(), error.argument)
+        return error_response(422, f"{error.cause}. {error.cure}".rstrip(), error.argument)
 
     @app.exception_handler(UnavailableError)
     async def unavailable(_: Request, error: UnavailableError) -> JSONResponse:
-        return fault(503, f"Try again, as {error}.", None, **{"Retry-After": "1"})
+        return error_response(503, f"Try again, as {error}.", None, **{"Retry-After": "1"})
 
     @app.exception_handler(UnknownError)
     async def unknown(_: Request, error: UnknownError) -> JSONResponse:
-        return fault(404, "Nothing is held under this id.", str(error))
+        return error_response(404, "Nothing is held under this id.", str(error))
 
     @app.exception_handler(400)
     async def unreadable(_: Request, error: HTTPException) -> JSONResponse:
-        return fault(400, "Input should be JSON in UTF-8, and not deeply nested.", "body")
+        return error_response(400, "Input should be JSON in UTF-8, and not deeply nested.", "body")
 
     @app.exception_handler(404)
     @app.exception_handler(405)
     async def astray(_: Request, error: HTTPException) -> JSONResponse:
         cure = f"{error.detail}. The routes are in /openapi.json."
-        return fault(error.status_code, cure, None, **error.headers or {})
+        return error_response(error.status_code, cure, None, **error.headers or {})
 
     @app.exception_handler(Exception)
     async def broken(_: Request, error: Exception) -> JSONResponse:
-        return fault(500, "The service failed. Its log has the cause.")
+        return error_response(500, "The service failed. Its log has the cause.")

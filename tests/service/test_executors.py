@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from newcomer.service.store.database import UnavailableError
-from newcomer.service.web.list_routes import MOST_WAITING, Batcher
+from newcomer.service.web.executors import MOST_WAITING, Batcher
 
 
 def test_those_that_wait_go_together_and_one_too_many_is_refused():

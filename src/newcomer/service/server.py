@@ -18,7 +18,7 @@ from newcomer.core.errors import InputError
 from newcomer.core.progress import hide_progress
 from newcomer.service.live.service import Service
 from newcomer.service.web.app import app_for
-from newcomer.service.web.guard import is_loopback
+from newcomer.service.web.middleware import is_loopback
 
 log = logging.getLogger(__name__)
 

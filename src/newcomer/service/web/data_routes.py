@@ -1,0 +1,194 @@
+"""The routes that change and show what is stored. Each write is all or nothing."""
+
+import unicodedata
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar, Self
+
+from fastapi import FastAPI
+from pydantic import ConfigDict, Field, model_validator
+
+from newcomer.core.errors import InputError
+from newcomer.recommender.resolve import written
+from newcomer.service.live import writes
+from newcomer.service.live.service import Service
+from newcomer.service.store import changes
+from newcomer.service.web import fields
+from newcomer.service.web.errors import UnknownError, documented
+from newcomer.service.web.executors import Executors
+from newcomer.service.web.fields import Id, Name, Number, Time, Values
+from newcomer.service.web.metrics import Metrics
+from newcomer.service.web.schemas import Body, Counted, Written
+
+
+class SentEvent(Body):
+    """A row of interactions.csv. It needs a user, or a session to stand in for one."""
+
+    user: Id | None = None
+    item: Id
+    rating: Number | None = Field(None, description="On the model's scale, or else of five stars.")
+    weight: Number | None = Field(None, description="Without a rating, 0 or less is only seen.")
+    timestamp: Time | None = Field(None, description="A number, or a date in ISO 8601.")
+    session: Id | None = None
+    id: Id | None = Field(None, description="With the same user and item, it marks a retry.")
+    list: Name | None = Field(None, description="The id of the list that led to it.")
+
+    @model_validator(mode="after")
+    def _has_a_person(self) -> Self:
+        if not (self.user or self.session):
+            raise InputError("Field required, unless a session stands in for it").concerning("user")
+        return self
+
+    def stored(self) -> changes.Event:
+        return changes.Event(**vars(self))._replace(id=self.id or "")
+
+
+class SentRow(Body):
+    """Any other field is a column. A list is several values, and null clears the cell."""
+
+    model_config = ConfigDict(
+        extra="allow", json_schema_extra={"maxProperties": fields.MOST_COLUMNS}
+    )
+    __pydantic_extra__: dict[str, Values | None]
+    key: ClassVar[str]
+
+    @model_validator(mode="after")
+    def _plain_columns(self) -> Self:
+        if len(self.model_fields_set) > fields.MOST_COLUMNS:
+            raise ValueError(f"A row can have at most {fields.MOST_COLUMNS} columns")
+        for column in self.__pydantic_extra__:
+            is_plain = column.isprintable() and 0 < len(column) <= fields.LONGEST_ID
+            if (
+                not is_plain
+                or column != column.strip()
+                or column.casefold() in type(self).model_fields
+            ):
+                raise ValueError(f"A column cannot be called {column[:50]!r}")
+        return self
+
+    def cells(self) -> dict[str, str]:
+        """As they would be read from a file."""
+        cells = {}
+        for column, value in self.__pydantic_extra__.items():
+            cell = str(value).lower() if isinstance(value, bool) else written(value)
+            cells[column] = unicodedata.normalize("NFC", cell.strip())
+        return cells
+
+
+class SentItem(SentRow):
+    """A row of items.csv. Any other field is a column, and null clears its cell."""
+
+    key = "item"
+    item: Id
+    hidden: bool | None = Field(None, description="Keeps the item out of every list.")
+
+    def cells(self) -> dict[str, str]:
+        hiding = {} if self.hidden is None else {"hidden": str(self.hidden).lower()}
+        return super().cells() | hiding
+
+
+class SentUser(SentRow):
+    """A row of users.csv. Any other field is a column, and null clears its cell."""
+
+    key = "user"
+    user: Id
+
+
+def _by_id(rows: Iterable[SentRow]) -> dict[str, dict[str, str]]:
+    """Later rows add to earlier ones."""
+    merged: dict[str, dict[str, str]] = {}
+    for row in rows:
+        name = getattr(row, row.key)
+        merged[name] = changes.overlaid(merged.get(name, {}), row.cells())
+    return merged
+
+
+class EventsBody(Body):
+    events: Annotated[list[SentEvent], Field(max_length=fields.MOST_EVENTS, fail_fast=True)]
+
+
+class ItemsBody(Body):
+    items: Annotated[list[SentItem], Field(max_length=fields.MOST_ROWS, fail_fast=True)]
+
+
+class UsersBody(Body):
+    users: Annotated[list[SentUser], Field(max_length=fields.MOST_ROWS, fail_fast=True)]
+
+
+class MergeBody(Body):
+    source: Id = Field(alias="from", description="A visitor, who is a stranger afterwards.")
+    into: Id
+
+
+class UserBody(Body):
+    user: Id = Field(description="A user, or a guest's session.")
+
+
+class ItemBody(Body):
+    item: Id
+
+
+def add_data_routes(app: FastAPI, service: Service, executors: Executors, metrics: Metrics) -> None:
+    responses = documented(503)
+
+    @app.post("/v1/events", responses=responses)
+    async def events(body: EventsBody) -> Counted:
+        """Store what people did. An event for an unknown item counts once the item comes."""
+        new, warnings = await executors.people.run(
+            lambda: writes.add_events(service, [event.stored() for event in body.events])
+        )
+        metrics.count_events(event.list for event in new)
+        return Counted(counted=len(new), warnings=warnings)
+
+    @app.post("/v1/items", responses=responses)
+    async def items(body: ItemsBody) -> Written:
+        """Add items, or change the columns given."""
+        rows = _by_id(body.items)
+        if not rows:
+            return Written(warnings=[])
+        edit, warnings = await executors.items.run(lambda: writes.try_items(service, rows))
+        vectors: dict[str, str] = {}
+        if any(edit.keys.values()):
+            vectors, _ = await executors.texts.run(lambda: edit.encoded(service.encoder, {}))
+        await executors.items.run(lambda: writes.describe_items(service, rows, edit, vectors))
+        return Written(warnings=warnings)
+
+    @app.post("/v1/users", responses=responses)
+    async def users(body: UsersBody) -> Written:
+        """Add users' attributes, or change the columns given."""
+        rows = _by_id(body.users)
+        _, warnings = await executors.people.run(lambda: writes.describe_users(service, rows))
+        return Written(warnings=warnings)
+
+    @app.post("/v1/users/merge", responses=responses)
+    async def merge(body: MergeBody) -> Written:
+        """Move a visitor's history into an account."""
+        _, warnings = await executors.people.run(
+            lambda: writes.merge(service, body.source, body.into)
+        )
+        return Written(warnings=warnings)
+
+    @app.post("/v1/users/forget", responses=responses)
+    async def forget(body: UserBody) -> Written:
+        """Delete a user's events and attributes from the store, and soon from the model file."""
+        _, warnings = await executors.people.run(lambda: writes.forget(service, body.user))
+        return Written(warnings=warnings)
+
+    @app.post("/v1/items/get", responses=documented(404))
+    async def item(body: ItemBody) -> dict[str, Any]:
+        """An item's columns, and whether it is `hidden`."""
+        catalog = service.state.recommender.dataset.catalog
+        if body.item not in catalog.items:
+            raise UnknownError("item")
+        (position,) = catalog.items.find([body.item]).tolist()
+        cells = catalog.attributes.row(position)
+        return {"item": body.item, **cells, "hidden": bool(catalog.hidden[position])}
+
+    @app.post("/v1/users/get", responses=documented(404))
+    async def user(body: UserBody) -> dict[str, Any]:
+        """A user's columns, and their `events`, oldest first."""
+        people = service.state.people
+        if (person := people.find(body.user)) is None:
+            raise UnknownError("user")
+        events, _ = await executors.page.run(lambda: people.events(person))
+        cells = {column: cell for column, cell in people.cells(person).items() if cell}
+        return {"user": body.user, **cells, "events": events}
