@@ -12,7 +12,7 @@ from newcomer.data.reading import read
 from newcomer.evaluation.protocols import make_splits
 from newcomer.evaluation.split import EvaluationConfig
 from newcomer.models import registry
-from newcomer.training.schedule import GradientModel
+from newcomer.training.run import GradientModel
 
 USERS, ITEMS, LIKES = 400, 150, 16
 CONFIGS = {

@@ -15,7 +15,7 @@ from newcomer.evaluation.split import EvaluationConfig
 from newcomer.evaluation.tuning import SearchSpace, validation_split
 from newcomer.models import registry
 from newcomer.models.spec import choose
-from newcomer.training.schedule import GradientModel
+from newcomer.training.run import GradientModel
 from planted import planted
 
 DATA = planted(users=100, items=120, likes=12, rated=True)

@@ -26,7 +26,7 @@ from newcomer.evaluation.measures import run_model
 from newcomer.evaluation.protocols import make_splits
 from newcomer.evaluation.split import EvaluationConfig, Group, Split
 from newcomer.models.spec import choose, describe, parse, write_settings
-from newcomer.training.schedule import GradientModel
+from newcomer.training.run import GradientModel
 
 # Successive halving's rungs, in sixteenths of a full fit. The best quarter climbs from each.
 _RUNGS, _REDUCTION = (1, 4, 16), 4

@@ -38,7 +38,7 @@ class BprMf(Model):
     penalty: float = Field(0.005, ge=0, description="L2 on the vectors in each step")
     epochs: int = Field(150, ge=1, description="Passes over the likes")
     caution: float | None = Field(
-        None, gt=0, description="Likes that move a newcomer halfway from popularity; none: validate"
+        None, gt=0, description="Likes that move a person halfway from popularity; none: validate"
     )
 
     def memory(self, dataset: Dataset) -> Need:

@@ -14,7 +14,7 @@ def lay_out(
 ) -> tuple[Ints, tuple[Any, ...], tuple[Ints, Ints], tuple[Ints, Ints]]:
     """The nodes, the fields of `Edges`, and the (relation, node) pairs of the heads and the tails.
 
-    It is one kernel, because for one visitor a call of NumPy costs more than its work.
+    It is one kernel, because for one person a call of NumPy costs more than its work.
     """
     nodes, places = _number_nodes(targets, tails)
     starts, order = _group(_take(places, heads), len(targets))

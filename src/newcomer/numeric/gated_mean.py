@@ -12,13 +12,14 @@ gradients apart, so no two write to one row.
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 
 from newcomer.core.arrays import Floats, Ints
-from newcomer.numeric.prefetch import prefetch_row
 from newcomer.numeric.threads import over_rows
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 # e⁴⁰·e⁴⁰ still fits in a float32.
 LARGEST_LOGIT = 40.0
 # How many edges ahead to fetch the tails' rows.
-_AHEAD = 6
+_AHEAD, _CACHE_LINE = 6, 64
 _ONE = np.float32(1)
 # For so few vectors, calling BLAS costs more than it saves.
 _FEW = 100
@@ -128,8 +129,8 @@ def _forward(
     _, heads, tails, shares, a_rows, b_rows = edges
     for edge in range(first, last):
         soon = min(edge + _AHEAD, last - 1)
-        prefetch_row(vectors, tails[soon])
-        prefetch_row(b, b_rows[soon])
+        _prefetch_row(vectors, tails[soon])
+        _prefetch_row(b, b_rows[soon])
         h, t, share, i, j = heads[edge], tails[edge], shares[edge], a_rows[edge], b_rows[edge]
         if inner:
             share *= _inner_gate(a, i, b, j)
@@ -157,10 +158,10 @@ def _backward(
     _, heads, tails, shares, a_rows, b_rows = edges
     for edge in range(first, last):
         soon = min(edge + _AHEAD, last - 1)
-        prefetch_row(vectors, tails[soon])
-        prefetch_row(d_vectors, tails[soon])
-        prefetch_row(b, b_rows[soon])
-        prefetch_row(d_b, b_rows[soon])
+        _prefetch_row(vectors, tails[soon])
+        _prefetch_row(d_vectors, tails[soon])
+        _prefetch_row(b, b_rows[soon])
+        _prefetch_row(d_b, b_rows[soon])
         h, t, share, i, j = heads[edge], tails[edge], shares[edge], a_rows[edge], b_rows[edge]
         if inner:
             gate, d_logit = _inner_gate(a, i, b, j), np.float32(0)
@@ -187,3 +188,23 @@ def _inner_gate(a: Floats, i: int, b: Floats, j: int) -> np.float32:
     for k in range(a.shape[1]):
         product += a[i, k] * b[j, k]
     return np.float32(1 / (1 + math.exp(min(-float(product), LARGEST_LOGIT))))
+
+
+@intrinsic
+def _prefetch(_: Any, address: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        # To be read, kept in every cache, and data.
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), *map(number, (0, 3, 1))])
+
+    return types.void(types.intp), emit
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _prefetch_row(table: Floats, row: int) -> None:
+    """Asking the processor for a row before it is needed hides the wait for memory."""
+    start = int(table.ctypes.data) + row * table.strides[0]
+    for offset in range(0, table.strides[0], _CACHE_LINE):
+        _prefetch(start + offset)  # type: ignore[call-arg]

@@ -1,15 +1,15 @@
 """Attributes and words as the columns of a sparse matrix."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from newcomer.core.arrays import Floats, Ints, rows_of, starts_of, take_rows
+from newcomer.core.catalog import words_in
 from newcomer.core.ids import MISSING, Ids
 from newcomer.core.stored import Stored
 from newcomer.core.table import Column, Kind, Table, values_in
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _BINS = 10
-_WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +54,7 @@ class ColumnTerms(Stored):
         written, cells = column.distinct()
         if self.kind == "category":
             return [values_in(cell) for cell in written], cells
-        words = (dict.fromkeys(_WORD.findall(cell.casefold())) for cell in written)
-        return [list(islice(each, self.words)) for each in words], cells
+        return [words_in(cell)[: self.words] for cell in written], cells
 
 
 @dataclass(frozen=True, eq=False)

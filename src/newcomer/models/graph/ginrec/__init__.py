@@ -1,1 +1,1 @@
-"""GInRec: Jendal, Lissandrini, Dolog and Hose, KaRS 2023. docs/papers maps its equations."""
+"""GInRec: Jendal, Lissandrini, Dolog and Hose, KaRS 2023. See docs/papers/ginrec.md."""

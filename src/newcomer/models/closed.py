@@ -1,5 +1,0 @@
-"""These names have moved."""
-
-from newcomer.numeric.topk import LAST
-
-__all__ = ["LAST"]

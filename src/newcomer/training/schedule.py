@@ -1,5 +1,0 @@
-"""These names have moved."""
-
-from newcomer.training.run import GradientModel
-
-__all__ = ["GradientModel"]
