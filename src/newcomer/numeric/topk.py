@@ -25,14 +25,22 @@ def rank(
 
     What a person has seen is left out. With `repeats`, what they liked may come again.
     """
+
+    def best_for(people: Profiles) -> tuple[Ints, Floats]:
+        seen = _seen_cells(people, items, repeats)
+        columns, best = top_k(scorer.shortlisted(people, items, seen, k), k)
+        chosen = items[columns].astype(np.int32)
+        chosen[columns == MISSING] = MISSING
+        return chosen, best.astype(np.float32, copy=False)
+
+    if len(profiles) == 1 and len(items):  # Batching would add a sixth to one list of `als`.
+        return best_for(profiles)
     shape = (len(profiles), min(k, len(items)))
     lists, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
     if len(items):
         for rows in row_batches(len(profiles), len(items)):
             people = profiles if len(rows) == len(profiles) else profiles.take(rows)
-            seen = _seen_cells(people, items, repeats)
-            columns, scores[rows] = top_k(scorer.shortlisted(people, items, seen, k), k)
-            lists[rows] = np.where(columns == MISSING, MISSING, items[columns])
+            lists[rows], scores[rows] = best_for(people)
     return lists, scores
 
 
