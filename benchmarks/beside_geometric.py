@@ -14,7 +14,7 @@ from newcomer.data.reading import read
 from newcomer.models.graph.ginrec.nodes import Nodes, TrainingGraph
 from newcomer.models.graph.ginrec.training import Objective, initial_network
 from newcomer.models.graph.torch_ops import TorchOps
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from newcomer.training.tensors import tensors_of
 
 STEPS = 12
@@ -62,7 +62,7 @@ def step_seconds(settings, graph: TrainingGraph, ops: type[TorchOps]) -> tuple[f
 def training_step(sources: list[Path]) -> list[Result]:
     dataset, results = read(sources), []
     for recipe in ("rehearsal", "paper"):
-        settings = choose(f"ginrec:recipe={recipe}")
+        settings = build_model(f"ginrec:recipe={recipe}")
         nodes, embedded = Nodes.learn(dataset, settings, np.random.default_rng(0))
         graph = TrainingGraph(nodes, dataset, embedded)
         (ours, losses), (peers, peers_losses) = (

@@ -13,9 +13,8 @@ import numpy as np
 from newcomer import Profiles
 from newcomer.data.reading import read
 from newcomer.data.text import with_text
-from newcomer.evaluation.plan import Plan
 from newcomer.evaluation.protocols import make_splits
-from newcomer.evaluation.split import Group
+from newcomer.evaluation.split import EvaluationConfig, Group
 from newcomer.models.blend.columns import Columns
 from newcomer.models.blend.evidence import Evidence
 from newcomer.models.blend.fitting import Study
@@ -69,7 +68,7 @@ def main() -> None:
     parser.add_argument("--fast", action="store_true", help="leave out the slow signals")
     parser.add_argument("--also", nargs="+", default=[], help="signals to add")
     given = parser.parse_args()
-    (split,) = make_splits(with_text(read(given.sources)), Plan())
+    (split,) = make_splits(with_text(read(given.sources)), EvaluationConfig())
     study = Study([*(FAST if given.fast else SOURCES), *given.also], split.train, 0)
     lessons, layout = study.rehearsals(), study.panel.layout
     panel, groups = study.panel.updated(*split.arrivals()), {g.name: g for g in split.groups}

@@ -62,13 +62,13 @@ def one_round(source: Path, task: str) -> str:
     import numpy as np
 
     from newcomer.data.reading import read
-    from newcomer.federated.engine.client import Clients, Mechanism, answer
+    from newcomer.federated.engine.client import Clients, Mechanism, run_clients
     from newcomer.federated.engine.messages import TRAIN
     from newcomer.federated.engine.rng import ClientRng
-    from newcomer.models.spec import choose
+    from newcomer.models.spec import build_model
     from plain_loop import last_request, summed_gradients
 
-    dataset, model = read([source]), choose("fr-csu:rounds=10", task=task)
+    dataset, model = read([source]), build_model("fr-csu:rounds=10", task=task)
     public = model.public(dataset)
     request, local = last_request(model, dataset), model.local_tasks(public)[TRAIN]
     events = public.feedback.events(dataset.profiles)
@@ -78,7 +78,7 @@ def one_round(source: Path, task: str) -> str:
         np.arange(len(events)),
     )
     ways = (
-        lambda: answer(local, request, clients, everyone, Mechanism()).sums,
+        lambda: run_clients(local, request, clients, everyone, Mechanism()).sums,
         lambda: summed_gradients(local, request, clients),
     )
     times, sums = ([], []), [{}, {}]

@@ -19,19 +19,18 @@ import numpy as np
 
 from fr_csu_paper_render import render
 from fr_csu_paper_runs import ABLATIONS, OURS, PAPER, RUNS, SOURCES, Run
-from newcomer.core.atomic import replacing
+from newcomer.core.atomic import atomic_write
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.data.reading import read
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
-from newcomer.evaluation.average import Average
 from newcomer.evaluation.measures import measure
-from newcomer.evaluation.plan import Plan
+from newcomer.evaluation.models import Average
 from newcomer.evaluation.protocols import make_splits
-from newcomer.evaluation.split import Split
-from newcomer.models.spec import choose
+from newcomer.evaluation.split import EvaluationConfig, Split
+from newcomer.models.spec import build_model
 from workers import run_all
 
 SHARE = 0.1
@@ -54,15 +53,17 @@ def warm_text_cache(data: str) -> None:
 def model_of(run: Run) -> Model:
     if run.spec == "average":
         return Average()
-    model = choose(run.spec, task=run.task)
-    return choose(model, settings={"share": model.share or SHARE}) if model.federated else model
+    model = build_model(run.spec, task=run.task)
+    return (
+        build_model(model, settings={"share": model.share or SHARE}) if model.federated else model
+    )
 
 
-def figures(scorer: Scorer, split: Split, plan: Plan) -> dict:
+def figures(scorer: Scorer, split: Split, plan: EvaluationConfig) -> dict:
     return measure(scorer.updated(*split.arrivals()), split.groups[0], plan).estimates
 
 
-def traced(model: Model, split: Split, plan: Plan) -> tuple[Scorer, dict[int, dict]]:
+def traced(model: Model, split: Split, plan: EvaluationConfig) -> tuple[Scorer, dict[int, dict]]:
     """What `fit` does, with a look at the cold users between rounds."""
     from newcomer.federated.engine.server import Server
 
@@ -76,7 +77,7 @@ def traced(model: Model, split: Split, plan: Plan) -> tuple[Scorer, dict[int, di
 
 def perform(run: Run, folder: Path) -> str:
     share = 1 / (1 + run.ratio) if run.ratio else SOURCES[run.data].cold_share
-    plan = Plan(task=run.task, protocol="fr-csu", cold_share=share, k=(10, 20, 50))
+    plan = EvaluationConfig(task=run.task, protocol="fr-csu", cold_share=share, k=(10, 20, 50))
     (split,), model = make_splits(load(run.data), plan), model_of(run)
     start = time.process_time()
     stored: dict = {"settings": model.model_dump(mode="json")}
@@ -91,11 +92,11 @@ def perform(run: Run, folder: Path) -> str:
         stored["traffic"] = asdict(scorer.traffic) if model.federated else None
         if run.is_traced and run.spec in (PAPER, OURS):
             for name, settings in ABLATIONS.items():
-                ablated = choose(model, settings=settings).adjusted(scorer)
+                ablated = build_model(model, settings=settings).adjusted(scorer)
                 stored[name] = figures(ablated, split, plan)
         said = f"{plan.headline} {stored['whole'][plan.headline].value:.4f}"
     stored["cpu_seconds"] = time.process_time() - start
-    with replacing(run.file(folder)) as file:
+    with atomic_write(run.file(folder)) as file:
         file.write(json.dumps(stored).encode())
     return f"{said} after {stored['cpu_seconds']:.0f} s"
 

@@ -19,18 +19,17 @@ import numpy as np
 
 from ginrec_paper_render import render
 from ginrec_paper_runs import PAPER, SCENARIOS, SOURCES, SPECS, Scenario, run_file
-from newcomer.core.atomic import replacing
+from newcomer.core.atomic import atomic_write
 from newcomer.core.dataset import Dataset
 from newcomer.core.fingerprint import fingerprint
 from newcomer.core.model import Model
 from newcomer.data.reading import read
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
-from newcomer.evaluation.breakdowns import bins
-from newcomer.evaluation.plan import Plan
+from newcomer.evaluation.experiment import bins
+from newcomer.evaluation.measures import run_model
 from newcomer.evaluation.protocols import make_splits
-from newcomer.evaluation.split import Split
-from newcomer.evaluation.trial import run_trial
-from newcomer.models.spec import choose
+from newcomer.evaluation.split import EvaluationConfig, Split
+from newcomer.models.spec import build_model
 from newcomer.training.run import GradientModel
 from newcomer.training.splits import hold_out_users
 from workers import run_all
@@ -58,24 +57,24 @@ def warm_text_cache(data: str) -> None:
 
 
 def budgeted(spec: str, split: Split, seconds: float) -> Model:
-    model = choose(spec)
+    model = build_model(spec)
     if not isinstance(model, GradientModel):
         return model
     # Too few users to validate on cannot tell when to stop, so the model's own step limit stays.
     _, aside = hold_out_users(split.train, np.random.default_rng(0))
     limits = {"seconds": seconds} | ({} if aside is None else UNHURRIED)
-    return choose(spec, settings=limits | (BRISK if spec.startswith(PAPER) else {}))
+    return build_model(spec, settings=limits | (BRISK if spec.startswith(PAPER) else {}))
 
 
 def run(scenario: Scenario, spec: str, seconds: float, folder: Path) -> str:
-    plan = Plan(protocol="ginrec", cold_share=scenario.share)
+    plan = EvaluationConfig(protocol="ginrec", cold_share=scenario.share)
     (split,) = make_splits(load(scenario.data), plan)
     (group,) = split.groups
     model = budgeted(spec, split, seconds)
-    trial = run_trial(model, split, plan)
+    trial = run_model(model, split, plan)
     if trial.error:
         raise RuntimeError(trial.error)
-    outcome = trial.outcomes[group.name]
+    outcome = trial.measurements[group.name]
     stored = {
         "version": version("newcomer"),
         "settings": model.model_dump(mode="json"),
@@ -94,7 +93,7 @@ def run(scenario: Scenario, spec: str, seconds: float, folder: Path) -> str:
         "per_user": {metric: mean.each().tolist() for metric, mean in outcome.means.items()},
         "bins": [(by, name, who.tolist()) for by, name, who in bins(group.shown, split.train)],
     }
-    with replacing(run_file(folder, scenario, spec)) as file:
+    with atomic_write(run_file(folder, scenario, spec)) as file:
         file.write(json.dumps(stored).encode())
     ndcg = outcome.estimates[plan.headline].value
     return f"NDCG@20 {ndcg:.4f} after {trial.fit_cpu_seconds:.0f} s"

@@ -18,12 +18,16 @@ from ginrec_paper_runs import (
     Scenario,
     run_file,
 )
-from newcomer.evaluation.breakdowns import TITLES
 from newcomer.evaluation.measures import SAMPLED
 from newcomer.evaluation.statistics import ALPHA, holm, paired_p
 
 Runs = dict[str, dict[str, Any]]
 
+TITLES = {
+    "history": "Likes shown",
+    "popularity": "Share of those likes that are of popular items",
+    "history-equal-likes": "Likes shown, in bins that hold as many likes each",
+}
 NDCG = "ndcg@20"
 HEADINGS = {
     NDCG: "NDCG",

@@ -19,7 +19,7 @@ from measuring import median_seconds
 from newcomer.data.reading import read
 from newcomer.models.graph.ginrec.nodes import Nodes, TrainingGraph
 from newcomer.models.graph.torch_ops import GpuOps, TorchOps
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from newcomer.training.run import CPU, Run, checked_device, tensors_on
 from newcomer.training.splits import Episodes, cut_histories, hold_out_users
 
@@ -68,9 +68,9 @@ def main():
     print(f"{torch.cuda.get_device_name()}, {torch.get_num_threads()} threads, {len(held)} users")
     gated_layer()
     for spec in given.model or ["ginrec", "fr-csu", "fedmf"]:
-        model = choose(spec)
+        model = build_model(spec)
         for device in map(checked_device, given.device or ["cuda", CPU]):
-            short = choose(model, settings={"rounds" if model.federated else "steps": 2})
+            short = build_model(model, settings={"rounds" if model.federated else "steps": 2})
             short.fit(dataset, Run(device))
             started = time.perf_counter()
             scorer = model.fit(dataset, Run(device))

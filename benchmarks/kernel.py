@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch_geometric.nn import MessagePassing
 
-from newcomer.core.apart import apart
+from newcomer.core.subprocesses import run_in_subprocess
 from newcomer.models.graph import layers
 from newcomer.models.graph.sampling import Block
 from newcomer.models.graph.schema import Links
@@ -77,7 +77,10 @@ def measure(contestant, edges):
 
 
 def compared(edges):
-    ours, theirs = apart(measure, fused, edges), apart(measure, geometric, edges)
+    ours, theirs = (
+        run_in_subprocess(measure, fused, edges),
+        run_in_subprocess(measure, geometric, edges),
+    )
     np.testing.assert_allclose(ours[2], theirs[2], rtol=1e-3, atol=1e-4)
     return [(float(seconds), megabytes) for seconds, megabytes, _ in (ours, theirs)]
 

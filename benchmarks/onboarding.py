@@ -19,8 +19,8 @@ from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.data.reading import read
 from newcomer.data.text import with_text
 from newcomer.evaluation.statistics import Mean, estimate_means
-from newcomer.models.spec import choose
-from newcomer.training.holdout import hold_out, lottery
+from newcomer.models.spec import build_model
+from newcomer.training.holdout import hash_order, hold_out
 from newcomer.training.metrics import hits, ndcg
 
 K = 20
@@ -43,7 +43,7 @@ class Trial:
     @classmethod
     def of(cls, dataset: Dataset, seed: int) -> "Trial":
         named = np.intersect1d(dataset.named_users(), dataset.profiles.likes.people)
-        order = lottery(dataset.users, seed)
+        order = hash_order(dataset.users, seed)
         count = min(int(HELD_OUT_SHARE * len(named)), MOST_HELD_OUT)
         held = np.isin(np.arange(len(order)), order[np.isin(order, named)][:count])
         no_items = np.zeros(len(dataset.catalog), bool)
@@ -128,7 +128,7 @@ def main() -> None:
     print("| Model | No questions |", *(f"{n} questions |" for n in LENGTHS))
     print("| --- " * (2 + len(LENGTHS)) + "|")
     for spec in given.model or [None]:
-        model = choose(spec, seed=given.seed)
+        model = build_model(spec, seed=given.seed)
         shop = Recommender(model, trial.train, model.fit(trial.train))
         print(f"| {spec or model.name} | {compare(trial, shop, given.seed)} |", flush=True)
 

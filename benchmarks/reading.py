@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 from measuring import Cost
-from newcomer.core.apart import apart
+from newcomer.core.subprocesses import run_in_subprocess
 from newcomer.data.reading import read
 
 USERS, ITEMS = 200_000, 50_000
@@ -65,7 +65,7 @@ def measured(reader, path: Path) -> Cost:
 def compared(path: Path, runs: int = 3) -> list[Cost]:
     """For plain Polars and for us, the run of median time."""
     return [
-        statistics.median_low(apart(measured, reader, path) for _ in range(runs))
+        statistics.median_low(run_in_subprocess(measured, reader, path) for _ in range(runs))
         for reader in (plain_polars, newcomer)
     ]
 
@@ -81,7 +81,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         path = given.keep or Path(scratch, "interactions.csv")
         if not path.exists():
-            apart(simulate, path, given.rows, given.text_ids, given.dates)
+            run_in_subprocess(simulate, path, given.rows, given.text_ids, given.dates)
         print(f"{path.stat().st_size / 1e6:,.0f} MB; the median of {given.runs} runs")
         peers, ours = compared(path, given.runs)
     for name, cost in ("Polars", peers), ("newcomer", ours):

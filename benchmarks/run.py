@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import median
 
 from measuring import Cost, Result, cost_of
-from newcomer.core.apart import apart
+from newcomer.core.subprocesses import run_in_subprocess
 from workers import THREADS
 
 SHRINK = 100
@@ -39,7 +39,7 @@ def _call(module: str, function: str, *arguments: object):
 
 def call(module: str, function: str, *arguments: object):
     """Imported only in the process that runs it, so that this one stays small."""
-    return apart(_call, module, function, *arguments)
+    return run_in_subprocess(_call, module, function, *arguments)
 
 
 class Bench:

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from newcomer.core.catalog import Catalog
+from newcomer.core.catalog import Catalog, Column, Ids, Table
 from newcomer.core.dataset import Dataset
-from newcomer.core.ids import Ids
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import Scale
-from newcomer.core.table import Column, Table
 
 CLUSTERS = 4
 WORDS = ["rocket orbit", "soup kitchen", "garden flower", "murder detective"]

@@ -10,7 +10,7 @@ import pytest
 import newcomer
 from command import NEWCOMER, rows_in, run, run_apart
 from newcomer.core.scale import Scale
-from newcomer.models.spec import choose, write_settings
+from newcomer.models.spec import build_model, write_settings
 from shop import ARRIVALS, INTERACTIONS, ITEMS, SPACE, write_folder, write_shop
 
 RATED = [("user", "item", "rating"), *((*row, 5) for row in INTERACTIONS[1:]), ("a1", "c1", 1)]
@@ -35,11 +35,11 @@ def written(*arguments):
 
 def test_fit_passes_on_every_flag(tmp_path):
     write_folder(tmp_path / "own", interactions=[("who", "item", "rating"), *RATED[1:]])
-    write_settings(choose("ease", seed=3), "tuned", {})
+    write_settings(build_model("ease", seed=3), "tuned", {})
     flags = ["--column", "user=who", "--scale", "0:10", "--liked-from", "4"]
     outcome = run("fit", "own", "--out", "model", "--settings", "tuned", *flags)
     fitted = newcomer.load("model")
-    assert (fitted.model, fitted.dataset.scale) == (choose("ease", seed=3), Scale(0, 10, 4))
+    assert (fitted.model, fitted.dataset.scale) == (build_model("ease", seed=3), Scale(0, 10, 4))
     assert "Items: 12, users: 12, interactions: 61" in outcome.out
     for flags in (["--seed", 5], ["--set", "seed=5"]):
         fit("shop", "model", *flags)

@@ -14,7 +14,7 @@ from newcomer.data.service_export import EVENT_COLUMNS, ServiceExport
 from newcomer.data.sheet import LINE
 from newcomer.federated.audit import variants
 from newcomer.models import registry
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from newcomer.storage.tensor_file import read_arrays
 from shop import ARRIVALS, INTERACTIONS, USERS, write_folder, write_shop
 
@@ -129,7 +129,7 @@ def test_a_service_s_forgettings_count_and_leave_no_trace(tmp_path, spec):
     forgotten = {Tombstone(digest("a1").hex(), 1, 2e9): 0}
     (live := tmp_path / "live").mkdir()
     ServiceExport("", 2, events, forgotten, items={"n1": {"title": "New"}}).write(live)
-    sources, model = [write_shop(tmp_path / "shop"), live], choose(spec)
+    sources, model = [write_shop(tmp_path / "shop"), live], build_model(spec)
     read = model.read(sources, {})
     assert "a1" not in read.users
     assert read.profiles.lengths[read.users.find(["new"])].tolist() == [2]
@@ -230,7 +230,7 @@ def test_the_audit_compares_noise_with_none(tmp_path):
     [("epsilon=3", [3, 3]), ("recipe=paper,sends=user,laplace=1", [None, 8, 8])],
 )
 def test_the_audit_takes_a_model_that_has_noise_already(noise, budgets):
-    models = variants(choose(f"fr-csu:{noise}"), ())
+    models = variants(build_model(f"fr-csu:{noise}"), ())
     assert [model.epsilon for model in models] == budgets
     assert [model.trust for model in models[-2:]] == ["server", "nobody"]
 

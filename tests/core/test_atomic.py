@@ -1,11 +1,11 @@
 import pytest
 
-from newcomer.core.atomic import replacing
+from newcomer.core.atomic import atomic_write
 from newcomer.core.errors import InputError
 
 
 def write(path, *, interrupted=False):
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(b"new")
         if interrupted:
             raise KeyboardInterrupt

@@ -8,8 +8,8 @@ import pytest
 import newcomer
 from command import run
 from newcomer.core import memory
+from newcomer.core.catalog import Table
 from newcomer.core.profiles import Profiles
-from newcomer.core.table import Table
 from newcomer.models import registry
 from newcomer.models.popular import Popular
 from newcomer.recommender.recommender import Recommender

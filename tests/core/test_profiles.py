@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from newcomer.core.catalog import Table
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import DISLIKE, LIKE, SEEN
-from newcomer.core.table import Table
 
 PEOPLE = 4
 events = st.lists(

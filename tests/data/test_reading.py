@@ -11,7 +11,7 @@ from contents import contents_of, events_of, rows_of, triples_of
 from newcomer.core.dataset import GUEST
 from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.core.scale import DISLIKE, LIKE, SEEN, Scale
-from newcomer.data.cells import Coded
+from newcomer.data.cells import Factorised
 from newcomer.data.frames import from_frames
 from newcomer.data.queries import read_items, read_pairs, read_people
 from newcomer.data.reading import extend, read
@@ -209,6 +209,6 @@ def test_a_failed_write_leaves_the_older_folder_whole(shop, folder, monkeypatch)
 @example(["3", "1", "3", "0", "2"])
 @example(["1", "0", "01", "+1"])
 def test_ids_are_numbered_as_they_first_appear(cells):
-    coded = Coded.of(pl.Series(cells, dtype=pl.String))
+    coded = Factorised.of(pl.Series(cells, dtype=pl.String))
     assert coded.names == list(dict.fromkeys(cells))
     assert coded.rows() == cells

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from newcomer import InputError, NewcomerWarning
+from newcomer.core.catalog import Ids, Table
 from newcomer.core.dataset import GUEST
-from newcomer.core.ids import Ids
 from newcomer.core.profiles import Profiles
-from newcomer.core.table import Table
 from newcomer.data.reading import extend, read
 from newcomer.evaluation.experiment import bins
 from newcomer.evaluation.protocols import answers, make_splits

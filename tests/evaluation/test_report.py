@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
 import newcomer
-from newcomer.core.table import Column, Table
+from newcomer.core.catalog import Column, Table
 from newcomer.data.writing import write_folder
 from newcomer.evaluation.report.page import Axis
 from newcomer.evaluation.statistics import Estimate

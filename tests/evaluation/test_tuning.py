@@ -14,7 +14,7 @@ from newcomer.evaluation.protocols import make_splits
 from newcomer.evaluation.split import EvaluationConfig
 from newcomer.evaluation.tuning import SearchSpace, validation_split
 from newcomer.models import registry
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from newcomer.training.run import GradientModel
 from planted import planted
 
@@ -82,7 +82,7 @@ def test_it_starts_from_the_defaults_halves_the_field_and_writes_the_best(tune, 
     assert 12 == steps.count(10) > steps.count(160) == tuned.finished == 12 - tuned.pruned
     assert tuned.score > tuned.default_score
     assert tuned.model.dial == min(dials())
-    assert choose(None, settings_file=tmp_path / "best.json") == tuned.model
+    assert build_model(None, settings_file=tmp_path / "best.json") == tuned.model
     assert tuned.model.steps == 160
 
 

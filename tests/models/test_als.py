@@ -5,11 +5,11 @@ import pytest
 from implicit.cpu.als import AlternatingLeastSquares
 from sklearn.linear_model import Ridge
 
+from newcomer.core.catalog import Column, Table
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import Scale
-from newcomer.core.table import Column, Table
 from newcomer.models.als import Als
 from planted import planted, planted_catalog
 

@@ -8,10 +8,9 @@ import torch
 from scipy.special import logsumexp
 from torch.nn import functional
 
-from newcomer.core.catalog import Catalog
+from newcomer.core.catalog import Catalog, Table
 from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
-from newcomer.core.table import Table
 from newcomer.models import registry
 from newcomer.models.bpr_mf import BprMf
 from newcomer.models.collaborative import LogitScorer, TrainedItems

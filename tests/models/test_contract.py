@@ -8,10 +8,9 @@ from functools import cache
 import numpy as np
 import pytest
 
+from newcomer.core.catalog import Ids, Table
 from newcomer.core.dataset import Dataset
-from newcomer.core.ids import Ids
 from newcomer.core.profiles import Profiles
-from newcomer.core.table import Table
 from newcomer.models import registry
 from newcomer.numeric.topk import rank
 from newcomer.recommender.recommender import Recommender

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from newcomer import InputError, Model
 from newcomer.models import registry
-from newcomer.models.spec import choose, describe, read_settings, write_settings
+from newcomer.models.spec import build_model, read_settings, to_spec, write_settings
 
 
 class Knobs(Model):
@@ -40,9 +40,9 @@ def _registered():
 
 
 def test_each_task_has_its_default():
-    assert choose(None).name == registry.DEFAULTS["ranking"]
-    assert choose(None, task="rating").name == registry.DEFAULTS["rating"]
-    assert choose(None, settings={"task": "rating"}).task == "rating"
+    assert build_model(None).name == registry.DEFAULTS["ranking"]
+    assert build_model(None, task="rating").name == registry.DEFAULTS["rating"]
+    assert build_model(None, settings={"task": "rating"}).task == "rating"
 
 
 @pytest.mark.parametrize(
@@ -59,12 +59,12 @@ def test_each_task_has_its_default():
     ],
 )
 def test_a_spec_is_read_as_it_was_meant(settings, expected):
-    assert choose(f"knobs:{settings}") == Knobs(**expected)
+    assert build_model(f"knobs:{settings}") == Knobs(**expected)
 
 
 def test_flags_win_over_set_over_the_spec_over_the_file(tmp_path):
     write_settings(Knobs(size=1, rate=1, cap=1, seed=1), tmp_path / "tuned", {"trials": 3})
-    model = choose(
+    model = build_model(
         "knobs:rate=2,cap=2,seed=2",
         settings={"cap": "3", "seed": "3"},
         seed=4,
@@ -75,22 +75,22 @@ def test_flags_win_over_set_over_the_spec_over_the_file(tmp_path):
 
 def test_a_settings_file_names_its_model(tmp_path):
     write_settings(Knobs(layers=(2, 3), cap=None), tmp_path / "tuned", {})
-    assert choose(None, settings_file=tmp_path / "tuned") == Knobs(layers=(2, 3), cap=None)
+    assert build_model(None, settings_file=tmp_path / "tuned") == Knobs(layers=(2, 3), cap=None)
     with pytest.raises(InputError, match="for 'knobs', not for 'popular'"):
-        choose("popular", settings_file=tmp_path / "tuned")
+        build_model("popular", settings_file=tmp_path / "tuned")
 
 
 def test_a_bad_setting_in_a_file_names_the_file(tmp_path):
     saved = {"version": 1, "model": "knobs", "settings": {"size": 0}}
     (tmp_path / "tuned").write_text(json.dumps(saved))
     with pytest.raises(InputError, match=r"tuned: .*size"):
-        choose(None, settings_file=tmp_path / "tuned")
+        build_model(None, settings_file=tmp_path / "tuned")
 
 
 def test_an_instance_keeps_its_settings():
     model = Knobs(size=3)
-    assert choose(model) is model
-    assert choose(model, seed=5) == Knobs(size=3, seed=5)
+    assert build_model(model) is model
+    assert build_model(model, seed=5) == Knobs(size=3, seed=5)
 
 
 @given(
@@ -105,12 +105,12 @@ def test_an_instance_keeps_its_settings():
     )
 )
 def test_a_description_is_a_spec_of_the_same_model(model):
-    assert choose(describe(model)).model_dump() == model.model_dump()
+    assert build_model(to_spec(model)).model_dump() == model.model_dump()
 
 
 def test_a_description_leaves_out_what_is_implied():
-    assert describe(Knobs(size=8, seed=3)) == "knobs"
-    assert describe(Knobs(recipe="deep")) == "knobs:recipe=deep"
+    assert to_spec(Knobs(size=8, seed=3)) == "knobs"
+    assert to_spec(Knobs(recipe="deep")) == "knobs:recipe=deep"
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_a_description_leaves_out_what_is_implied():
 )
 def test_a_wrong_choice_says_what_would_be_right(spec, options, message):
     with pytest.raises(InputError, match=message):
-        choose(spec, **options)
+        build_model(spec, **options)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from newcomer.core.ids import MISSING
+from newcomer.core.catalog import MISSING
 from newcomer.numeric.topk import top_k
 
 tied_scores = arrays(

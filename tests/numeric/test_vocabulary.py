@@ -1,4 +1,4 @@
-from newcomer.core.table import Column, Table
+from newcomer.core.catalog import Column, Table
 from newcomer.numeric.vocabulary import Vocabulary
 
 

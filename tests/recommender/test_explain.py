@@ -9,7 +9,7 @@ import pytest
 import newcomer
 from newcomer import Recommender, Scorer
 from newcomer.demo.shop import simulated_shop
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from planted import cluster_of, planted
 from shop import ARRIVALS, ITEMS, write_folder, write_shop
 
@@ -28,7 +28,7 @@ VISITORS = [
 
 @cache
 def fitted(name):
-    model = choose(name)
+    model = build_model(name)
     return Recommender(model, DATA, model.fit(DATA))
 
 
@@ -94,7 +94,7 @@ class AnyOfItsKind(Scorer):
 
 
 def test_likes_that_stand_in_for_each_other_are_named_together():
-    shop = Recommender(choose("ease"), DATA, AnyOfItsKind())
+    shop = Recommender(build_model("ease"), DATA, AnyOfItsKind())
     (result,) = shop.recommend(liked=["i0", "i1", "i4", "i2"], among="i8", explain=True)
     assert [(reason.kind, reason.evidence) for reason in result.reasons] == [
         ("liked", ("i0", "i4"))

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from newcomer import Dataset, InputError, Recommender
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from onboarding import Trial
 from planted import cluster_of, planted, planted_catalog
 
 
 def fitted(data, model="ease"):
-    return Recommender(choose(model), data, choose(model).fit(data))
+    return Recommender(build_model(model), data, build_model(model).fit(data))
 
 
 def questions(shop, answer, most=100, **filters):

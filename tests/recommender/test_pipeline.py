@@ -9,7 +9,7 @@ import pytest
 import newcomer
 from newcomer import Recommender
 from newcomer.data.writing import write_folder
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from newcomer.recommender import pipeline
 from newcomer.recommender.query import Query
 from newcomer.recommender.resolve import resolve
@@ -20,7 +20,7 @@ PACKAGE = Path(newcomer.__file__).parent
 
 @pytest.fixture(scope="module")
 def ease():
-    model, data = choose("ease"), planted()
+    model, data = build_model("ease"), planted()
     return Recommender(model, data, model.fit(data))
 
 
@@ -59,11 +59,11 @@ def test_only_queries_of_one_shape_are_scored_together(model, tmp_path, monkeypa
     ]
     shapes = [{"k": 5}, {"k": 5, "repeats": True}, {"k": 7}, {"k": 5, "explain": True}]
     asked = [person | shape for person in people for shape in shapes]
-    queries = [resolve(fitted.cache, Query(**each)) for each in asked]
+    queries = [resolve(fitted.context, Query(**each)) for each in asked]
 
     sizes, run = [], pipeline.run
     monkeypatch.setattr(pipeline, "run", lambda *a: sizes.append(len(a[1].people)) or run(*a))
-    rankings = pipeline.run_together(fitted.cache, queries)
+    rankings = pipeline.run_batched(fitted.context, queries)
     assert sizes == [4, 4, 4, 1, 1, 1, 1]
     for together, each in zip(rankings, asked, strict=True):
         alone = fitted.recommend(**each)

@@ -12,8 +12,8 @@ from scipy.stats import zscore
 import newcomer
 from newcomer import InputError, Model, NewcomerWarning, Recommender, Scorer
 from newcomer.data import text_cache
-from newcomer.models.spec import choose
-from newcomer.training import ranking as ranking_module
+from newcomer.models.spec import build_model
+from newcomer.numeric import topk as ranking_module
 from planted import planted
 from shop import ARRIVALS, INTERACTIONS, ITEMS, SPACE, USERS, write_folder, write_shop
 
@@ -73,7 +73,7 @@ def shop():
 
 @pytest.fixture(scope="module")
 def rater():
-    model, data = choose("als", task="rating"), planted(rated=True)
+    model, data = build_model("als", task="rating"), planted(rated=True)
     return Recommender(model, data, model.fit(data))
 
 

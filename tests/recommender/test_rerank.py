@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import newcomer
 from newcomer import InputError, Recommender
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from planted import cluster_of, planted
 
 pytestmark = pytest.mark.filterwarnings("error::newcomer.NewcomerWarning")
@@ -31,7 +31,7 @@ def numbers(results):
 
 @pytest.fixture(scope="module")
 def clusters():
-    model, data = choose("content"), planted(likes=3)
+    model, data = build_model("content"), planted(likes=3)
     return Recommender(model, data, model.fit(data))
 
 

@@ -16,7 +16,7 @@ from scipy import sparse
 
 import newcomer
 from newcomer import InputError, Model, Recommender, Scorer
-from newcomer.core.ids import Ids
+from newcomer.core.catalog import Ids
 from newcomer.models.content import Content
 from newcomer.storage import tensor_file
 from planted import planted

@@ -2,10 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from newcomer.core.catalog import TextVectors
-from newcomer.core.ids import Ids
+from newcomer.core.catalog import Ids, TextVectors
 from newcomer.data.reading import read
-from newcomer.training.holdout import hold_out, lottery
+from newcomer.training.holdout import hash_order, hold_out
 from shop import write_folder
 
 TRIPLES = [
@@ -76,5 +75,5 @@ def test_the_rest_arrives_as_if_it_had_been_added(tmp_path):
 def test_the_lottery_ignores_the_order_given_but_not_the_seed():
     ids = Ids(tuple(map(str, range(30))))
     backwards = Ids(ids.names[::-1])
-    assert ids.take(lottery(ids, 1)) == backwards.take(lottery(backwards, 1))
-    assert ids.take(lottery(ids, 1)) != ids.take(lottery(ids, 2))
+    assert ids.take(hash_order(ids, 1)) == backwards.take(hash_order(backwards, 1))
+    assert ids.take(hash_order(ids, 1)) != ids.take(hash_order(ids, 2))

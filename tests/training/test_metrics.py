@@ -2,7 +2,7 @@ import ir_measures
 import numpy as np
 import pytest
 
-from newcomer.core.ids import MISSING
+from newcomer.core.catalog import MISSING
 from newcomer.core.profiles import Profiles
 from newcomer.training import metrics
 

@@ -6,7 +6,7 @@ from typer import Option, echo
 
 from newcomer.cli import options, tables
 from newcomer.cli.reading import reads
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 
 _MEANING = (
     "recovered: of a client's n items, the share among the server's n best guesses.\n"
@@ -27,7 +27,7 @@ def audit(
     ] = None,
     seed: options.Seed = None,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Measure how well a federated server can tell which items a client touched.
 
@@ -35,14 +35,14 @@ def audit(
     """
     from newcomer.data.reading import read
     from newcomer.federated import audit as auditing
-    from newcomer.models.spec import choose, describe
+    from newcomer.models.spec import build_model, to_spec
 
-    models = auditing.variants(choose(model or "fr-csu", task=task, seed=seed), epsilons or ())
+    models = auditing.variants(build_model(model or "fr-csu", task=task, seed=seed), epsilons or ())
     dataset = read(sources, **reading)
     rows = []
     for each in models:
         found, blind = auditing.audit(each, dataset)
-        rows.append((describe(each), found.recovered, found.auc, found.clients, found.attack))
+        rows.append((to_spec(each), found.recovered, found.auc, found.clients, found.attack))
     rows.append(("(no update)", blind.recovered, blind.auc, blind.clients, blind.attack))
     tables.print_table(("model", "recovered", "auc", "clients", "best attack"), rows)
     echo(f"\n{_MEANING}")

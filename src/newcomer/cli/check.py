@@ -9,7 +9,7 @@ from typer import echo
 from newcomer.cli import options
 from newcomer.cli.reading import as_flags, reads
 from newcomer.cli.tables import print_heading, print_table, printable
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 
 if TYPE_CHECKING:
     from newcomer.data.sheet import Sheet
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def check(
     sources: options.Sources,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Say what is read from the data, how each column is used, and what looks wrong."""
     from newcomer.data import summary

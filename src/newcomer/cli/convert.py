@@ -9,7 +9,7 @@ from typer import Option, echo
 from newcomer.cli import options
 from newcomer.cli.reading import as_flags, reads
 from newcomer.core.errors import InputError
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 
 
 @reads(without=("liked_from",))
@@ -17,7 +17,7 @@ def convert(
     sources: options.Sources,
     out: Annotated[Path, Option("--out", metavar="FOLDER", help="The data folder to write.")],
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Write any sources as one plain data folder.
 

@@ -12,7 +12,7 @@ from newcomer.cli.messages import reported, say
 from newcomer.cli.reading import reads
 from newcomer.cli.serve import DEFAULT_HOST, DEFAULT_PORT, Port, announce
 from newcomer.core.errors import InputError, warn
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 
 if TYPE_CHECKING:
     from newcomer.core.dataset import Dataset
@@ -40,15 +40,15 @@ def demo(
     serve: Annotated[bool, options.flag("--serve", "Try it yourself, in a browser.")] = False,
     port: Port = DEFAULT_PORT,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Watch a new visitor's lists change, and a new product land."""
     from newcomer.data.reading import read
     from newcomer.demo import shop
     from newcomer.demo.visit import Visit
-    from newcomer.models.spec import choose
+    from newcomer.models.spec import build_model
 
-    chosen = choose(model)
+    chosen = build_model(model)
     dataset = read(sources or [shop.simulated_shop()], **reading)
     whose = "Your data" if sources else "A simulated shop"
     if serve:
@@ -70,7 +70,7 @@ def _serve(
     import webbrowser
     from threading import Thread
 
-    from newcomer.core.apart import apart
+    from newcomer.core.subprocesses import run_in_subprocess
     from newcomer.service import server
 
     def show(url: str) -> None:
@@ -82,7 +82,7 @@ def _serve(
         echo(f"{whose}: {_sizes(dataset)}. Nothing is kept once you stop.")
         file = Path(scratch, "demo.newcomer")
         # So that the process which serves has no PyTorch in it.
-        apart(_save_fitted, model, dataset, text_model, file)
+        run_in_subprocess(_save_fitted, model, dataset, text_model, file)
         server.serve(file, f"{file}.state", bound, show, quiet=True)
 
 

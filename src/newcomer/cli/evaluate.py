@@ -13,7 +13,7 @@ from newcomer.cli import options
 from newcomer.cli.outputs import check_output, conclude
 from newcomer.cli.reading import as_flags, reads
 from newcomer.core.errors import InputError, warn
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 
 if TYPE_CHECKING:
     from newcomer.core.model import Model
@@ -67,13 +67,13 @@ def evaluate(
     ] = None,
     text_model: options.TextModel = None,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Find which model to use on your data, and how sure that choice is."""
     from newcomer.data.text import DEFAULT_TEXT_MODEL
     from newcomer.evaluation.evaluate import evaluate as run
     from newcomer.evaluation.files import check_folder
-    from newcomer.models.spec import choose
+    from newcomer.models.spec import build_model
 
     outputs = [path for path in (json, report, per_user, save_split) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
@@ -82,7 +82,7 @@ def evaluate(
         check_output(path, *sources, *(settings or []))
     if save_split:
         check_folder(save_split, *sources)
-    tuned = {path: choose(None, task=task, settings_file=path) for path in settings or []}
+    tuned = {path: build_model(None, task=task, settings_file=path) for path in settings or []}
     for path, model in tuned.items():
         if (model.seed, "cold") != (seed or 0, protocol):
             warn(
@@ -113,12 +113,12 @@ def evaluate(
 
 
 def _fit_command(
-    sources: list[Path], reading: Reading, text_model: str | None, model: "Model"
+    sources: list[Path], reading: ReadOptions, text_model: str | None, model: "Model"
 ) -> str:
-    from newcomer.models.spec import describe
+    from newcomer.models.spec import to_spec
 
     words = [f"./{path}" if str(path).startswith("-") else str(path) for path in sources]
-    words += [*as_flags(reading), "--model", describe(model)]
+    words += [*as_flags(reading), "--model", to_spec(model)]
     words += ["--task", model.task] if model.task != "ranking" else []
     words += ["--seed", str(model.seed)] if model.seed else []
     words += ["--text-model", text_model] if text_model else []

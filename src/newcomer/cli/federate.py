@@ -15,7 +15,7 @@ from newcomer.cli.outputs import check_output, conclude
 from newcomer.cli.reading import reads
 from newcomer.core.atomic import descriptor_of
 from newcomer.core.errors import InputError
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 
 if TYPE_CHECKING:
     from newcomer.federated.deployment.server import RunOptions
@@ -97,7 +97,7 @@ def server(
     hold_out: HoldOut = 0,
     text_model: options.TextModel = None,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Train a model from the public catalogue and the nodes' sums. Run it again to resume."""
     _need_flower()
@@ -130,7 +130,7 @@ def node(
         Option("--wait", metavar="SECONDS", min=0, help="How long the server may be out of reach."),
     ] = None,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Take part with the histories on this machine, and get the shared model."""
     _need_flower()
@@ -174,7 +174,7 @@ def demo(
     hold_out: HoldOut = 0,
     text_model: options.TextModel = None,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Split the users over some nodes, and run them and a server as processes on this machine."""
     _need_flower()
@@ -216,15 +216,15 @@ def _run_options(
     seed: int | None,
     text_model: str | None,
     hold_out: float,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> "RunOptions":
     from newcomer.data.text import DEFAULT_TEXT_MODEL
     from newcomer.federated.deployment.messages import deployable
     from newcomer.federated.deployment.server import RunOptions
-    from newcomer.models.spec import choose
+    from newcomer.models.spec import build_model
 
     settings = {} if rounds is None else {"rounds": rounds}
-    chosen = deployable(choose(model or "fr-csu", task=task, seed=seed, settings=settings))
+    chosen = deployable(build_model(model or "fr-csu", task=task, seed=seed, settings=settings))
     text_model = text_model or DEFAULT_TEXT_MODEL
     return RunOptions(chosen, text_model, reading.get("scale"), reading.get("liked_from"), hold_out)
 

@@ -10,7 +10,7 @@ from newcomer.cli.options import ModelFile, ModelOut, Repeated, Sources, flag
 from newcomer.cli.outputs import check_output, conclude
 from newcomer.cli.reading import FITTED, reads
 from newcomer.core.atomic import descriptor_of
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 
 
 @reads()
@@ -26,12 +26,12 @@ def fit(
     fast: Annotated[bool, flag("--fast", "Leave out the blend's slow signals.")] = False,
     device: Annotated[str, flag("--device cpu|cuda", "For ginrec and federated models.")] = "cpu",
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Learn from your data, and write one model file."""
     from newcomer.core.progress import hide_progress
     from newcomer.data.text import DEFAULT_TEXT_MODEL
-    from newcomer.models.spec import choose, describe
+    from newcomer.models.spec import build_model, to_spec
     from newcomer.recommender import fitting
     from newcomer.training.run import launched_group
 
@@ -41,8 +41,8 @@ def fit(
     else:
         hide_progress()
     pairs = options.parse_pairs("--set", settings)
-    chosen = choose(model, task=task, seed=seed, settings=pairs, settings_file=settings_file)
-    resumes = group.is_first and fitting.scales_out(chosen) and not _is_stream(out)
+    chosen = build_model(model, task=task, seed=seed, settings=pairs, settings_file=settings_file)
+    resumes = group.is_first and fitting.supports_distributed(chosen) and not _is_stream(out)
     checkpoint = Path(f"{out}.unfinished") if resumes else None
     recommender = fitting.fit(
         *sources,
@@ -59,12 +59,12 @@ def fit(
     recommender.save(out)
     if checkpoint is not None:
         checkpoint.unlink(missing_ok=True)
-    fitted = f"Fitted {describe(recommender.model)} in {time.monotonic() - start:.1f} s."
+    fitted = f"Fitted {to_spec(recommender.model)} in {time.monotonic() - start:.1f} s."
     conclude(f"{fitted} {_contents(recommender)}\nWrote {out}.", out)
 
 
 @reads(without=FITTED)
-def add(model: ModelFile, sources: Sources, out: ModelOut, *, reading: Reading) -> None:
+def add(model: ModelFile, sources: Sources, out: ModelOut, *, reading: ReadOptions) -> None:
     """Bring in new items, users, events or triples, with no training.
 
     For a known item or user, only the columns given change. --out may name MODEL itself.

@@ -18,7 +18,7 @@ from newcomer.cli.options import ModelFile, Repeated, flag, parse_groups, parse_
 from newcomer.cli.outputs import check_output
 from newcomer.cli.reading import FITTED, OF_EVENTS, read_as, reads
 from newcomer.core.errors import InputError, NewcomerWarning, some_of
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 
 if TYPE_CHECKING:
     from newcomer.recommender.results import Question, Ranking, Rankings
@@ -76,7 +76,7 @@ def recommend(
     settings: Changes = None,
     out: Out = None,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Make a list for one person, a file of people, or everyone.
 
@@ -117,7 +117,7 @@ def ask(
     k: Length = 10,
     out: Out = None,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Ask a newcomer about a few items, and then make their list.
 
@@ -161,7 +161,7 @@ def similar(
     k: Length = 10,
     out: Out = None,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """List the items that are most like an item."""
     if everything == (item is not None):
@@ -215,7 +215,7 @@ def predict(
     settings: Changes = None,
     out: Out = None,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Predict the ratings that people would give, with a model fitted with --task rating."""
     check_output(out, model, pairs, users, histories)
@@ -230,7 +230,9 @@ def predict(
         tables.print_table((*table.columns, "title"), rows)
 
 
-def _filters(among: File, exclude: Repeated, where: Repeated, reading: Reading) -> dict[str, Any]:
+def _filters(
+    among: File, exclude: Repeated, where: Repeated, reading: ReadOptions
+) -> dict[str, Any]:
     values = parse_groups("--where", where)
     return {"among": read_as(among, reading), "exclude": exclude or (), "where": values}
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from newcomer.cli.tables import printable
-from newcomer.core.errors import InputError, NewcomerWarning
-from newcomer.data.notes import NOTES
+from newcomer.core.errors import NOTES, InputError, NewcomerWarning
 
 BAD_INPUT = 2
 

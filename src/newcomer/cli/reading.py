@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple, cast
 from typer import Option
 
 from newcomer.cli.options import parse_pairs, parse_scale
-from newcomer.data.options import ReadAs, Reading
+from newcomer.data.options import ReadAs, ReadOptions
 
 
 class _Flag(NamedTuple):
@@ -86,11 +86,11 @@ def reads(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     return decorate
 
 
-def read_as(path: Path | None, reading: Reading) -> ReadAs | None:
+def read_as(path: Path | None, reading: ReadOptions) -> ReadAs | None:
     return None if path is None else ReadAs(path, reading)
 
 
-def as_flags(reading: Reading) -> Iterator[str]:
+def as_flags(reading: ReadOptions) -> Iterator[str]:
     """The words of a command line that reads in this way."""
     for key, value in reading.items():
         name = _FLAGS[key].name
@@ -107,14 +107,14 @@ def _shown(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _parsed(given: dict[str, Any]) -> Reading:
+def _parsed(given: dict[str, Any]) -> ReadOptions:
     parsers: dict[str, Callable[[Any], object]] = {
         "columns": lambda pairs: parse_pairs("--column", pairs),
         "event_weights": _parse_weights,
         "scale": parse_scale,
     }
     said = {key: value for key, value in given.items() if value not in (None, [])}
-    return cast(Reading, said | {key: parsers[key](said[key]) for key in said.keys() & parsers})
+    return cast(ReadOptions, said | {key: parsers[key](said[key]) for key in said.keys() & parsers})
 
 
 def _parse_weights(pairs: list[str]) -> dict[str, float | str]:

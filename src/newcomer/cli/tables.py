@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from newcomer.core.atomic import replacing
+from newcomer.core.atomic import atomic_write
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,7 +25,7 @@ def write_csv(out: Path, table: "pl.DataFrame") -> None:
     from newcomer.data.formulas import with_quoted_texts
 
     table = with_quoted_texts(table, "user", "item", "source")
-    with replacing(out) as file:
+    with atomic_write(out) as file:
         file.write(table.clear().write_csv().encode())
         for rows in table.iter_slices(_ROWS_AT_ONCE):
             file.write(rows.write_csv(include_header=False).encode())

@@ -9,7 +9,7 @@ from newcomer.cli import options
 from newcomer.cli.outputs import check_output
 from newcomer.cli.reading import reads
 from newcomer.core.errors import InputError
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 
 
 @reads()
@@ -33,20 +33,20 @@ def tune(
     repeats: Annotated[bool, Option("--repeats", help="As for `evaluate`.")] = False,
     text_model: options.TextModel = None,
     *,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Search for a model's best settings, without seeing what `evaluate` tests on."""
     from newcomer.data.reading import read
     from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
     from newcomer.evaluation import tuning
     from newcomer.evaluation.split import EvaluationConfig
-    from newcomer.models.spec import choose, describe
+    from newcomer.models.spec import build_model, to_spec
     from newcomer.recommender.fitting import check_enough
 
     for flag, value in ("--seconds", seconds), ("--trials", trials):
         if not value > 0:
             raise InputError(f"{flag} cannot be {value:g}", "Give a number above zero.")
-    chosen = choose(model, task=task, seed=seed)
+    chosen = build_model(model, task=task, seed=seed)
     config = EvaluationConfig.of(
         task=chosen.task, seed=chosen.seed, split=split, cold_share=cold_share, repeats=repeats
     )
@@ -59,7 +59,7 @@ def tune(
         dataset = with_text(dataset, text_model or DEFAULT_TEXT_MODEL)
     best = tuning.tune(space, dataset, out, seconds=seconds, trials=trials)
     echo(
-        f"Best: {describe(best.model)}\n"
+        f"Best: {to_spec(best.model)}\n"
         f"Mean {best.metric} on validation users: {best.score:.4f}, "
         f"against {best.default_score:.4f} with the defaults.\n"
         f"Trials: {best.finished} finished, {best.pruned} stopped early, {best.failed} failed.\n"

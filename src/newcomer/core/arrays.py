@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 def starts_of(lengths: Ints) -> Ints:
@@ -41,7 +41,7 @@ def take_rows(starts: Ints, rows: Ints) -> tuple[Ints, Ints]:
     return taken, (starts[rows] - taken[:-1]).repeat(lengths) + np.arange(taken[-1])
 
 
-def among(values: NDArray[np.integer[Any]], ascending: NDArray[np.integer[Any]]) -> Flags:
+def isin_sorted(values: NDArray[np.integer[Any]], ascending: NDArray[np.integer[Any]]) -> Mask:
     """`np.isin`, for a list that is sorted already and not empty."""
-    found: Flags = ascending.take(np.searchsorted(ascending, values), mode="clip") == values
+    found: Mask = ascending.take(np.searchsorted(ascending, values), mode="clip") == values
     return found

@@ -23,7 +23,7 @@ def descriptor_of(path: str | os.PathLike[str]) -> int | None:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block ends without an error."""
     if (descriptor := descriptor_of(path)) is not None:
         # Opening it again by name would empty a file that the shell is appending to.

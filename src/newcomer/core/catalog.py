@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.stored import Stored
 
 MISSING = -1
@@ -197,7 +197,7 @@ class Catalog(Stored):
 
     items: Ids = field(default_factory=Ids)
     attributes: Table = field(default_factory=Table)
-    hidden: Flags = field(default_factory=lambda: np.zeros(0, bool))
+    hidden: Mask = field(default_factory=lambda: np.zeros(0, bool))
     entities: Ids = field(default_factory=Ids)
     entity_texts: Table = field(default_factory=Table)
     relations: Ids = field(default_factory=Ids)

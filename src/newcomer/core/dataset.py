@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from newcomer.core.arrays import Ints
-from newcomer.core.catalog import Catalog
-from newcomer.core.ids import Ids
+from newcomer.core.catalog import Catalog, Ids
 from newcomer.core.profiles import Profiles
 from newcomer.core.receipts import Receipts
 from newcomer.core.scale import Scale

@@ -1,6 +1,7 @@
 """How the library says that something is wrong."""
 
 import difflib
+import logging
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from contextvars import ContextVar
 from os import PathLike
 from typing import Self
 
+NOTES = logging.getLogger("newcomer.data")
 _collected: ContextVar[list[str] | None] = ContextVar("collected warnings", default=None)
 
 
@@ -27,7 +29,7 @@ class InputError(ValueError):
         super().__init__(cause, cure, file, line)
         self.cause, self.cure, self.file, self.line = cause, cure, file, line
 
-    def concerning(self, argument: str) -> Self:
+    def for_argument(self, argument: str) -> Self:
         self.argument = argument
         return self
 
@@ -39,12 +41,12 @@ class InputError(ValueError):
 
 
 @contextmanager
-def concerning(argument: str) -> Iterator[None]:
+def for_argument(argument: str) -> Iterator[None]:
     """Lay an `InputError` of this block or function to one argument."""
     try:
         yield
     except InputError as error:
-        error.concerning(argument)
+        error.for_argument(argument)
         raise
 
 
@@ -57,6 +59,11 @@ def warn(message: str) -> None:
         warnings.warn(message, NewcomerWarning, stacklevel=3)
     else:
         collected.append(message)
+
+
+def note(message: str) -> None:
+    """Say what was understood of the data. The command shows it, and a program may ask for it."""
+    NOTES.info("%s", message)
 
 
 @contextmanager

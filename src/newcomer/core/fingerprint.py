@@ -7,9 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from newcomer.core.catalog import TextVectors
+from newcomer.core.catalog import Ids, TextVectors
 from newcomer.core.dataset import Dataset
-from newcomer.core.ids import Ids
 
 
 def fingerprint(value: object) -> str:

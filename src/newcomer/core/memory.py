@@ -13,7 +13,7 @@ _SMALL = 100e6
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-class Need(NamedTuple):
+class MemoryEstimate(NamedTuple):
     """Bytes beyond what is held already, and how to need fewer. It errs low, so as to refuse no
     job that would have fitted.
     """

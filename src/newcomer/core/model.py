@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from newcomer.core.dataset import Dataset
-from newcomer.core.memory import Need
+from newcomer.core.memory import MemoryEstimate
 from newcomer.core.scorer import Scorer
 
 Task = Literal["ranking", "rating"]
@@ -50,9 +50,9 @@ class Model(BaseModel, ABC):
     @abstractmethod
     def fit(self, dataset: Dataset) -> Scorer: ...
 
-    def memory(self, dataset: Dataset) -> Need:
+    def memory(self, dataset: Dataset) -> MemoryEstimate:
         """What `fit` would take."""
-        return Need()
+        return MemoryEstimate()
 
     def adjusted(self, scorer: Scorer) -> Scorer:
         """A fitted scorer of this kind, with the `adjustable` settings of this model."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.stored import Stored
 
 _FEW_QUERIES = 200
@@ -48,7 +48,7 @@ class Overlay(Stored):
             products[:, changed] = queries @ self.rows[places].T
         return products
 
-    def _locate(self, wanted: Ints) -> tuple[Flags, Ints]:
+    def _locate(self, wanted: Ints) -> tuple[Mask, Ints]:
         places = np.searchsorted(self.positions, wanted)
         changed = self.positions.take(places, mode="clip") == wanted
         return changed, places[changed]

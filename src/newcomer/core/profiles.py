@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from newcomer.core.arrays import (
-    Flags,
     Floats,
     Ints,
+    Mask,
     lengths_of,
     places_in_row,
     rows_of,
@@ -116,7 +116,7 @@ class Profiles(Stored):
         starts, events = take_rows(self.starts, people)
         return self._with(events, starts, self.attributes.take(people))
 
-    def where(self, events: Flags) -> "Profiles":
+    def where(self, events: Mask) -> "Profiles":
         """The same people with only the flagged events."""
         if np.count_nonzero(events) == len(events):
             return self
@@ -157,7 +157,7 @@ class Profiles(Stored):
         return replace(self.where(~np.isnan(self.ratings)).distinct())
 
     @cached_property
-    def reach(self) -> Ints:
+    def people_per_item(self) -> Ints:
         """How many people have interacted with each item, up to the last that anyone has."""
         return np.bincount(self.distinct().items)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from newcomer.core.arrays import Flags, Floats, among
+from newcomer.core.arrays import Floats, Mask, isin_sorted
 from newcomer.core.stored import Stored
 
 Hashes: TypeAlias = NDArray[np.uint64]
@@ -33,8 +33,8 @@ class Receipts(Stored):
     tables: Hashes = field(default_factory=_no_hashes)
     bare_ids: Hashes = field(default_factory=_no_hashes)
 
-    def has(self, keys: Hashes) -> Flags:
-        return among(keys, self._sorted_keys) if len(self.keys) else np.zeros(len(keys), bool)
+    def has(self, keys: Hashes) -> Mask:
+        return isin_sorted(keys, self._sorted_keys) if len(self.keys) else np.zeros(len(keys), bool)
 
     def extended(self, keys: Hashes, owners: Hashes, times: Floats) -> "Receipts":
         return replace(
@@ -44,7 +44,7 @@ class Receipts(Stored):
             times=np.append(self.times, times),
         )
 
-    def where(self, kept: Flags) -> "Receipts":
+    def where(self, kept: Mask) -> "Receipts":
         return replace(self, keys=self.keys[kept], owners=self.owners[kept], times=self.times[kept])
 
     @cached_property

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats
+from newcomer.core.arrays import Floats, Mask
 
 # Seconds since 1970, from 1990 on. A smaller number gives order only.
 EARLIEST_DATE = 6.3e8
@@ -17,7 +17,7 @@ def latest_date() -> float:
     return time.time() + _LEEWAY
 
 
-def are_past_dates(times: Floats) -> Flags:
+def are_past_dates(times: Floats) -> Mask:
     return (times >= EARLIEST_DATE) & (times <= latest_date())
 
 

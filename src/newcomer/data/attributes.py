@@ -6,11 +6,10 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Ints
+from newcomer.core.arrays import Ints, Mask
+from newcomer.core.catalog import MISSING, Column, Ids, Kind, Table, number_in, values_in
 from newcomer.core.errors import some_of, warn
-from newcomer.core.ids import MISSING, Ids
-from newcomer.core.table import Column, Kind, Table, number_in, values_in
-from newcomer.data.cells import Coded, trimmed
+from newcomer.data.cells import Factorised, trimmed
 from newcomer.data.formulas import unquoted
 from newcomer.data.numbers import with_plain_numbers
 from newcomer.data.sheet import Sheet
@@ -32,7 +31,7 @@ def attribute_in(sheet: Sheet, column: str) -> Column:
     cells = trimmed(sheet, column).str.normalize("NFC")
     cells = unquoted(cells) if sheet.separator else cells
     is_words = column in ("title", "description", "name") or _NAME_OF_CODES.search(column)
-    names, codes = Coded.of(cells if is_words else with_plain_numbers(sheet, column, cells))
+    names, codes = Factorised.of(cells if is_words else with_plain_numbers(sheet, column, cells))
     return Column("category", Ids(tuple(names)), codes)
 
 
@@ -65,7 +64,7 @@ def warn_of_non_numbers(origin: str, given: Table, known: Table) -> None:
 
 def edited_rows(before: Table, after: Table, *, only_text: bool = False) -> Ints:
     """The rows of `after`, which grew from `before`, that are new or differ."""
-    edited: Flags = np.arange(after.size) >= before.size
+    edited: Mask = np.arange(after.size) >= before.size
     for name, column in after.columns.items():
         if column.kind == "text" or not only_text:
             old = before.columns[name].codes if name in before.columns else MISSING

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from newcomer.core.arrays import Ints
+from newcomer.core.catalog import MISSING, Ids
 from newcomer.core.errors import warn
-from newcomer.core.ids import MISSING, Ids
 from newcomer.data.sheet import Sheet
 from newcomer.data.vocabulary import NO_VALUE, WORDS
 
@@ -18,14 +18,14 @@ _FLAGS = {
 }
 
 
-class Coded(NamedTuple):
+class Factorised(NamedTuple):
     """Distinct texts by first appearance, and each row's position among them, or `MISSING`."""
 
     names: list[str]
     codes: Ints
 
     @classmethod
-    def of(cls, cells: pl.Series) -> "Coded":
+    def of(cls, cells: pl.Series) -> "Factorised":
         if (numbered := cls._of_serial_numbers(cells)) is not None:
             return numbered
         names = cells.unique(maintain_order=True).drop_nulls()
@@ -34,7 +34,7 @@ class Coded(NamedTuple):
         return cls(names.to_list(), codes.fill_null(MISSING).to_numpy())
 
     @classmethod
-    def _of_serial_numbers(cls, cells: pl.Series) -> "Coded | None":
+    def _of_serial_numbers(cls, cells: pl.Series) -> "Factorised | None":
         """Most large logs number their ids, and a table finds those far sooner than hashing."""
         numbers = cells.cast(pl.UInt32, strict=False)
         if not len(cells) or numbers.has_nulls():
@@ -62,9 +62,9 @@ class Coded(NamedTuple):
         return [names[code] for code in self.codes.tolist()]
 
 
-def ids_in(sheet: Sheet, column: str, *, optional: bool = False) -> Coded:
+def ids_in(sheet: Sheet, column: str, *, optional: bool = False) -> Factorised:
     """The ids as written, but for the `.0` that a spreadsheet or pandas puts after every one."""
-    names, codes = Coded.of(sheet.text(column))
+    names, codes = Factorised.of(sheet.text(column))
     heading = sheet.heading(column)
     if not optional and (empty := np.flatnonzero(codes == MISSING)).size:
         cause = f"the column {heading!r} is empty"
@@ -73,7 +73,7 @@ def ids_in(sheet: Sheet, column: str, *, optional: bool = False) -> Coded:
         ending = f"ends in {names[0][-2:]!r}, which is dropped"
         warn(f"{sheet.origin}: every id in the column {heading!r} {ending}.")
         names = [name[:-2] for name in names]
-    return Coded(names, codes)
+    return Factorised(names, codes)
 
 
 def warn_of_lookalikes(ids: Ids, known: int, noun: str) -> None:
@@ -88,10 +88,10 @@ def warn_of_lookalikes(ids: Ids, known: int, noun: str) -> None:
             return
 
 
-def without_point(ids: pl.Series) -> pl.Series:
+def without_dot_zero(ids: pl.Series) -> pl.Series:
     """What `ids_in` makes of a column's ids, where no warning is called for."""
     ids = ids.cast(pl.String)
-    return ids.str.head(-2) if _all_pointed(Coded.of(ids).names) else ids
+    return ids.str.head(-2) if _all_pointed(Factorised.of(ids).names) else ids
 
 
 def _all_pointed(names: list[str]) -> bool:

@@ -7,18 +7,18 @@ import numpy as np
 import polars as pl
 
 from newcomer.core.arrays import Ints
+from newcomer.core.catalog import MISSING
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import some_of, warn
-from newcomer.core.ids import MISSING
 from newcomer.core.times import allows_future, latest_date, without_future
-from newcomer.data.events import EventRows, EventTable, hashes_of
-from newcomer.data.patches import Patch, extended, patched, patches_of, with_items
-from newcomer.data.repeats import (
+from newcomer.data.duplicates import (
     are_seen,
     without_repeated_rows,
     without_repeated_tables,
     without_retries,
 )
+from newcomer.data.events import EventRows, EventTable, hashes_of
+from newcomer.data.patches import Patch, extended, patched, patches_of, with_items
 from newcomer.data.service_export import ServiceExport
 from newcomer.data.tombstones import Tombstones, joined, without_subjects
 
@@ -30,7 +30,9 @@ def new_events(
     tombstones = Tombstones(dataset.tombstones)
     is_old = bool(tombstones.all) and _is_mostly_known(dataset, tables, users, tombstones)
     dataset, tables = without_repeated_tables(dataset, without_retries(dataset, tables))
-    tables = [tombstones.applied_to(t, undated=is_old) for t in _believable(dataset, tables)]
+    tables = [
+        tombstones.applied_to(t, undated=is_old) for t in _without_future_times(dataset, tables)
+    ]
     tables = [without_repeated_rows(dataset, events) for events in tables]
     return dataset, tables, _without_subjects(users, tombstones) if is_old else [*users]
 
@@ -69,7 +71,7 @@ def with_exported_people(dataset: Dataset, export: ServiceExport) -> Dataset:
     later = Tombstones(each for each in dataset.tombstones if each.step > export.step)
     dataset, moved, movers = without_subjects(dataset, pending)
 
-    (events,) = _believable(dataset, [export.table()], is_exported=True)
+    (events,) = _without_future_times(dataset, [export.table()], is_exported=True)
     events = events.where(events.items.positions_in(dataset.catalog.items) != MISSING)
     (events,) = without_retries(dataset, [later.applied_to(events, undated=True)])
     patches = _without_subjects(patches_of(export.origin, export.users), later)
@@ -108,7 +110,7 @@ def _with_rows(dataset: Dataset, rows: EventRows) -> Dataset:
     return replace(dataset, profiles=rows.profiles(dataset.profiles.attributes))
 
 
-def _believable(
+def _without_future_times(
     dataset: Dataset, tables: Sequence[EventTable], *, is_exported: bool = False
 ) -> list[EventTable]:
     """A time in the future counts as none, unless the data's own times are mostly such."""

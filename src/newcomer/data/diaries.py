@@ -8,9 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from newcomer.core.catalog import Catalog
-from newcomer.core.errors import some_of, warn
+from newcomer.core.errors import note, some_of, warn
 from newcomer.data.cells import trimmed
-from newcomer.data.notes import note
 from newcomer.data.roles import find_column, names_role, role_columns
 from newcomer.data.sheet import Sheet
 from newcomer.data.vocabulary import HEADINGS, WORDS, is_named, names_in, words_of

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Ints
+from newcomer.core.arrays import Ints, Mask
 from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.data.vocabulary import VOCABULARY, mentions
 
@@ -59,12 +59,12 @@ def event_kind(word: str) -> EventKind:
     return kind
 
 
-def lasting(pairs: Ints, opinions: Ints, kinds: Ints) -> Flags:
+def not_undone(pairs: Ints, opinions: Ints, kinds: Ints) -> Mask:
     """Which events stay in a history. They come in time order, with a number for user and item.
 
     An unlike takes back the likes before it, and leaves views and purchases.
     """
-    gone: Flags = np.isin(kinds, OUTSIDE_HISTORY)
+    gone: Mask = np.isin(kinds, OUTSIDE_HISTORY)
     stated = np.isin(kinds, _STATED)
     for kind, undone in (
         (EventKind.UNLIKE, stated & (opinions == LIKE)),
@@ -78,13 +78,13 @@ def lasting(pairs: Ints, opinions: Ints, kinds: Ints) -> Flags:
     return ~gone
 
 
-def _before(pairs: Ints, marked: Flags) -> Flags:
+def _before(pairs: Ints, marked: Mask) -> Mask:
     """Does a marked event of the same pair come later?"""
     if not marked.any():
         return marked
     places = np.flatnonzero(marked)[::-1]
     distinct, latest = np.unique(pairs[places], return_index=True)
     found = np.searchsorted(distinct, pairs).clip(max=len(distinct) - 1)
-    is_earlier: Flags = np.arange(len(pairs)) < places[latest][found]
+    is_earlier: Mask = np.arange(len(pairs)) < places[latest][found]
     is_earlier &= distinct[found] == pairs
     return is_earlier

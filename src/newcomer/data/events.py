@@ -8,16 +8,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
+from newcomer.core.catalog import MISSING, Ids, Table
 from newcomer.core.dataset import GUEST
 from newcomer.core.errors import warn
-from newcomer.core.ids import MISSING, Ids
 from newcomer.core.profiles import Profiles
 from newcomer.core.receipts import Hashes, hashed, mixed
 from newcomer.core.scale import DISLIKE, LIKE, SEEN, Scale
-from newcomer.core.table import Table
-from newcomer.data.cells import Coded, ids_in
-from newcomer.data.event_kinds import EventKind, lasting
+from newcomer.data.cells import Factorised, ids_in
+from newcomer.data.event_kinds import EventKind, not_undone
 from newcomer.data.numbers import numbers_in
 from newcomer.data.sheet import Sheet
 from newcomer.data.times import times_in
@@ -31,8 +30,8 @@ LABELS = ("session", "id")
 class EventTable:
     """The rows of one table that count. A column that it lacks is None, an empty cell NaN."""
 
-    users: Coded
-    items: Coded
+    users: Factorised
+    items: Factorised
     ratings: Floats | None
     weights: Floats | None
     # Each row's `EventKind`.
@@ -57,7 +56,7 @@ class EventTable:
             keys = np.where(self.sent_keys == 0, keys, self.sent_keys)
         return np.where(self.ids == 0, self.ids, keys)
 
-    def where(self, kept: Flags) -> "EventTable":
+    def where(self, kept: Mask) -> "EventTable":
         """With no trace of the users and items that only the other rows name."""
         if kept.all() and self.sent_keys is None:
             return self
@@ -133,7 +132,7 @@ class EventRows(NamedTuple):
         if self.kinds is not None:
             items, kinds = self.items[profiles.items], self.kinds[profiles.items]
             pairs = (profiles.people.astype(np.int64) << 32) + items
-            profiles = profiles.with_items(items).where(lasting(pairs, profiles.opinions, kinds))
+            profiles = profiles.with_items(items).where(not_undone(pairs, profiles.opinions, kinds))
         return profiles.where(profiles.items != MISSING)
 
 
@@ -165,14 +164,14 @@ def opinions_of(
     return opinions, weights
 
 
-def hashes_of(ids: Coded) -> Hashes:
+def hashes_of(ids: Factorised) -> Hashes:
     """Zero where there is none."""
     return np.append(hashed(ids.names), np.uint64(0))[ids.codes]
 
 
-def _compacted(ids: Coded, kept: Flags) -> Coded:
+def _compacted(ids: Factorised, kept: Mask) -> Factorised:
     used, codes = np.unique(ids.codes[kept], return_inverse=True)
-    return Coded([ids.names[code] for code in used.tolist()], codes.astype(np.int32))
+    return Factorised([ids.names[code] for code in used.tolist()], codes.astype(np.int32))
 
 
 def _events_in(sheet: Sheet) -> EventTable:
@@ -184,7 +183,10 @@ def _events_in(sheet: Sheet) -> EventTable:
             raise sheet.fault(0, "no row has a user", cure)
         warn(f"{sheet.places(nobody)}: skipped for want of a user. {cure}")
         sheet, kept = sheet.where(~nobody), users.codes != MISSING
-        items, users = Coded(items.names, items.codes[kept]), Coded(users.names, users.codes[kept])
+        items, users = (
+            Factorised(items.names, items.codes[kept]),
+            Factorised(users.names, users.codes[kept]),
+        )
     weights, kinds = weights_in(sheet)
     return EventTable(
         users,
@@ -203,9 +205,9 @@ def _ratings_in(sheet: Sheet) -> Floats:
     return ratings if unrated is None else np.where(ratings == np.float32(unrated), np.nan, ratings)
 
 
-def _people_in(sheet: Sheet) -> Coded:
+def _people_in(sheet: Sheet) -> Factorised:
     """Each row's user, or failing that its session as a guest."""
-    users = Coded([], np.full(len(sheet), MISSING, np.int32))
+    users = Factorised([], np.full(len(sheet), MISSING, np.int32))
     if "user" in sheet:
         users = ids_in(sheet, "user", optional=True)
     unnamed = users.codes == MISSING
@@ -214,4 +216,4 @@ def _people_in(sheet: Sheet) -> Coded:
     sessions = ids_in(sheet.where(pl.Series(unnamed)), "session", optional=True)
     codes = users.codes.copy()
     codes[unnamed] = np.where(sessions.codes == MISSING, MISSING, sessions.codes + len(users.names))
-    return Coded(users.names + [GUEST + name for name in sessions.names], codes)
+    return Factorised(users.names + [GUEST + name for name in sessions.names], codes)

@@ -9,10 +9,9 @@ import polars as pl
 
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import some_of
-from newcomer.data.cells import flags_in, without_point
+from newcomer.core.errors import note, some_of
+from newcomer.data.cells import flags_in, without_dot_zero
 from newcomer.data.events import EventTable
-from newcomer.data.notes import note
 from newcomer.data.sheet import Sheet
 from newcomer.data.vocabulary import VOCABULARY, mentions, without
 
@@ -31,7 +30,7 @@ def with_fees_hidden(
         name
         for sheet in sheets
         if sheet.part == "items" and "hidden" in sheet
-        for name in without_point(sheet.rows["item"]).filter(
+        for name in without_dot_zero(sheet.rows["item"]).filter(
             flags_in(sheet, "hidden").is_not_null()
         )
     }

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.request import urlopen
 
-from newcomer.core.atomic import replacing
+from newcomer.core.atomic import atomic_write
 from newcomer.core.errors import InputError, choose_from
 from newcomer.core.progress import progress
 from newcomer.data.files import File, members_of
@@ -85,7 +85,7 @@ def fetch(download: Download, folder: Path) -> list[Path]:
         raise InputError(f"cannot be written ({error.strerror})", cure, folder) from error
     with ExitStack() as drafts:
         for file in files:
-            draft = drafts.enter_context(replacing(folder / file.path.name))
+            draft = drafts.enter_context(atomic_write(folder / file.path.name))
             draft.write(file.read())
             draft.flush()
     return [folder / file.path.name for file in files]

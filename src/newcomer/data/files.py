@@ -65,7 +65,7 @@ class File:
             data = self.path.read_bytes()
         except OSError as error:
             raise _unreadable(self.path, error) from error
-        return _unpacked(self.path, data, room_for(len(data)))
+        return _unpacked(self.path, data, most_unpacked_bytes(len(data)))
 
 
 # A folder's or an archive's files by `name`.
@@ -85,7 +85,7 @@ def files_in(folder: Path) -> Files:
 def members_of(archive: File) -> Files:
     """The files at any depth, as if they lay in one folder."""
     data, files = archive.read(), Files()
-    left = room = room_for(len(data) if archive.content else archive.path.stat().st_size)
+    left = room = most_unpacked_bytes(len(data) if archive.content else archive.path.stat().st_size)
     with damage_reported(archive.path):
         for name, size, stream in _entries(archive, data):
             # This kind of path knows both kinds of slash, and drives.
@@ -130,7 +130,7 @@ def damage_reported(path: Path) -> Iterator[None]:
         raise InputError(cause, "Copy, download or save it again.", path) from error
 
 
-def room_for(packed: int) -> int:
+def most_unpacked_bytes(packed: int) -> int:
     """How many bytes may come out of a file of this size."""
     return min(max(_ALWAYS_ALLOWED, _MOST_GROWTH * packed), _NEVER_ALLOWED)
 

@@ -11,7 +11,7 @@ import polars as pl
 from newcomer.core.errors import InputError, warn
 from newcomer.data.files import LONGEST_CELL, MOST_COLUMNS, too_long
 from newcomer.data.formulas import unquoted
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 from newcomer.data.roles import keys_named
 from newcomer.data.sheet import LINE, Sheet
 from newcomer.data.vocabulary import WORDS, is_one_of
@@ -21,7 +21,7 @@ OPENING_ROWS = 30
 _FIGURE = re.compile(r"[-$€£¥(]*[\d\s.,]+[$€£¥%)]*")
 
 
-def header_among(rows: Sequence[Sequence[str]], reading: Reading) -> int:
+def header_among(rows: Sequence[Sequence[str]], reading: ReadOptions) -> int:
     """Which of the first rows names the columns. Titles and an export's details come before it.
 
     It is the first that names both a user and an item, or the like. Failing that, it is as wide

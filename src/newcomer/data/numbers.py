@@ -3,9 +3,8 @@
 import polars as pl
 
 from newcomer.core.arrays import Floats
-from newcomer.core.errors import warn
+from newcomer.core.errors import note, warn
 from newcomer.data.cells import filled
-from newcomer.data.notes import note
 from newcomer.data.sheet import Sheet
 
 # Leaves room to add up weights in single precision.

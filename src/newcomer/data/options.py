@@ -18,7 +18,7 @@ DECIMAL_MARKS = ("point", "comma")
 _OF_USERS = ("drop_users", "guests")
 
 
-class Reading(TypedDict, total=False):
+class ReadOptions(TypedDict, total=False):
     """The keyword arguments of whatever reads a source. None is the same as leaving one out."""
 
     columns: Mapping[str, str] | None
@@ -43,19 +43,21 @@ class ReadAs:
     """A query's file, such as `histories`, with the options for reading it."""
 
     path: str | os.PathLike[str]
-    reading: Reading
+    reading: ReadOptions
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
 
 
-def checked(given: Reading) -> Reading:
+def checked(given: ReadOptions) -> ReadOptions:
     """The options as plain values, with ids as lists of text."""
     from newcomer.data.event_kinds import EventKind
 
     kinds = [kind.name.lower() for kind in EventKind if kind]
-    for key in given.keys() - Reading.__optional_keys__:
-        raise TypeError(f"unexpected argument {key!r}. {choose_from(key, Reading.__annotations__)}")
+    for key in given.keys() - ReadOptions.__optional_keys__:
+        raise TypeError(
+            f"unexpected argument {key!r}. {choose_from(key, ReadOptions.__annotations__)}"
+        )
     reading = given | {"columns": dict(given.get("columns") or {})}
     reading["event_weights"] = dict(given.get("event_weights") or {})
     reading["drop_items"] = _as_ids(given.get("drop_items"))
@@ -86,7 +88,7 @@ def checked(given: Reading) -> Reading:
     return reading
 
 
-def recorded(reading: Reading) -> dict[str, Any]:
+def recorded(reading: ReadOptions) -> dict[str, Any]:
     """What a model keeps of `checked` flags. Its scale is kept apart."""
     flags: dict[str, Any] = {k: v for k, v in reading.items() if v not in (None, [], {})}
     flags |= {key: [*map(_digest, flags[key])] for key in flags.keys() & _OF_USERS}
@@ -94,7 +96,7 @@ def recorded(reading: Reading) -> dict[str, Any]:
     return cast(dict[str, Any], json.loads(json.dumps(kept, default=float)))
 
 
-def with_recorded(given: Reading, fit: Mapping[str, Any]) -> Reading:
+def with_recorded(given: ReadOptions, fit: Mapping[str, Any]) -> ReadOptions:
     """The `checked` flags, and those of the fit that they do not overrule.
 
     A separator or a sheet holds only for a file that has it, so their readers look those up.
@@ -108,10 +110,10 @@ def with_recorded(given: Reading, fit: Mapping[str, Any]) -> Reading:
             flags[key] = flags[key] | {
                 k: v for k, v in fit[key].items() if k.casefold() not in said
             }
-    return cast(Reading, flags)
+    return cast(ReadOptions, flags)
 
 
-def with_recorded_users(reading: Reading, users: Iterable[str]) -> Reading:
+def with_recorded_users(reading: ReadOptions, users: Iterable[str]) -> ReadOptions:
     """With those of the `users` whom the fit dropped or took for guests."""
     flags: dict[str, Any] = {**reading}
     fit = reading.get("recorded", {})
@@ -119,7 +121,7 @@ def with_recorded_users(reading: Reading, users: Iterable[str]) -> Reading:
         spellings = (name for user in users for name in (user, user.removesuffix(".0")))
         names = {_digest(name): name for name in spellings}
         flags |= {key: [names[each] for each in fit[key] if each in names] for key in keys}
-    return cast(Reading, flags)
+    return cast(ReadOptions, flags)
 
 
 def _digest(user: str) -> str:

@@ -4,11 +4,10 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from newcomer.core.errors import choose_from, some_of, warn
+from newcomer.core.errors import choose_from, note, some_of, warn
 from newcomer.data.cells import trimmed
 from newcomer.data.grid import says_total
-from newcomer.data.notes import note
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 from newcomer.data.roles import columns_with, platform_of, role_columns, unused_columns
 from newcomer.data.sheet import LINE, Sheet
 from newcomer.data.vocabulary import HEADINGS, NO_VALUE, WORDS, is_named, mentions, plain
@@ -36,7 +35,7 @@ def without_dropped(sheet: Sheet) -> Sheet:
     return sheet
 
 
-def warn_of_absent(sheets: Sequence[Sheet], reading: Reading) -> None:
+def warn_of_absent(sheets: Sequence[Sheet], reading: ReadOptions) -> None:
     """An id that is mistyped would otherwise stay in, unnoticed."""
     for column, flag, ids in [*_drops(reading), ("user", "--guest", reading.get("guests") or ())]:
         having = [sheet for sheet in sheets if column in sheet]
@@ -51,7 +50,7 @@ def warn_of_absent(sheets: Sequence[Sheet], reading: Reading) -> None:
             warn(f"--event-weight has no effect on {kind!r}, as no row has it. {cure}")
 
 
-def _drops(reading: Reading) -> list[tuple[str, str, Collection[str]]]:
+def _drops(reading: ReadOptions) -> list[tuple[str, str, Collection[str]]]:
     items, users = reading.get("drop_items"), reading.get("drop_users")
     both = (("item", "--drop-item", items), ("user", "--drop-user", users))
     return [(column, flag, ids) for column, flag, ids in both if ids]

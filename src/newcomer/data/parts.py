@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from newcomer.core.errors import InputError, some_of, warn
-from newcomer.data.cells import without_point
-from newcomer.data.notes import note
+from newcomer.core.errors import InputError, note, some_of, warn
+from newcomer.data.cells import without_dot_zero
 from newcomer.data.roles import find_column, names_role, role_columns
 from newcomer.data.sheet import LINE, Part, Sheet
 from newcomer.data.vocabulary import VOCABULARY, mentions, plain
@@ -112,10 +111,10 @@ def _joined(sheet: Sheet, table: Sheet) -> Sheet | None:
     more = [column for column in table.columns if plain(column) not in own]
     if key is None or not more or (sheet.part == "interactions" and role_columns(table, "item")):
         return None
-    rows = table.rows.select(without_point(table.rows[key]).alias(LINE), *more).unique()
+    rows = table.rows.select(without_dot_zero(table.rows[key]).alias(LINE), *more).unique()
     if rows[LINE].is_duplicated().any():
         return None
-    keys = pl.DataFrame({LINE: without_point(sheet.rows[own[plain(key)]])})
+    keys = pl.DataFrame({LINE: without_dot_zero(sheet.rows[own[plain(key)]])})
     if not keys[LINE].is_in(rows[LINE].implode()).any():
         return None
     found = keys.join(rows, on=LINE, how="left", maintain_order="left").drop(LINE)

@@ -8,10 +8,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
-from newcomer.core.catalog import Catalog
+from newcomer.core.catalog import MISSING, Catalog, Column, Ids, Table
 from newcomer.core.errors import warn
-from newcomer.core.ids import MISSING, Ids
-from newcomer.core.table import Column, Table
 from newcomer.data.attributes import attribute_in, kind_of, warn_of_non_numbers
 from newcomer.data.cells import flags_in, ids_in, warn_of_lookalikes
 from newcomer.data.personal import in_words, personal_columns

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from newcomer.data.notes import note
+from newcomer.core.errors import note
 from newcomer.data.roles import ROLES
 from newcomer.data.sheet import LINE, Sheet
 from newcomer.data.vocabulary import HEADINGS, is_named, mentions

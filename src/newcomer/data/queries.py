@@ -8,14 +8,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from newcomer.core.catalog import MISSING, Ids, Table
 from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import some_of, warn
-from newcomer.core.ids import MISSING, Ids
 from newcomer.core.profiles import Profiles
-from newcomer.core.table import Table
 from newcomer.data.attributes import warn_of_non_numbers
 from newcomer.data.cells import ids_in, warn_of_lookalikes
 from newcomer.data.diaries import with_owner, with_titles_matched
+from newcomer.data.duplicates import without_retries
 from newcomer.data.events import profiles_of, read_events
 from newcomer.data.files import File
 from newcomer.data.formats.registry import read_table
@@ -24,7 +24,6 @@ from newcomer.data.options import ReadAs, checked, with_recorded
 from newcomer.data.orders import cleaned
 from newcomer.data.patches import Patch
 from newcomer.data.ratings import kept_scale
-from newcomer.data.repeats import without_retries
 from newcomer.data.roles import unused_columns, with_roles
 from newcomer.data.sheet import Part, Sheet
 

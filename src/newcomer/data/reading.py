@@ -11,14 +11,13 @@ import numpy as np
 from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import InputError, some_of, warn
+from newcomer.core.errors import InputError, note, some_of, warn
 from newcomer.data.attributes import edited_rows
 from newcomer.data.changes import new_events, with_export, with_people
 from newcomer.data.events import EventTable, read_events
 from newcomer.data.fees import fees_in_words, likely_fees, with_fees_hidden
 from newcomer.data.frames import Frames
-from newcomer.data.notes import note
-from newcomer.data.options import Reading, checked, recorded, with_recorded
+from newcomer.data.options import ReadOptions, checked, recorded, with_recorded
 from newcomer.data.patches import Patch, with_items
 from newcomer.data.ratings import chosen_scale, kept_scale
 from newcomer.data.service_export import MANIFEST, ServiceExport
@@ -28,7 +27,7 @@ from newcomer.data.text import with_new_text
 from newcomer.data.triples import with_graph, with_item_ids
 
 
-def read(sources: Sources, **reading: Unpack[Reading]) -> Dataset:
+def read(sources: Sources, **reading: Unpack[ReadOptions]) -> Dataset:
     """Later sources add to earlier ones."""
     dataset, _ = read_with_events(sources, reading)
     if fees := likely_fees(dataset):
@@ -38,7 +37,7 @@ def read(sources: Sources, **reading: Unpack[Reading]) -> Dataset:
 
 def read_with_events(
     sources: Sources,
-    reading: Reading,
+    reading: ReadOptions,
     observe: Callable[[Sequence[Sheet | ServiceExport]], None] = lambda _: None,
 ) -> tuple[Dataset, list[EventTable]]:
     """Also the events of the first sources. `observe` is shown the tables before they are freed."""
@@ -71,15 +70,17 @@ def assemble(
         cause = "no table of interactions comes with this"
         cure = "Add interactions.csv. With no history yet, its header user,item is enough."
         raise InputError(cause, cure, sheets[0].origin)
-    events = read_events(_taken(sheets, "interactions"))
+    events = read_events(_pop_sheets(sheets, "interactions"))
     empty = Dataset(scale=chosen_scale(events, exports, scale, liked_from))
-    dataset, _, events = _grown(empty, sheets, events)
+    dataset, _, events = _with_sheets(empty, sheets, events)
     for export in exports:
         dataset, _ = with_export(dataset, export)
     return dataset, events
 
 
-def extend(dataset: Dataset, sources: Sources, **reading: Unpack[Reading]) -> tuple[Dataset, Ints]:
+def extend(
+    dataset: Dataset, sources: Sources, **reading: Unpack[ReadOptions]
+) -> tuple[Dataset, Ints]:
     """The data set with the sources added, and the positions of the items that changed.
 
     Those are the new and the edited, and any with new events or new triples, except triples that
@@ -105,7 +106,7 @@ def extend(dataset: Dataset, sources: Sources, **reading: Unpack[Reading]) -> tu
 
 
 def apart_from_exports(
-    sources: Sources, reading: Reading
+    sources: Sources, reading: ReadOptions
 ) -> tuple[list[Source], list[ServiceExport], list[Source]]:
     """The sources before a service's last export, the exports, and the sources after them."""
     first: list[Source] = []
@@ -130,11 +131,13 @@ def _export_at(source: Source) -> ServiceExport | None:
 
 
 def _extended(dataset: Dataset, sheets: list[Sheet]) -> tuple[Dataset, Ints]:
-    events = read_events(_taken(sheets, "interactions"))
-    return _grown(replace(dataset, scale=kept_scale(events, dataset.scale)), sheets, events)[:2]
+    events = read_events(_pop_sheets(sheets, "interactions"))
+    return _with_sheets(replace(dataset, scale=kept_scale(events, dataset.scale)), sheets, events)[
+        :2
+    ]
 
 
-def _grown(
+def _with_sheets(
     dataset: Dataset, sheets: Sequence[Sheet], events: list[EventTable]
 ) -> tuple[Dataset, Ints, list[EventTable]]:
     """Also the items with new events or triples, and the events that counted."""
@@ -166,7 +169,7 @@ def _of(sheets: Sequence[Sheet], part: Part) -> list[Sheet]:
     return [sheet for sheet in sheets if sheet.part == part]
 
 
-def _taken(sheets: list[Sheet], part: Part) -> list[Sheet]:
+def _pop_sheets(sheets: list[Sheet], part: Part) -> list[Sheet]:
     taken = _of(sheets, part)
     sheets[:] = [sheet for sheet in sheets if sheet.part != part]
     return taken

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from newcomer.core.errors import InputError, choose_from, some_of, warn
-from newcomer.data.cells import without_point
-from newcomer.data.notes import note
+from newcomer.core.errors import InputError, choose_from, note, some_of, warn
+from newcomer.data.cells import without_dot_zero
 from newcomer.data.sheet import Part, Sheet
 from newcomer.data.vocabulary import HEADINGS, VOCABULARY, is_named, mentions, plain, without
 
@@ -256,7 +255,7 @@ def _most_known(sheet: Sheet, columns: Sequence[str], ids: Iterable[Collection[s
     if len(columns) < 2:
         return []
     known = pl.Series([name for names in ids for name in names], dtype=pl.String).implode()
-    counts = {c: int(without_point(sheet.rows[c]).unique().is_in(known).sum()) for c in columns}
+    counts = {c: int(without_dot_zero(sheet.rows[c]).unique().is_in(known).sum()) for c in columns}
     best = [column for column in columns if counts[column] == max(counts.values()) > 0]
     return usual_columns(sheet, KEYS[sheet.part], best) if sheet.part in KEYS else best
 

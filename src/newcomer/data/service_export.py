@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from newcomer.core.atomic import replacing
+from newcomer.core.atomic import atomic_write
 from newcomer.core.dataset import GUEST, Tombstone
 from newcomer.core.errors import InputError
 from newcomer.core.scale import Scale
-from newcomer.data.cells import Coded
+from newcomer.data.cells import Factorised
 from newcomer.data.events import EventTable, hashes_of
 from newcomer.data.files import File, Files
 from newcomer.data.formulas import unquoted, with_quoted_texts
-from newcomer.data.options import Reading, with_recorded_users
+from newcomer.data.options import ReadOptions, with_recorded_users
 from newcomer.data.patches import Rows
 from newcomer.data.sheet import LINE, Sheet
 
@@ -91,12 +91,14 @@ class ServiceExport:
             "tombstones": [*map(asdict, self.tombstones)],
         }
         with ExitStack() as drafts:
-            drafts.enter_context(replacing(folder / MANIFEST)).write(json.dumps(manifest).encode())
+            drafts.enter_context(atomic_write(folder / MANIFEST)).write(
+                json.dumps(manifest).encode()
+            )
             for name, table in tables.items():
-                table.write_csv(draft := drafts.enter_context(replacing(folder / f"{name}.csv")))
+                table.write_csv(draft := drafts.enter_context(atomic_write(folder / f"{name}.csv")))
                 draft.flush()
 
-    def without_dropped(self, reading: Reading) -> "ServiceExport":
+    def without_dropped(self, reading: ReadOptions) -> "ServiceExport":
         reading = with_recorded_users(reading, [*self.events["user"].drop_nulls(), *self.users])
         items, users = {*(reading.get("drop_items") or ())}, {*(reading.get("drop_users") or ())}
         is_dropped = pl.col("item").is_in(items) | pl.col("user").is_in(users).fill_null(False)
@@ -112,14 +114,14 @@ class ServiceExport:
         lines = Sheet("interactions", str(Path(self.origin, "interactions.csv")), rows.select(LINE))
         receipts = rows["receipt"].str.to_integer(base=16, dtype=pl.UInt64, strict=False)
         return EventTable(
-            Coded.of(rows["user"].fill_null(GUEST + rows["session"])),
-            Coded.of(rows["item"]),
+            Factorised.of(rows["user"].fill_null(GUEST + rows["session"])),
+            Factorised.of(rows["item"]),
             ratings=rows["rating"].to_numpy().astype(np.float32),
             weights=rows["weight"].to_numpy().astype(np.float32),
             kinds=None,
             times=rows["timestamp"].to_numpy(),
             lines=lines,
-            ids=hashes_of(Coded.of(rows["id"])),
+            ids=hashes_of(Factorised.of(rows["id"])),
             sent_keys=receipts.fill_null(0).to_numpy(),
         )
 

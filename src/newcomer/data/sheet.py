@@ -6,7 +6,7 @@ from typing import Literal
 import polars as pl
 
 from newcomer.core.errors import InputError, some_of, warn
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 
 # Which of a data folder's five files a table stands for.
 Part = Literal["interactions", "items", "users", "graph", "entities"]
@@ -28,7 +28,7 @@ class Sheet:
     rows: pl.DataFrame
     header_line: int | None = 1
     headings: dict[str, str] = field(default_factory=dict)
-    reading: Reading = field(default_factory=Reading)
+    reading: ReadOptions = field(default_factory=ReadOptions)
     name: str = ""
     separator: str = ""
     is_rdf: bool = False

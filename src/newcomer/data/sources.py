@@ -8,22 +8,21 @@ from pathlib import Path
 from typing import TypeAlias, Unpack
 
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import InputError, collected_warnings, some_of, warn
-from newcomer.data.cells import without_point
+from newcomer.core.errors import InputError, collected_warnings, note, some_of, warn
+from newcomer.data.cells import without_dot_zero
 from newcomer.data.diaries import with_owner, with_titles_matched
 from newcomer.data.files import File, Files, files_in, members_of
 from newcomer.data.formats.registry import GRAPHS, TABLES, read_sheets, read_table
 from newcomer.data.frames import Frames
+from newcomer.data.inferred_tables import with_inferred_tables
 from newcomer.data.layouts.registry import HEADLESS, LAYOUT_FILE, read_layout
-from newcomer.data.notes import note
-from newcomer.data.options import Reading, checked, with_recorded, with_recorded_users
+from newcomer.data.options import ReadOptions, checked, with_recorded, with_recorded_users
 from newcomer.data.orders import cleaned, warn_of_absent, without_dropped
 from newcomer.data.parts import is_named_for, with_parts
 from newcomer.data.patches import Patch, with_items
 from newcomer.data.products import as_items
 from newcomer.data.roles import KEYS, ROLES, check_choices, role_columns, warn_of_unused, with_roles
 from newcomer.data.sheet import Part, Sheet
-from newcomer.data.spare_columns import with_inferred_tables
 
 Source: TypeAlias = str | os.PathLike[str] | Frames
 Sources: TypeAlias = Source | Iterable[Source]
@@ -32,7 +31,7 @@ _PARTS: dict[str, Part] = {f"{part}{ending}": part for part in ROLES for ending 
 
 
 def open_sources(
-    sources: Sources, known: Dataset | None = None, **given: Unpack[Reading]
+    sources: Sources, known: Dataset | None = None, **given: Unpack[ReadOptions]
 ) -> list[Sheet]:
     """Every table of every source, with its columns named by role.
 
@@ -88,7 +87,7 @@ def as_list(sources: Sources) -> list[Source]:
     return list(listed.values())
 
 
-def _sheets_of(sources: Sequence[Source], reading: Reading) -> list[Sheet]:
+def _sheets_of(sources: Sequence[Source], reading: ReadOptions) -> list[Sheet]:
     paths = [Path(source) for source in sources if not isinstance(source, Frames)]
     folders = {path: files for path in paths if (files := files_at(path)) is not None}
     sheets: list[Sheet] = []
@@ -127,7 +126,9 @@ def files_at(path: Path) -> Files | None:
     return {file.name: file} if file.name in HEADLESS else None
 
 
-def _open_folder(folder: Path, files: Files, others: list[Files], reading: Reading) -> list[Sheet]:
+def _open_folder(
+    folder: Path, files: Files, others: list[Files], reading: ReadOptions
+) -> list[Sheet]:
     found = {part: [files[n] for n in _PARTS if _PARTS[n] == part and n in files] for part in ROLES}
     graphs = [file for file in files.values() if file.ending in GRAPHS]
     sheets = [sheet for file in graphs for sheet in read_sheets(file, "graph", reading)]
@@ -207,7 +208,7 @@ def _with_roles(sheets: Sequence[Sheet], known: Dataset) -> list[Sheet]:
     def used(key: str) -> Iterator[Collection[str]]:
         yield known_ids[key]
         for log in (log for log in logs.values() if key in log):
-            yield without_point(log.rows[key].drop_nulls().unique()).to_list()
+            yield without_dot_zero(log.rows[key].drop_nulls().unique()).to_list()
 
     def named(sheet: Sheet) -> Sheet:
         tables = {"items": known.catalog.attributes, "users": known.profiles.attributes}

@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from newcomer.core.catalog import MISSING, Column, Table, values_in
 from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import some_of
-from newcomer.core.ids import MISSING
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import DISLIKE, LIKE, SEEN, Scale
-from newcomer.core.table import Column, Table, values_in
-from newcomer.data.cells import Coded, trimmed, without_point
+from newcomer.data.cells import Factorised, trimmed, without_dot_zero
 from newcomer.data.events import EventTable
 from newcomer.data.fees import fees_in_words, likely_fees, with_titles
 from newcomer.data.roles import KEYS, columns_with, role_of
@@ -71,13 +70,13 @@ class TableSummary(NamedTuple):
     def of(cls, sheet: Sheet) -> "TableSummary":
         headings = {column: sheet.heading(column) for column in sheet.columns}
         key = KEYS.get(sheet.part)
-        ids = without_point(sheet.rows[key]).drop_nulls().to_list() if key else []
+        ids = without_dot_zero(sheet.rows[key]).drop_nulls().to_list() if key else []
         return cls(sheet.part, sheet.origin, len(sheet), headings, ids, [*_words(sheet)])
 
 
 def _words(sheet: Sheet) -> Iterator[tuple[str, str, str, str]]:
     for column in columns_with(sheet, "event", "status") if sheet.part == "interactions" else ():
-        rows = word_meanings(sheet, column, Coded.of(trimmed(sheet, column)))
+        rows = word_meanings(sheet, column, Factorised.of(trimmed(sheet, column)))
         for word, count, meaning in rows[:MOST_SHOWN]:
             remark = "" if meaning.is_known else " (not known)"
             yield sheet.heading(column), word, f"{count:,}", f"{meaning}{remark}"

@@ -7,10 +7,9 @@ from typing import TypeGuard
 import numpy as np
 
 from newcomer.core.arrays import Floats, Ints
-from newcomer.core.catalog import Catalog, TextVectors
+from newcomer.core.catalog import Catalog, Table, TextVectors
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
-from newcomer.core.table import Table
 
 DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from newcomer.core.arrays import Floats
+from newcomer.core.errors import note
 from newcomer.core.times import EARLIEST_DATE
 from newcomer.data.cells import filled
-from newcomer.data.notes import note
 from newcomer.data.numbers import as_numbers
 from newcomer.data.options import DATE_ORDERS
 from newcomer.data.sheet import Sheet

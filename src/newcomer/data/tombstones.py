@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from newcomer.core.arrays import Floats, Ints
+from newcomer.core.catalog import MISSING, Ids
 from newcomer.core.dataset import Dataset, Tombstone, digest
 from newcomer.core.errors import warn
-from newcomer.core.ids import MISSING, Ids
 from newcomer.core.receipts import Receipts, hashed
 from newcomer.core.times import are_past_dates
-from newcomer.data.cells import Coded
+from newcomer.data.cells import Factorised
 from newcomer.data.events import EventRows, EventTable
 
 
@@ -30,7 +30,7 @@ class Tombstones:
         """The person's own, oldest first."""
         return self._by_subject.get(digest(name).hex(), []) if self.all else []
 
-    def covering(self, people: Coded, times: Floats | None, *, undated: bool = True) -> Ints:
+    def covering(self, people: Factorised, times: Floats | None, *, undated: bool = True) -> Ints:
         """For each event, the first of its person's that came after it, or `MISSING`.
 
         `undated` says whether events with no date count as old.
@@ -46,11 +46,11 @@ class Tombstones:
             found = np.where(times <= untils[numbers], numbers, found)
         return found
 
-    def redirected(self, people: Coded, covering: Ints) -> Coded:
+    def redirected(self, people: Factorised, covering: Ints) -> Factorised:
         """Whose each event is now. That of a forgotten person is `MISSING`."""
         names = Ids(tuple(people.names)).extended(each.into for each in self.all if each.into)
         targets = np.append(names.find(each.into or "" for each in self.all), MISSING)
-        return Coded([*names], np.where(covering == MISSING, people.codes, targets[covering]))
+        return Factorised([*names], np.where(covering == MISSING, people.codes, targets[covering]))
 
     def applied_to(self, events: EventTable, *, undated: bool) -> EventTable:
         if not self.all:
@@ -71,7 +71,7 @@ def without_subjects(dataset: Dataset, tombstones: Tombstones) -> tuple[Dataset,
     profiles, rows = dataset.profiles, EventRows.of(dataset.profiles)
     if not tombstones.all:
         return dataset, rows.take(nothing := np.zeros(0, np.int64)), nothing
-    people = Coded([*dataset.users], rows.people)
+    people = Factorised([*dataset.users], rows.people)
     covering = tombstones.covering(people, profiles.times)
     is_subject = np.array([bool(tombstones.of(name)) for name in people.names], bool)
     left = profiles.where(covering == MISSING)
@@ -108,6 +108,6 @@ def _redirected(receipts: Receipts, names: list[str], tombstones: Tombstones) ->
         return receipts
     numbers = {owner: number for number, owner in enumerate(hashed(names).tolist())}
     owners, codes = np.unique(receipts.owners, return_inverse=True)
-    people = Coded(names, np.array([numbers.get(o, MISSING) for o in owners.tolist()])[codes])
+    people = Factorised(names, np.array([numbers.get(o, MISSING) for o in owners.tolist()])[codes])
     now = tombstones.redirected(people, tombstones.covering(people, receipts.times))
     return replace(receipts, owners=hashed([*now.names, ""])[now.codes]).where(now.codes != MISSING)

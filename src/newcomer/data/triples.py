@@ -10,11 +10,10 @@ import numpy as np
 import polars as pl
 
 from newcomer.core.arrays import Ints
-from newcomer.core.catalog import Catalog
-from newcomer.core.ids import MISSING, Ids
-from newcomer.data.cells import Coded, ids_in, trimmed
+from newcomer.core.catalog import MISSING, Catalog, Ids
+from newcomer.core.errors import note
+from newcomer.data.cells import Factorised, ids_in, trimmed
 from newcomer.data.formulas import unquoted
-from newcomer.data.notes import note
 from newcomer.data.patches import Patch, patched
 from newcomer.data.roles import unused_columns
 from newcomer.data.sheet import Sheet
@@ -33,7 +32,7 @@ def with_graph(
     entity_ids = catalog.entities.extended(name for name in named if name not in catalog.items)
     relations = catalog.relations.extended(name for _, kind, _ in facts for name in kind.names)
 
-    def ends(column: Coded) -> Ints:
+    def ends(column: Factorised) -> Ints:
         items = column.positions_in(catalog.items)
         return np.where(items == MISSING, ~column.positions_in(entity_ids), items)
 
@@ -91,7 +90,7 @@ def _ids_of(addresses: list[str], items: Ids, origin: str) -> dict[str, str]:
     return namespaces[prefix]
 
 
-def _relations_in(sheet: Sheet) -> Coded:
+def _relations_in(sheet: Sheet) -> Factorised:
     """A relation is a word and no id, so stray spaces make no other one."""
     words = unquoted(trimmed(sheet, "relation").str.normalize("NFC"))
     return ids_in(sheet.select(relation=pl.lit(words)), "relation")

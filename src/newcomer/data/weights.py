@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from newcomer.core.arrays import Flags, Floats, Ints
-from newcomer.core.errors import some_of, warn
-from newcomer.data.cells import Coded, trimmed
+from newcomer.core.arrays import Floats, Ints, Mask
+from newcomer.core.errors import note, some_of, warn
+from newcomer.data.cells import Factorised, trimmed
 from newcomer.data.event_kinds import OUTSIDE_HISTORY, UNLIKED, EventKind, event_kind
-from newcomer.data.notes import note
 from newcomer.data.numbers import numbers_in
 from newcomer.data.roles import columns_with
 from newcomer.data.sheet import Sheet
@@ -59,7 +58,7 @@ def weights_in(sheet: Sheet) -> tuple[Floats | None, Ints | None]:
     weights = numbers_in(sheet, "weight") if "weight" in sheet else None
     kinds = None
     for column in columns_with(sheet, "event", "status"):
-        words = Coded.of(trimmed(sheet, column))
+        words = Factorised.of(trimmed(sheet, column))
         meanings = [*_meanings(sheet, column, words), Meaning()]
         if any(meaning.weight != 1 for meaning in meanings):
             factors = np.array([meaning.weight for meaning in meanings], "f4")[words.codes]
@@ -88,14 +87,14 @@ def _after_cancelling(sheet: Sheet, column: str, weights: Floats | None) -> Floa
     return after
 
 
-def _says_yes(cells: pl.Series) -> Flags:
+def _says_yes(cells: pl.Series) -> Mask:
     nothing = cells.str.contains(_NOTHING) | cells.str.to_lowercase().is_in(NO_VALUE)
     words = cells.filter(~nothing & ~cells.str.contains(r"^\d")).unique()
     noes = [w for w in words if is_one_of(w, WORDS["no"]) or mentions(w, _STATUSES["standing"])]
     return (~nothing & ~cells.is_in(noes)).fill_null(False).to_numpy()
 
 
-def word_meanings(sheet: Sheet, column: str, words: Coded) -> list[tuple[str, int, Meaning]]:
+def word_meanings(sheet: Sheet, column: str, words: Factorised) -> list[tuple[str, int, Meaning]]:
     """Each status or kind of event with its count, and how it is read. The commonest come first."""
     counts = np.bincount(words.codes + 1, minlength=len(words.names) + 1)[1:]
     usual = words.names[counts.argmax()] if counts.sum() >= _ROWS_TO_SEE_A_MAJORITY else None
@@ -114,7 +113,7 @@ def word_meanings(sheet: Sheet, column: str, words: Coded) -> list[tuple[str, in
     return sorted(zip(words.names, counts.tolist(), meanings, strict=True), key=lambda row: -row[1])
 
 
-def _meanings(sheet: Sheet, column: str, words: Coded) -> list[Meaning]:
+def _meanings(sheet: Sheet, column: str, words: Factorised) -> list[Meaning]:
     """Also says how each word is read, since no list of words is complete."""
     rows = word_meanings(sheet, column, words)
     shown = [f"{word!r} ({count:,}): {meaning}" for word, count, meaning in rows[:MOST_SHOWN]]

@@ -9,14 +9,12 @@ import numpy as np
 import polars as pl
 
 from newcomer.core.arrays import Floats, Ints
-from newcomer.core.atomic import replacing
-from newcomer.core.catalog import Catalog
+from newcomer.core.atomic import atomic_write
+from newcomer.core.catalog import MISSING, Catalog, Table
 from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import InputError
-from newcomer.core.ids import MISSING
 from newcomer.core.scale import DISLIKE, SEEN
-from newcomer.core.table import Table
-from newcomer.data.cells import without_point
+from newcomer.data.cells import without_dot_zero
 from newcomer.data.event_kinds import EventKind
 from newcomer.data.events import LABELS, EventTable
 from newcomer.data.formulas import with_quoted_texts
@@ -59,7 +57,7 @@ def write_folder(
         folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as drafts:
             for part in needed:
-                draft = drafts.enter_context(replacing(paths[part]))
+                draft = drafts.enter_context(atomic_write(paths[part]))
                 with_quoted_texts(tables[part], *_IDS[part]).write_csv(draft)
                 draft.flush()
     except OSError as error:
@@ -89,7 +87,7 @@ def _rows_of(events: EventTable) -> pl.DataFrame:
             "user": people,
             "item": _gathered(events.items.names, events.items.codes),
             **{name: values for name, values in numbers.items() if values is not None},
-            **{label: without_point(lines.text(label)) for label in LABELS if label in lines},
+            **{label: without_dot_zero(lines.text(label)) for label in LABELS if label in lines},
         }
     )
     if events.kinds is not None:

@@ -20,7 +20,7 @@ from newcomer.evaluation.selection import (
 from newcomer.evaluation.split import Group
 from newcomer.evaluation.statistics import FEWEST_USERS, Estimate
 from newcomer.models import registry
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 
 # One of the built-in models that place new items, by task.
 _PLACES_NEW_ITEMS = {"ranking": "blend", "rating": "fr-csu"}
@@ -73,7 +73,7 @@ def conclude(experiment: Experiment, fit_command: Callable[[Model], str]) -> Con
             model = experiment.models[nearest]
     else:
         headline, reason = _without_choice(experiment)
-        model = choose(None, task=experiment.config.task)
+        model = build_model(None, task=experiment.config.task)
         next_step = f"Until you can compare, fit the default model, {model.name}:"
     parts = {
         "Why": reason,

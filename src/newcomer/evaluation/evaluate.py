@@ -10,7 +10,7 @@ import polars as pl
 
 from newcomer.core.errors import warn
 from newcomer.core.model import Model
-from newcomer.data.options import Reading, checked
+from newcomer.data.options import ReadOptions, checked
 from newcomer.data.reading import read
 from newcomer.data.sources import Source
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
@@ -23,7 +23,7 @@ from newcomer.evaluation.protocols import find_protocol, make_splits
 from newcomer.evaluation.report.page import write_report
 from newcomer.evaluation.report.text import as_text
 from newcomer.evaluation.split import EvaluationConfig
-from newcomer.models.spec import describe
+from newcomer.models.spec import to_spec
 
 _Path: TypeAlias = str | PathLike[str]
 
@@ -106,7 +106,7 @@ def evaluate(
     seed: int = 0,
     k: int | Iterable[int] | None = None,
     text_model: _Path | None = DEFAULT_TEXT_MODEL,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Evaluation:
     """Hold out users and items, fit each model on the rest, and see how well it serves them.
 
@@ -138,7 +138,7 @@ def evaluate(
         warn(f"{label} failed, and the others went on: {error}")
     how = {
         "sources": [str(s) if isinstance(s, str | PathLike) else "(frames)" for s in sources],
-        **dict.fromkeys(Reading.__annotations__),
+        **dict.fromkeys(ReadOptions.__annotations__),
         **checked(reading),
         "text_model": encoder,
     }
@@ -146,11 +146,11 @@ def evaluate(
 
 
 def _fit_call(
-    sources: Sequence[Source], reading: Reading, encoder: str | None, model: Model
+    sources: Sequence[Source], reading: ReadOptions, encoder: str | None, model: Model
 ) -> str:
     given: dict[str, object] = {"model": model}
     if is_registered(model):
-        given["model"] = describe(model)
+        given["model"] = to_spec(model)
         given |= {"task": model.task} if model.task != "ranking" else {}
         given |= {"seed": model.seed} if model.seed else {}
     given |= {key: value for key, value in reading.items() if value not in (None, [], {})}

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import polars as pl
 
-from newcomer.core.atomic import replacing
+from newcomer.core.atomic import atomic_write
+from newcomer.core.catalog import MISSING
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
-from newcomer.core.ids import MISSING
 from newcomer.core.profiles import Profiles
 from newcomer.data.formulas import with_quoted_texts
 from newcomer.data.writing import write_folder
@@ -85,7 +85,7 @@ def write_json(
         "breakdowns": experiment.breakdowns.to_dicts(),
         "costs": experiment.costs.to_dicts(),
     }
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(f"{json.dumps(record, indent=1)}\n".encode())
 
 
@@ -108,7 +108,7 @@ def write_per_user(experiment: Experiment, path: str | PathLike[str]) -> None:
                     lists = (items.take(row[row != MISSING]) for row in measured.lists)
                     columns["list"] = [json.dumps(ids, ensure_ascii=False) for ids in lists]
                 parts.append(pl.DataFrame(columns))
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         pl.concat(parts, how="diagonal").write_csv(file)
 
 

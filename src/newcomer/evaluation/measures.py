@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints
+from newcomer.core.catalog import MISSING
 from newcomer.core.errors import InputError
-from newcomer.core.ids import MISSING
 from newcomer.core.model import Model
 from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress

@@ -16,7 +16,7 @@ from newcomer.core.scorer import Scorer
 from newcomer.evaluation.measures import error_line
 from newcomer.evaluation.split import EvaluationConfig
 from newcomer.models import registry
-from newcomer.models.spec import choose, describe
+from newcomer.models.spec import build_model, to_spec
 
 _COMPARED_WITH_DEFAULT = {"ranking": ("ease", "als"), "rating": ()}
 # Each item counts as having this many more ratings at the overall mean.
@@ -100,8 +100,8 @@ def load_models(
 def _labelled(spec: str | Model, config: EvaluationConfig) -> tuple[str, Model]:
     """A spec is its own label. A model keeps a seed that it was given, or takes the split's."""
     ready = isinstance(spec, Model) and spec.task == config.task
-    model = choose(spec, task=None if ready else config.task)
-    label = spec.strip() if isinstance(spec, str) else describe(model)
+    model = build_model(spec, task=None if ready else config.task)
+    label = spec.strip() if isinstance(spec, str) else to_spec(model)
     if "seed" not in model.model_fields_set:
         model = model.model_copy(update={"seed": config.seed})
     return label, model

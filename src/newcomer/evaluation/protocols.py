@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Ints
+from newcomer.core.arrays import Ints, Mask
+from newcomer.core.catalog import Ids, Table
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, choose_from, warn
-from newcomer.core.ids import Ids
 from newcomer.core.model import Task
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import LIKE
-from newcomer.core.table import Table
 from newcomer.evaluation.split import EvaluationConfig, Group, Split
-from newcomer.training.holdout import Holdout, hold_out, lottery
+from newcomer.training.holdout import Holdout, hash_order, hold_out
 from newcomer.training.splits import cut_histories
 
 _FEWEST_USERS = 5
@@ -214,20 +213,20 @@ def _hold_out_at_random(
     return hold_out(dataset, *drawn, np.zeros(len(dataset.profiles.items), bool), config.seed)
 
 
-def _draw_users(dataset: Dataset, share: float, config: EvaluationConfig) -> Flags:
+def _draw_users(dataset: Dataset, share: float, config: EvaluationConfig) -> Mask:
     """That share of the active users, but at least one, and never all."""
     active = _active_users(dataset, config)
     count = min(max(round(share * len(active)), 1), len(active) - 1)
     return _draw(dataset.users, active, count, config.seed)
 
 
-def _draw_items(dataset: Dataset, share: float, config: EvaluationConfig) -> Flags:
+def _draw_items(dataset: Dataset, share: float, config: EvaluationConfig) -> Mask:
     listed = np.flatnonzero(~dataset.catalog.hidden)
     return _draw(dataset.catalog.items, listed, round(share * len(listed)), config.seed)
 
 
-def _draw(ids: Ids, among: Ints, count: int, seed: int) -> Flags:
-    order = lottery(ids, seed)
+def _draw(ids: Ids, among: Ints, count: int, seed: int) -> Mask:
+    order = hash_order(ids, seed)
     drawn = np.zeros(len(ids), bool)
     drawn[order[np.isin(order, among)][:count]] = True
     return drawn
@@ -255,13 +254,13 @@ def _sample_negatives(group: Group, counts: Ints, rng: np.random.Generator) -> P
     return Profiles.liking(rows)
 
 
-def _is_click(profiles: Profiles, task: Task) -> Flags:
+def _is_click(profiles: Profiles, task: Task) -> Mask:
     """The events that a task counts: likes, or ratings."""
-    clicks: Flags = ~np.isnan(profiles.ratings) if task == "rating" else profiles.opinions == LIKE
+    clicks: Mask = ~np.isnan(profiles.ratings) if task == "rating" else profiles.opinions == LIKE
     return clicks
 
 
-def _without_repeats(profiles: Profiles, events: Flags) -> Flags:
+def _without_repeats(profiles: Profiles, events: Mask) -> Mask:
     """Of the flagged events, each person's first with each item."""
     flagged = np.flatnonzero(events)
     _, first = np.unique(_pairs(profiles)[flagged], return_index=True)

@@ -7,10 +7,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from newcomer.core.arrays import Ints
-from newcomer.core.catalog import Catalog
+from newcomer.core.catalog import Catalog, Ids
 from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import InputError
-from newcomer.core.ids import Ids
 from newcomer.core.model import Task
 from newcomer.core.profiles import Profiles
 

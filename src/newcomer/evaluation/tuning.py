@@ -16,16 +16,16 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
 
+from newcomer.core.catalog import Ids
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, NewcomerWarning, warn
 from newcomer.core.fingerprint import fingerprint
-from newcomer.core.ids import Ids
 from newcomer.core.model import Between, Model
 from newcomer.core.progress import progress
 from newcomer.evaluation.measures import run_model
 from newcomer.evaluation.protocols import make_splits
 from newcomer.evaluation.split import EvaluationConfig, Group, Split
-from newcomer.models.spec import choose, describe, parse, write_settings
+from newcomer.models.spec import build_model, parse, to_spec, write_settings
 from newcomer.training.run import GradientModel
 
 # Successive halving's rungs, in sixteenths of a full fit. The best quarter climbs from each.
@@ -59,7 +59,9 @@ class SearchSpace:
         return space
 
     def model(self, settings: dict[str, Any]) -> Model:
-        return choose(self.spec, task=self.config.task, seed=self.config.seed, settings=settings)
+        return build_model(
+            self.spec, task=self.config.task, seed=self.config.seed, settings=settings
+        )
 
     def drawn(self, params: dict[str, Any]) -> Model:
         """The model of a trial, with each drawn number cut to three digits for people to read."""
@@ -197,7 +199,7 @@ class _Tuner:
         config = self.space.config
         run = run_model(model, self.split, config)
         if run.error:
-            raise InputError(f"{describe(model)} failed: {run.error.removesuffix('.')}")
+            raise InputError(f"{to_spec(model)} failed: {run.error.removesuffix('.')}")
         return fmean(each.means[config.headline].value for each in run.measurements.values())
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats
+from newcomer.core.arrays import Floats, Mask
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
 from newcomer.core.model import Model
@@ -15,10 +15,10 @@ from newcomer.federated.engine.messages import Tensors
 from newcomer.federated.engine.server import Server
 from newcomer.federated.engine.simulator import Simulator
 from newcomer.federated.models.base import FederatedModel
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 
 
-class Exposure(NamedTuple):
+class AttackResult(NamedTuple):
     """Means over clients. For one who touched n items, `recovered` is the share of those among
     the n likeliest guesses. `auc` is the chance that a touched item outranks an untouched one.
     """
@@ -41,14 +41,14 @@ def variants(model: Model, epsilons: Sequence[float]) -> list[FederatedModel]:
         raise InputError(f"{model.name} is trained on a central copy of the data", cure)
     reset = {key: value for key, value in _WITHOUT_LAPLACE.items() if hasattr(model, key)}
     noisy = (
-        choose(model, settings=reset | {"epsilon": epsilon, "trust": trust})
+        build_model(model, settings=reset | {"epsilon": epsilon, "trust": trust})
         for epsilon in epsilons or [model.epsilon or _EPSILON]
         for trust in ("server", "nobody")
     )
     return list(dict.fromkeys([model, *(cast(FederatedModel, each) for each in noisy)]))
 
 
-def audit(model: FederatedModel, dataset: Dataset) -> tuple[Exposure, Exposure]:
+def audit(model: FederatedModel, dataset: Dataset) -> tuple[AttackResult, AttackResult]:
     """What one update gives away, and what the items' popularity would without any update.
 
     Half of the clients are used to pick the best attack, and the others to measure it.
@@ -64,9 +64,9 @@ def audit(model: FederatedModel, dataset: Dataset) -> tuple[Exposure, Exposure]:
         raise InputError(cause, "Give two or more users who have seen some items and not others.")
     half = count // 2
 
-    def exposure(name: str) -> Exposure:
+    def exposure(name: str) -> AttackResult:
         auc, recovered = np.mean(found[name][half:], axis=0).tolist()
-        return Exposure(name, auc, recovered, count - half)
+        return AttackResult(name, auc, recovered, count - half)
 
     best = max(list(found)[1:], key=lambda name: np.mean(found[name][:half], axis=0)[0])
     return exposure(best), exposure(_BLIND)
@@ -98,7 +98,7 @@ def _guesses(update: Tensors, item_count: int) -> Iterator[tuple[str, Floats]]:
             yield f"rise of the first column of {name!r}", -table[:, 0].numpy()
 
 
-def _success(guess: Floats, touched: Flags, rng: np.random.Generator) -> tuple[float, float]:
+def _success(guess: Floats, touched: Mask, rng: np.random.Generator) -> tuple[float, float]:
     """Ties fall at random."""
     count = int(touched.sum())
     hits = touched[np.lexsort((rng.random(len(guess)), -guess))]

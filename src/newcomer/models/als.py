@@ -16,17 +16,16 @@ from pydantic import Field
 from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints, starts_of
+from newcomer.core.catalog import MISSING, Table
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
-from newcomer.core.ids import MISSING
-from newcomer.core.memory import Need
+from newcomer.core.memory import MemoryEstimate
 from newcomer.core.model import Between, Model
 from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
 from newcomer.core.scale import Scale
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
-from newcomer.core.table import Table
 from newcomer.models.collaborative import FactorScorer, TrainedItems
 from newcomer.models.popular import Popular
 from newcomer.numeric.ridge import ridge, ridge_each, whitened
@@ -65,10 +64,12 @@ class Als(Model):
     )
     iterations: int = Field(10, ge=1, description="Passes over the people and the items")
 
-    def memory(self, dataset: Dataset) -> Need:
-        items = len(dataset.profiles.reach.nonzero()[0])
+    def memory(self, dataset: Dataset) -> MemoryEstimate:
+        items = len(dataset.profiles.people_per_item.nonzero()[0])
         factors = self.factors or (usual_factors(items) if self.task == "ranking" else 1)
-        return Need(8 * factors * (items + len(dataset.users)), "Lower the setting factors.")
+        return MemoryEstimate(
+            8 * factors * (items + len(dataset.users)), "Lower the setting factors."
+        )
 
     def fit(self, dataset: Dataset) -> Scorer:
         if self.task == "rating":

@@ -12,7 +12,7 @@ from pydantic import Field
 from newcomer.core.arrays import Floats
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
-from newcomer.core.memory import Need
+from newcomer.core.memory import MemoryEstimate
 from newcomer.core.model import Between, Model
 from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
@@ -41,9 +41,9 @@ class BprMf(Model):
         None, gt=0, description="Likes that move a person halfway from popularity; none: validate"
     )
 
-    def memory(self, dataset: Dataset) -> Need:
+    def memory(self, dataset: Dataset) -> MemoryEstimate:
         rows = int((dataset.like_counts() > 0).sum()) + len(dataset.users)
-        return Need(8 * self.factors * rows, "Lower the setting factors.")
+        return MemoryEstimate(8 * self.factors * rows, "Lower the setting factors.")
 
     def fit(self, dataset: Dataset) -> Scorer:
         if not len(dataset.profiles.likes.items):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints
-from newcomer.core.ids import MISSING
+from newcomer.core.catalog import MISSING
 from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer

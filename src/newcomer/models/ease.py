@@ -12,7 +12,7 @@ from scipy import sparse
 from newcomer.core.arrays import Floats
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, warn
-from newcomer.core.memory import Need
+from newcomer.core.memory import MemoryEstimate
 from newcomer.core.model import Between, Model
 from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
@@ -38,10 +38,10 @@ class Ease(Model):
         1000, ge=1, description="Weights kept for each item, where over 5,000 items are fitted"
     )
 
-    def memory(self, dataset: Dataset) -> Need:
+    def memory(self, dataset: Dataset) -> MemoryEstimate:
         count = min(int(np.count_nonzero(dataset.like_counts())), self.most_items)
         kept = min(self.neighbours, count) * (count > DENSE_ITEMS)
-        return Need(
+        return MemoryEstimate(
             count * (4 * count + 8 * kept), "Lower the setting most_items, or use knn or als."
         )
 

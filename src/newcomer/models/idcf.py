@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from newcomer.core.arrays import Floats
 from newcomer.core.dataset import Dataset
-from newcomer.core.memory import Need
+from newcomer.core.memory import MemoryEstimate
 from newcomer.core.model import Between
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
@@ -49,10 +49,10 @@ class Idcf(GradientModel):
     penalty: float = Field(0.01, ge=0, description="L2 on the vectors of the factorisation")
     contrast: float = Field(0.1, ge=0, description="The weight of the contrastive loss")
 
-    def memory(self, dataset: Dataset) -> Need:
+    def memory(self, dataset: Dataset) -> MemoryEstimate:
         rows = int((dataset.like_counts() > 0).sum())
         rows += min(len(dataset.users), self.key_users)
-        return Need(24 * self.factors * rows, "Lower the setting factors.")
+        return MemoryEstimate(24 * self.factors * rows, "Lower the setting factors.")
 
     def fit(self, dataset: Dataset) -> Scorer:
         if not len(dataset.profiles.likes.items):

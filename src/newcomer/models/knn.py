@@ -7,7 +7,7 @@ from pydantic import Field
 from scipy import sparse
 
 from newcomer.core.dataset import Dataset
-from newcomer.core.memory import Need
+from newcomer.core.memory import MemoryEstimate
 from newcomer.core.model import Between, Model
 from newcomer.core.scorer import Scorer
 from newcomer.models.collaborative import ItemWeightsScorer, TrainedItems
@@ -30,9 +30,11 @@ class Knn(Model):
         0.5, ge=0, le=2, description="A person with n likes counts n to the power of minus this"
     )
 
-    def memory(self, dataset: Dataset) -> Need:
+    def memory(self, dataset: Dataset) -> MemoryEstimate:
         count = int(np.count_nonzero(dataset.like_counts()))
-        return Need(16 * count * min(self.neighbours, count), "Lower the setting neighbours.")
+        return MemoryEstimate(
+            16 * count * min(self.neighbours, count), "Lower the setting neighbours."
+        )
 
     def fit(self, dataset: Dataset) -> Scorer:
         from implicit.nearest_neighbours import all_pairs_knn

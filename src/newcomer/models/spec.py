@@ -10,7 +10,7 @@ from typing import get_args
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from newcomer.core.atomic import replacing
+from newcomer.core.atomic import atomic_write
 from newcomer.core.errors import InputError, choose_from
 from newcomer.core.model import Model, Task
 from newcomer.models import registry
@@ -20,7 +20,7 @@ _NEXT_SETTING = re.compile(r",(?=\s*[\w-]+\s*=)")
 _FILE_VERSION = 1
 
 
-def choose(
+def build_model(
     spec: str | Model | None,
     *,
     task: str | None = None,
@@ -57,7 +57,7 @@ def choose(
     return model
 
 
-def describe(model: Model) -> str:
+def to_spec(model: Model) -> str:
     """The shortest spec of this model. The task and the seed have flags of their own."""
     pairs = (
         f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
@@ -105,7 +105,7 @@ def write_settings(model: Model, path: str | PathLike[str], notes: Mapping[str, 
         "settings": settings,
         "notes": {**notes},
     }
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(f"{json.dumps(saved, indent=2)}\n".encode())
 
 

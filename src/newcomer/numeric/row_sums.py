@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from newcomer.core.arrays import Flags, Floats, Ints, rows_of
+from newcomer.core.arrays import Floats, Ints, Mask, rows_of
 
 
 class Weights(NamedTuple):
@@ -49,7 +49,7 @@ def add_rows(
 
 
 def greatest_sums(
-    weights: Weights, table: sparse.csr_array, kept: int, allowed: Flags | None = None
+    weights: Weights, table: sparse.csr_array, kept: int, allowed: Mask | None = None
 ) -> Weights:
     """Of each sum, the `kept` greatest positive values in the `allowed` columns, in no order."""
     sums, rows, values = _entries(weights)
@@ -103,7 +103,7 @@ def _keep_greatest(
     columns: Ints,
     cells: Floats,
     width: int,
-    allowed: Flags | None,
+    allowed: Mask | None,
     chosen: Ints,
     best: Floats,
 ) -> None:

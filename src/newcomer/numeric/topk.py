@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from newcomer.core.arrays import Floats, Ints
-from newcomer.core.ids import MISSING
+from newcomer.core.catalog import MISSING
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import LIKE
 from newcomer.core.scorer import Scorer

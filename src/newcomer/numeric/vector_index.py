@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.stored import Stored
 
 # There are about √n clusters, each found from so many rows. A search reads so many of them.
@@ -36,7 +36,7 @@ class VectorIndex(Stored):
         longest = np.argsort(-np.vecdot(vectors, vectors))[:_LONGEST]
         return cls(faiss.serialize_index(index), longest, vectors[longest])
 
-    def nearest(self, query: Floats, count: int, allowed: Flags | None = None) -> Ints:
+    def nearest(self, query: Floats, count: int, allowed: Mask | None = None) -> Ints:
         """Up to twice `count` rows, which hold most of the true best `count`."""
         import faiss
 

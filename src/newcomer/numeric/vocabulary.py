@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from newcomer.core.arrays import Floats, Ints, rows_of, starts_of, take_rows
-from newcomer.core.catalog import words_in
-from newcomer.core.ids import MISSING, Ids
+from newcomer.core.catalog import MISSING, Column, Ids, Kind, Table, values_in, words_in
 from newcomer.core.stored import Stored
-from newcomer.core.table import Column, Kind, Table, values_in
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -7,9 +7,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from newcomer.core.errors import warn
+from newcomer.core.errors import note, warn
 from newcomer.core.stored import Stored
-from newcomer.data.notes import note
 from newcomer.storage import record_file
 from newcomer.training.run import Checkpointer, Made, TrainState
 

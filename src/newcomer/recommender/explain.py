@@ -11,17 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.catalog import MISSING, Table
 from newcomer.core.profiles import STRANGER, Profiles
 from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
 from newcomer.numeric.topk import LAST
-from newcomer.recommender.cache import Cache
+from newcomer.recommender.context import ModelContext
 from newcomer.recommender.interests import BoostedScorer, Interest
 from newcomer.recommender.rank import fixed_sample, rounding
 from newcomer.recommender.resolve import ResolvedQuery
-from newcomer.recommender.results import Lists, Reason, ReasonKind
+from newcomer.recommender.results import ListBatch, Reason, ReasonKind
 
 # Up to this many likes, each is tried. Past it, the latest few and the few most like each item.
 _SHORT_HISTORY, _FEW = 50, 5
@@ -37,15 +37,17 @@ _COMMONPLACE = 0.75
 _ABSENT = frozenset({"false", "no", "0", "-", "none", "null", "n/a", "unknown", "other"})
 
 
-def explain(cache: Cache, query: ResolvedQuery, lists: Lists) -> Lists:
+def explain(context: ModelContext, query: ResolvedQuery, lists: ListBatch) -> ListBatch:
     """The lists with at least one reason for each item, the strongest first."""
-    explainer, reasons = Explainer(cache, fresh=bool(query.options.fresh)), []
+    explainer, reasons = Explainer(context, fresh=bool(query.options.fresh)), []
     with progress("Finding reasons", len(query.people), "list") as bar:
         for row, listed in enumerate(lists.items != MISSING):
             items, scores = lists.items[row, listed], lists.scores[row, listed]
             person, found = query.people.take(np.array([row])), {}
             if (personal := bool(lists.personal[row])) and len(items):
-                found = explainer.personal(LeaveOneOut(cache, query.scorer, person, items, scores))
+                found = explainer.personal(
+                    LeaveOneOut(context, query.scorer, person, items, scores)
+                )
             reasons.append([explainer.completed(i, found.get(i, []), personal) for i in items])
             bar.update()
     return lists._replace(reasons=reasons)
@@ -70,15 +72,15 @@ class LeaveOneOut:
     """What evidence adds to the scores of one person's list, found by scoring them without it."""
 
     def __init__(
-        self, cache: Cache, scorer: Scorer, person: Profiles, items: Ints, scores: Floats
+        self, context: ModelContext, scorer: Scorer, person: Profiles, items: Ints, scores: Floats
     ) -> None:
-        self.scorer, self.model, self.person = scorer, cache.scorer, person
+        self.scorer, self.model, self.person = scorer, context.scorer, person
         self.items, self.scores = np.sort(items), scores[np.argsort(items)]
         # The list's items, and a sample of the catalogue to compare them with.
-        self.sample = np.union1d(items, fixed_sample(len(cache.catalog), _SAMPLE_SIZE))
+        self.sample = np.union1d(items, fixed_sample(len(context.catalog), _SAMPLE_SIZE))
         self.is_listed = np.isin(self.sample, items)
         # In a large catalogue the list is no fair part of the sample.
-        self.is_unfair = self.is_listed & (len(cache.catalog) > _SAMPLE_SIZE)
+        self.is_unfair = self.is_listed & (len(context.catalog) > _SAMPLE_SIZE)
         likes = self.likes = person.likes.items
         none = np.zeros((0, len(self.sample)), np.float32)
         similarity = self.model.similar(likes, self.sample) if len(likes) else none
@@ -125,7 +127,7 @@ class LeaveOneOut:
                 gains = _excess(self.scores, lower[0, self.is_listed])
                 yield interest, gains * (related | (interest.matches[self.items] > 0))
 
-    def _favoured(self, effects: Floats, ignored: Flags) -> Flags:
+    def _favoured(self, effects: Floats, ignored: Mask) -> Mask:
         """For rows of effects on the sample, which items of the list each clearly favours."""
         scored = np.ma.masked_less_equal(effects.astype(np.float64), LAST)
         effects = np.maximum(effects, scored.min(axis=1, keepdims=True).filled(0))
@@ -136,7 +138,7 @@ class LeaveOneOut:
         middle = (usual.min(axis=1, keepdims=True) + usual.max(axis=1, keepdims=True)) / 2
         return _excess(effects[:, self.is_listed], np.minimum(bar, middle).filled(0)) > 0
 
-    def _related_attributes(self) -> Flags:
+    def _related_attributes(self) -> Mask:
         """For each attribute alone: an item scores high, and rises more than most."""
         if not (names := list(self.person.attributes.row(0))):
             return np.zeros((0, len(self.items)), bool)
@@ -144,7 +146,7 @@ class LeaveOneOut:
         alone = self._without([EvidenceSet(seen, tuple(set(names) - {name})) for name in names])
         own, usual = self.model.score(alone, self.sample), self.model.score(STRANGER, self.sample)
         lifts = np.ma.masked_where(np.broadcast_to(usual <= LAST, own.shape), own - usual)
-        rises: Flags = (lifts > lifts.mean(axis=1, keepdims=True)).filled(False)
+        rises: Mask = (lifts > lifts.mean(axis=1, keepdims=True)).filled(False)
         return self._favoured(own, usual <= LAST) & rises[:, self.is_listed]
 
     def _gains(self, omitted: Sequence[EvidenceSet]) -> dict[EvidenceSet, Floats]:
@@ -197,8 +199,8 @@ def _joined(sets: Sequence[EvidenceSet]) -> EvidenceSet:
 class Explainer:
     """Puts reasons into words. With `fresh`, the lists have places reserved for new items."""
 
-    def __init__(self, cache: Cache, *, fresh: bool) -> None:
-        self.cache, self.fresh = cache, fresh
+    def __init__(self, context: ModelContext, *, fresh: bool) -> None:
+        self.context, self.fresh = context, fresh
 
     def personal(self, effects: LeaveOneOut) -> dict[int, list[Reason]]:
         person, interests, found = effects.person, list(effects.interest_gains()), {}
@@ -207,7 +209,7 @@ class Explainer:
             raising = [(interest, gains[n]) for interest, gains in interests if gains[n]]
             matched = [_of_interest(each, item) for each, _ in raising if each.matches[item]]
             weighed = [(a.gain, [*self._of_evidence(a, person, item)]) for a in attributions]
-            if self.cache.model.personal and not matched:
+            if self.context.model.personal and not matched:
                 weighed += [(gain, [_of_interest(each, item)]) for each, gain in raising]
             weighed.sort(key=lambda pair: -pair[0])
             strong = [some for gain, some in weighed if gain >= _WORTH_NAMING * weighed[0][0]]
@@ -230,7 +232,7 @@ class Explainer:
             yield Reason("attribute", columns, f"Popular with people whose {described}.")
             return
         yield Reason("liked", self._ids(likes), f"Because you liked {self._names(likes)}.")
-        if self.cache.model.places_new_items and (link := self._rarest_link(item, core)):
+        if self.context.model.places_new_items and (link := self._rarest_link(item, core)):
             shared = f"Shares {': '.join(link)}"
             text = f"{shared}." if core == likes else f"{shared} with {self._names(core)}."
             yield Reason("shared", self._ids(core), text, link)
@@ -239,11 +241,11 @@ class Explainer:
         """A column and its value, or a relation and its other end, that all the items have."""
         if item in others:
             return None
-        catalog, graph = self.cache.catalog, self.cache.graph
+        catalog, graph = self.context.catalog, self.context.graph
         if len(others) == 1 and (relation := graph.neighbours(item).get(others[0])) is not None:
             return "a link", catalog.relations[relation]
         links: list[tuple[int, str, str]] = []
-        for facet in self.cache.facets.categories():
+        for facet in self.context.facets.categories():
             codes = set.intersection(*(set(facet.codes_of(i).tolist()) for i in (item, *others)))
             links += [(facet.uses[code], facet.name, facet.values[code]) for code in codes]
         links = [link for link in links if link[2].casefold() not in _ABSENT]
@@ -261,7 +263,7 @@ class Explainer:
         }
         if not (likes and related) or effects.scorer is not effects.model:
             return
-        rivals = np.union1d(np.setdiff1d(self.cache.shown, person.items), [*related])
+        rivals = np.union1d(np.setdiff1d(self.context.visible_items, person.items), [*related])
         bare = person.where(~np.isin(person.items, [*likes]))
         scores = (effects.model.score(who, rivals)[0] for who in (person, bare))
         orders = (np.argsort(-each, kind="stable") for each in scores)
@@ -276,26 +278,26 @@ class Explainer:
             return "new", "New: few people have tried it yet."
         if not self._is_popular[item]:
             return "none", "The next best, with no clear reason."
-        if not (fans := self.cache.like_counts[item]):
+        if not (fans := self.context.like_counts[item]):
             return "popular", "Ranks high for a stranger."
         return "popular", f"Popular: liked by {fans:,} {'person' if fans == 1 else 'people'}."
 
     def _is_new(self, item: int) -> bool:
-        return bool(len(self.cache.dataset.profiles.items) and self.cache.is_new[item])
+        return bool(len(self.context.dataset.profiles.items) and self.context.is_new[item])
 
     @cached_property
-    def _is_popular(self) -> Flags:
+    def _is_popular(self) -> Mask:
         """An item must be well liked, and the model must favour it for a stranger."""
-        scores, fans = self.cache.stranger_scores, self.cache.like_counts
-        if not len(self.cache.dataset.profiles.items):
+        scores, fans = self.context.stranger_scores, self.context.like_counts
+        if not len(self.context.dataset.profiles.items):
             return scores > np.median(scores)
         return scores.any() & (scores >= np.median(scores)) & (fans >= np.median(fans).clip(1))
 
     def _ids(self, items: Sequence[int]) -> tuple[str, ...]:
-        return tuple(self.cache.catalog.items[item] for item in items)
+        return tuple(self.context.catalog.items[item] for item in items)
 
     def _names(self, items: Sequence[int]) -> str:
-        *names, last = (f"“{self.cache.graph.name(item)}”" for item in items[:3])
+        *names, last = (f"“{self.context.graph.name(item)}”" for item in items[:3])
         if len(items) > 3:
             last = f"{len(items) - 2:,} more"
         return f"{', '.join(names)} and {last}" if names else last

@@ -12,9 +12,9 @@ from numbers import Real
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints, rows_of, starts_of, take_rows
+from newcomer.core.arrays import Floats, Ints, Mask, rows_of, starts_of, take_rows
 from newcomer.core.catalog import Column, Ids, Kind, Table, number_in, values_in
-from newcomer.core.errors import InputError, choose_from, concerning, some_of, warn
+from newcomer.core.errors import InputError, choose_from, for_argument, some_of, warn
 
 # A third dot starts the upper end, as in .5...9. After a whole number it could belong to either.
 _RANGE_TO_FRACTION = re.compile(r"([-+]?\d*\.\d+)?\s*\.\.\.\d+")
@@ -23,7 +23,7 @@ _RANGE_TO_FRACTION = re.compile(r"([-+]?\d*\.\d+)?\s*\.\.\.\d+")
 class Facet:
     """One column. Item `i` has the `values` at `codes[starts[i]:starts[i + 1]]`.
 
-    Spellings with the same `folded` form are one value, which goes by the commonest of them.
+    Spellings with the same `normalised_value` are one value, which goes by the commonest.
     """
 
     def __init__(self, name: str, column: Column) -> None:
@@ -34,7 +34,7 @@ class Facet:
         for held, count in zip(each, np.bincount(rows).tolist(), strict=True):
             for value in held:
                 uses[value] += count
-        key_of = {value: folded(value) for value in uses}
+        key_of = {value: normalised_value(value) for value in uses}
         spellings = dict.fromkeys(key_of.values(), "")
         for value, _ in reversed(uses.most_common()):
             spellings[key_of[value]] = value
@@ -51,15 +51,15 @@ class Facet:
         """Each value as a number, or NaN."""
         return np.array([number_in(value) for value in self.values], np.float64)
 
-    def uses_among(self, items: Flags) -> Ints:
+    def uses_among(self, items: Mask) -> Ints:
         """How many of the flagged items have each value."""
         return np.bincount(self.codes[items[self._owners]], minlength=len(self.values))
 
-    def spelled(self, text: str) -> Flags:
+    def spelled(self, text: str) -> Mask:
         """The value that is written so, in any letter case."""
-        return np.asarray(np.arange(len(self.values)) == self.keys.find([folded(text)]))
+        return np.asarray(np.arange(len(self.values)) == self.keys.find([normalised_value(text)]))
 
-    def holders(self, values: Flags) -> Flags:
+    def items_with(self, values: Mask) -> Mask:
         """The items that have any of the flagged values."""
         items = np.zeros(len(self.starts) - 1, bool)
         items[self._owners[values[self.codes]]] = True
@@ -93,7 +93,7 @@ class Facets:
         return [self[name] for name, col in self.table.columns.items() if col.kind == "category"]
 
 
-def folded(value: str) -> str:
+def normalised_value(value: str) -> str:
     """Without what a reader takes for no difference: letter case, spacing and Unicode's forms."""
     return " ".join(unicodedata.normalize("NFD", value).casefold().split())
 
@@ -106,8 +106,8 @@ def _values(kind: Kind, cell: str) -> list[str]:
     return [cell.strip()] if cell.strip() else []
 
 
-@concerning("where")
-def passing(facets: Facets, where: Mapping[str, object], shown: Flags) -> Flags:
+@for_argument("where")
+def where_mask(facets: Facets, where: Mapping[str, object], shown: Mask) -> Mask:
     """Those of the `shown` items that have one of the given values in each column."""
     if not isinstance(where, Mapping):
         cure = "Give columns and their values, as in where={'genre': 'scifi'}."
@@ -117,11 +117,11 @@ def passing(facets: Facets, where: Mapping[str, object], shown: Flags) -> Flags:
         facet, wanted = facets[str(name)], alternatives(given)
         values, in_use = np.zeros(len(facet.values), bool), facet.uses_among(shown) > 0
         for each in wanted:
-            values |= (meant := values_meant(facet, each))
+            values |= (meant := matching_values(facet, each))
             if not (meant & in_use).any():
                 hint = _hint(facet, in_use, each)
                 remarks.append(f"No item has the {facet.name} {each!r}. {hint}")
-        passed = passed & facet.holders(values)
+        passed = passed & facet.items_with(values)
         filters.append(f"{facet.name}={'|'.join(map(str, wanted))}")
     if filters and not passed.any():
         remarks.insert(0, f"No item passes the filter {' and '.join(filters)}.")
@@ -137,7 +137,7 @@ def alternatives(given: object) -> list[object]:
     return list(given)
 
 
-def values_meant(facet: Facet, given: object) -> Flags:
+def matching_values(facet: Facet, given: object) -> Mask:
     """The values of a column that one value or range stands for."""
     if isinstance(given, tuple) and _is_pair(given):
         return _between(facet, "..".join("" if end is None else str(end) for end in given))
@@ -148,7 +148,7 @@ def values_meant(facet: Facet, given: object) -> Flags:
     if facet.kind != "number" and (written := facet.spelled(text)).any():
         return written
     if facet.kind != "text" and "|" in text and (parts := values_in(text)):
-        return np.asarray(np.any([values_meant(facet, part) for part in parts], axis=0))
+        return np.asarray(np.any([matching_values(facet, part) for part in parts], axis=0))
     if ".." in text and (facet.kind == "number" or not _has_ellipsis(text)):
         return _between(facet, text)
     if facet.kind == "number" and math.isnan(number_in(text)):
@@ -167,7 +167,7 @@ def near_match(wrong: str, names: Iterable[str]) -> str:
     return f"Did you mean {spelling[guesses[0]]!r}?" if guesses else ""
 
 
-def _hint(facet: Facet, in_use: Flags, given: object) -> str:
+def _hint(facet: Facet, in_use: Mask, given: object) -> str:
     if not in_use.any():
         return "The column is empty."
     if facet.kind == "number":
@@ -184,7 +184,7 @@ def _is_pair(given: object) -> bool:
     return all(end is None or isinstance(end, Real) for end in given)
 
 
-def _between(facet: Facet, text: str) -> Flags:
+def _between(facet: Facet, text: str) -> Mask:
     start, _, end = map(str.strip, text.partition(".."))
     low, high = _end(start, -math.inf), _end(end, math.inf)
     if math.isnan(low) or math.isnan(high) or _has_ellipsis(text):

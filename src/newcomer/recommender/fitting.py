@@ -14,11 +14,11 @@ from newcomer.core.fingerprint import fingerprint
 from newcomer.core.model import Model
 from newcomer.core.scale import LIKE
 from newcomer.core.scorer import Scorer
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 from newcomer.data.reading import read
 from newcomer.data.sources import Source, Sources
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from newcomer.recommender.checkpoint import FileCheckpointer
 from newcomer.recommender.recommender import Recommender
 from newcomer.training.run import (
@@ -36,7 +36,7 @@ from newcomer.training.run import (
 class Federated(Protocol):
     """A model whose file holds no user. It decides what is read, and what of that is kept."""
 
-    def read(self, sources: Sources, reading: Reading) -> Dataset: ...
+    def read(self, sources: Sources, reading: ReadOptions) -> Dataset: ...
 
     def published(self, dataset: Dataset) -> Dataset: ...
 
@@ -56,7 +56,7 @@ def fit(
     device: str = CPU,
     checkpoint: str | PathLike[str] | None = None,
     distributed: bool = False,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Recommender:
     """Learn from data folders, exports, or what `from_frames` returns.
 
@@ -66,16 +66,18 @@ def fit(
     `distributed`, every process of a `torch.distributed` group makes this call, and gets the model.
     The other arguments are the flags of `newcomer fit`.
     """
-    chosen = choose(model, task=task, seed=seed, settings=settings, settings_file=settings_file)
+    chosen = build_model(
+        model, task=task, seed=seed, settings=settings, settings_file=settings_file
+    )
     if fast and "fast" in type(chosen).model_fields:
-        chosen = choose(chosen, settings={"fast": True})
+        chosen = build_model(chosen, settings={"fast": True})
     elif fast:
         warn(f"The model {chosen.name} has no slow signals to leave out, so fast changes nothing.")
     device = _device_for(chosen, device)
-    if distributed and not scales_out(chosen):
+    if distributed and not supports_distributed(chosen):
         cure = "Choose the model ginrec, or run one process."
         raise InputError(f"{chosen.name} cannot be trained by several processes", cure)
-    if checkpoint is not None and not scales_out(chosen):
+    if checkpoint is not None and not supports_distributed(chosen):
         warn(f"The model {chosen.name} keeps no checkpoint.")
     federated = chosen if isinstance(chosen, Federated) else None
     dataset = federated.read(sources, reading) if federated else read(sources, **reading)
@@ -86,8 +88,8 @@ def fit(
     return Recommender(chosen, federated.published(dataset) if federated else dataset, scorer)
 
 
-def scales_out(model: Model) -> bool:
-    return isinstance(model, DeviceModel) and model.scales_out
+def supports_distributed(model: Model) -> bool:
+    return isinstance(model, DeviceModel) and model.supports_distributed
 
 
 def _device_for(model: Model, asked: str) -> str:

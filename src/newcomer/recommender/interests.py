@@ -12,14 +12,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.catalog import Table
-from newcomer.core.errors import InputError, choose_from, concerning, warn
+from newcomer.core.errors import InputError, choose_from, for_argument, warn
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.numeric.topk import LAST, row_batches
-from newcomer.recommender.cache import Cache
-from newcomer.recommender.filters import alternatives, near_match, values_meant
+from newcomer.recommender.context import ModelContext
+from newcomer.recommender.filters import alternatives, matching_values, near_match
 from newcomer.recommender.query import ListOptions
 
 # The c above: the first place is twice as probable as the eleventh.
@@ -37,12 +37,12 @@ class Interest(NamedTuple):
     matches: Floats
 
 
-def with_interests(cache: Cache, query: ListOptions) -> Scorer:
+def with_interests(context: ModelContext, query: ListOptions) -> Scorer:
     """The model's scorer, boosted. What matches no item is skipped, with a warning."""
     found, wish = {}, query.wish
-    for given, column, value in _parsed(cache, query.interests):
-        name, holders, choices = _look_up(cache, column, value)
-        if holders[cache.shown].any():
+    for given, column, value in _parsed(context, query.interests):
+        name, holders, choices = _look_up(context, column, value)
+        if holders[context.visible_items].any():
             found[holders.tobytes()] = Interest("interest", given, name, holders.astype(np.float64))
         else:
             hint = "" if holders.any() else near_match(str(value), choices)
@@ -51,14 +51,14 @@ def with_interests(cache: Cache, query: ListOptions) -> Scorer:
         raise InputError(f"a wish cannot be {wish!r}", "Give one text.")
     interests = [*found.values()]
     if wish and (words := " ".join(wish.encode(errors="replace").decode().split())):
-        if (matches := cache.words.matches(words))[cache.shown].any():
+        if (matches := context.words.matches(words))[context.visible_items].any():
             interests.append(Interest("wish", wish, words, matches))
         else:
             warn(f"Skipped the wish {wish!r}, which no item matches. Try other words.")
-    return BoostedScorer(cache, interests) if interests else cache.scorer
+    return BoostedScorer(context, interests) if interests else context.scorer
 
 
-def _parsed(cache: Cache, interests: object) -> Iterator[tuple[str, str | None, object]]:
+def _parsed(context: ModelContext, interests: object) -> Iterator[tuple[str, str | None, object]]:
     """Each interest as text, its column or relation if it names one, and its value."""
     if isinstance(interests, Mapping):
         for column, given in interests.items():
@@ -66,16 +66,22 @@ def _parsed(cache: Cache, interests: object) -> Iterator[tuple[str, str | None, 
         return
     for text in map(str, alternatives(interests or ())):
         column, equals, value = map(str.strip, text.partition("="))
-        is_pair = equals and not cache.graph.entities_called(text)
+        is_pair = equals and not context.graph.entities_called(text)
         yield (text, column, value) if is_pair else (text, None, text.strip())
 
 
-@concerning("interests")
-def _look_up(cache: Cache, column: str | None, value: object) -> tuple[str, Flags, Iterable[str]]:
+@for_argument("interests")
+def _look_up(
+    context: ModelContext, column: str | None, value: object
+) -> tuple[str, Mask, Iterable[str]]:
     """An interest's name, the items that have it, and what else might have been meant."""
-    catalog, graph = cache.catalog, cache.graph
-    if column is not None and (facet := cache.facets.get(column)):
-        return f"{value} ({facet.name})", facet.holders(values_meant(facet, value)), facet.values
+    catalog, graph = context.catalog, context.graph
+    if column is not None and (facet := context.facets.get(column)):
+        return (
+            f"{value} ({facet.name})",
+            facet.items_with(matching_values(facet, value)),
+            facet.values,
+        )
     if column is not None and column not in catalog.relations:
         known = [*catalog.attributes.columns, *catalog.relations]
         cure = choose_from(column, known) if known else "Give the model an items.csv or graph.csv."
@@ -85,30 +91,30 @@ def _look_up(cache: Cache, column: str | None, value: object) -> tuple[str, Flag
     if column is not None:
         (relation,) = catalog.relations.find([column])
         return name, graph.items_near(entities, relation), graph.entity_names
-    holders, facets = graph.items_near(entities), cache.facets.categories()
+    holders, facets = graph.items_near(entities), context.facets.categories()
     for facet in facets:
-        holders |= facet.holders(facet.spelled(str(value)))
+        holders |= facet.items_with(facet.spelled(str(value)))
     return name, holders, chain(graph.entity_names, *(facet.values for facet in facets))
 
 
 @dataclass(frozen=True, eq=False)
 class BoostedScorer(Scorer):
-    cache: Cache
+    context: ModelContext
     interests: list[Interest]
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         scores = np.empty((len(profiles), len(items)), np.float32)
-        for rows in row_batches(len(profiles), 4 * len(self.cache.catalog)):
+        for rows in row_batches(len(profiles), 4 * len(self.context.catalog)):
             scores[rows] = self._for_every_item(profiles.take(rows))[:, items]
         return scores
 
     def without(self, interest: Interest) -> Scorer:
         others = [other for other in self.interests if other is not interest]
-        return replace(self, interests=others) if others else self.cache.scorer
+        return replace(self, interests=others) if others else self.context.scorer
 
     def _for_every_item(self, people: Profiles) -> Floats:
-        model, everything = self.cache.scorer, np.arange(len(self.cache.catalog))
-        unseen = np.tile(~self.cache.catalog.hidden, (len(people), 1))
+        model, everything = self.context.scorer, np.arange(len(self.context.catalog))
+        unseen = np.tile(~self.context.catalog.hidden, (len(people), 1))
         unseen[people.people, people.items] = False
         scores = model.score(people, everything)
         before = _probabilities(scores, unseen)
@@ -121,7 +127,7 @@ class BoostedScorer(Scorer):
             np.put_along_axis(exemplars, best, True, axis=1)
         exemplars &= unseen & (boosts > 0)
 
-        (who, liked), scale = exemplars.nonzero(), self.cache.dataset.scale
+        (who, liked), scale = exemplars.nonzero(), self.context.dataset.scale
         ratings = None if scale is None else np.full(len(liked), float(scale.high))
         likes = Profiles.from_events(Table(len(people)), who, liked, ratings=ratings)
         as_fans = _probabilities(model.score(people.followed_by(likes), everything), unseen)
@@ -131,7 +137,7 @@ class BoostedScorer(Scorer):
         return scores
 
 
-def _probabilities(scores: Floats, unseen: Flags) -> Floats:
+def _probabilities(scores: Floats, unseen: Mask) -> Floats:
     """A seen item gets that of the place it would take."""
     order = np.argsort(-scores, axis=1, kind="stable")
     counted = np.take_along_axis(unseen, order, axis=1)
@@ -140,7 +146,7 @@ def _probabilities(scores: Floats, unseen: Flags) -> Floats:
     return _normalised(shares, unseen)
 
 
-def _normalised(shares: Floats, unseen: Flags) -> Floats:
+def _normalised(shares: Floats, unseen: Mask) -> Floats:
     """Each row sums to one over the unseen items."""
     total = shares.sum(axis=1, where=unseen, keepdims=True)
     return shares / np.where(total > 0, total, 1)

@@ -10,7 +10,7 @@ from newcomer.core.arrays import Floats, Ints
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.numeric.topk import rank
-from newcomer.recommender.cache import Cache, unit_rows
+from newcomer.recommender.context import ModelContext, unit_rows
 from newcomer.recommender.resolve import ResolvedQuery
 
 _MOST_USERS, _FACTORS = 3000, 16
@@ -28,12 +28,12 @@ _NOTHING_TO_LEARN, _ITEMS_TO_COVER = 1e-9, 500
 class QuestionSelector:
     """`likes` and `dislikes` are items × sampled users, and `factors` has a row for each user."""
 
-    def __init__(self, cache: Cache) -> None:
-        self.cache, profiles = cache, cache.dataset.profiles
+    def __init__(self, context: ModelContext) -> None:
+        self.context, profiles = context, context.dataset.profiles
         fans = np.random.default_rng(0).permutation(np.flatnonzero(profiles.likes.lengths))
         users = profiles.take(np.sort(fans[:_MOST_USERS])).distinct()
         self.likes, self.dislikes = (
-            users.where(users.opinions == opinion).matrix(len(cache.catalog)).T.tocsr()
+            users.where(users.opinions == opinion).matrix(len(context.catalog)).T.tocsr()
             for opinion in (LIKE, DISLIKE)
         )
         # The leading singular vectors, by subspace iteration.
@@ -82,8 +82,8 @@ class QuestionSelector:
 
     def _most_typical(self, person: Profiles, asked: Ints, items: Ints) -> int:
         """Of the model's best items, the one that is most like those which no question was like."""
-        (best,), _ = rank(self.cache.scorer, person, items, _ITEMS_TO_COVER)
-        vectors = self.cache.item_vectors[best]
-        covered = (self.cache.item_vectors[asked] @ vectors.T).toarray().max(axis=0, initial=0)
+        (best,), _ = rank(self.context.scorer, person, items, _ITEMS_TO_COVER)
+        vectors = self.context.item_vectors[best]
+        covered = (self.context.item_vectors[asked] @ vectors.T).toarray().max(axis=0, initial=0)
         similarity = (vectors @ vectors.T).toarray()
         return int(best[(similarity - covered).clip(0).sum(axis=1).round(4).argmax()])

@@ -12,36 +12,36 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from newcomer.core.profiles import Profiles
-from newcomer.recommender.cache import Cache
+from newcomer.recommender.context import ModelContext
 from newcomer.recommender.explain import explain
 from newcomer.recommender.query import Query
 from newcomer.recommender.rank import are_personal, in_batches, rank
 from newcomer.recommender.rerank import rerank
 from newcomer.recommender.resolve import ResolvedQuery, resolve
-from newcomer.recommender.results import Lists, Ranking
+from newcomer.recommender.results import ListBatch, Ranking
 
 
-def run(cache: Cache, asked: Query | ResolvedQuery) -> Lists:
+def run(context: ModelContext, asked: Query | ResolvedQuery) -> ListBatch:
     """A list for each person of the query. Resolve it beforehand to give it other people."""
-    query = resolve(cache, asked) if isinstance(asked, Query) else asked
+    query = resolve(context, asked) if isinstance(asked, Query) else asked
     parts = []
     for batch in in_batches(query):
         candidates = rank(batch)
-        items, scores = rerank(cache, batch, candidates) if batch.reranks else candidates[0]
-        parts.append(Lists(items, scores, are_personal(cache, batch, items, scores)))
-    lists = Lists.joined(parts)
-    return explain(cache, query, lists) if query.options.explain else lists
+        items, scores = rerank(context, batch, candidates) if batch.reranks else candidates[0]
+        parts.append(ListBatch(items, scores, are_personal(context, batch, items, scores)))
+    lists = ListBatch.joined(parts)
+    return explain(context, query, lists) if query.options.explain else lists
 
 
-def run_together(cache: Cache, queries: Sequence[ResolvedQuery]) -> list[Ranking]:
+def run_batched(context: ModelContext, queries: Sequence[ResolvedQuery]) -> list[Ranking]:
     """One person's list for each. Those that differ only in the person are scored at once."""
     groups, rankings = defaultdict(list), dict[int, Ranking]()
     for n, query in enumerate(queries):
-        is_plain = query.scorer is cache.scorer and not (query.reranks or query.options.explain)
+        is_plain = query.scorer is context.scorer and not (query.reranks or query.options.explain)
         shares = is_plain and len(queries) > 1
         groups[(query.k, query.options.repeats, query.items.tobytes()) if shares else n].append(n)
     for group in groups.values():
         people = Profiles.stacked([queries[n].people for n in group])
-        lists = run(cache, queries[group[0]]._replace(people=people))
-        rankings |= {n: lists.ranking(row, cache.catalog) for row, n in enumerate(group)}
+        lists = run(context, queries[group[0]]._replace(people=people))
+        rankings |= {n: lists.ranking(row, context.catalog) for row, n in enumerate(group)}
     return [rankings[n] for n in range(len(queries))]

@@ -10,12 +10,12 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.catalog import MISSING
-from newcomer.core.memory import Need
+from newcomer.core.memory import MemoryEstimate
 from newcomer.core.progress import progress
 from newcomer.numeric import topk
-from newcomer.recommender.cache import Cache
+from newcomer.recommender.context import ModelContext
 from newcomer.recommender.resolve import ResolvedQuery
 
 # An item and its score, and their row of a table.
@@ -35,7 +35,9 @@ def in_batches(query: ResolvedQuery) -> Iterator[ResolvedQuery]:
     if count == 1 or len([*topk.row_batches(count, len(query.items))]) <= 1:
         yield query
         return
-    need = Need(_PLACE_BYTES * count * length, "Lower k, or ask for fewer lists at a time.")
+    need = MemoryEstimate(
+        _PLACE_BYTES * count * length, "Lower k, or ask for fewer lists at a time."
+    )
     need.check(f"making {count:,} lists of {length:,} items")
     for rows in with_progress("Making lists", count, len(query.items)):
         yield query._replace(people=query.people.take(rows))
@@ -48,25 +50,25 @@ def with_progress(description: str, rows: int, columns: int) -> Iterator[Ints]:
             bar.update(len(batch))
 
 
-def are_personal(cache: Cache, query: ResolvedQuery, items: Ints, scores: Floats) -> Flags:
+def are_personal(context: ModelContext, query: ResolvedQuery, items: Ints, scores: Floats) -> Mask:
     """Which lists have other scores than a stranger would get."""
     if query.personal is not None:
         return np.full(len(items), query.personal)
-    personal, people = _differ(cache.stranger_scores, items, scores), query.people
+    personal, people = _differ(context.stranger_scores, items, scores), query.people
     if np.count_nonzero(personal) == len(personal):
         return personal
     # Where scores are relative to a person's best, evidence may only show in what it left out.
     cells = (column.codes != MISSING for column in people.attributes.columns.values())
     if len(unsure := np.flatnonzero(~personal & np.any([people.lengths > 0, *cells], axis=0))):
         others = query.items[fixed_sample(len(query.items), _ITEMS_TO_COMPARE)]
-        for rows in topk.row_batches(len(unsure), len(cache.catalog)):
+        for rows in topk.row_batches(len(unsure), len(context.catalog)):
             ranked = topk.rank(query.scorer, people.take(unsure[rows]), others, len(others))
-            personal[unsure[rows]] = _differ(cache.stranger_scores, *ranked)
+            personal[unsure[rows]] = _differ(context.stranger_scores, *ranked)
     return personal
 
 
 @njit(cache=True, nogil=True)
-def _differ(stranger_scores: Floats, items: Ints, scores: Floats) -> Flags:
+def _differ(stranger_scores: Floats, items: Ints, scores: Floats) -> Mask:
     """Compiled, as NumPy would add 8% to the time of a small model's list."""
     differs = np.zeros(len(items), np.bool_)
     for (row, place), item in np.ndenumerate(items):

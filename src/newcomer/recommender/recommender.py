@@ -14,10 +14,10 @@ from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import InputError, some_of, warn
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 from newcomer.models.registry import find_defined
 from newcomer.recommender import scoring
-from newcomer.recommender.cache import Cache
+from newcomer.recommender.context import ModelContext
 from newcomer.recommender.onboarding import QuestionSelector
 from newcomer.recommender.pipeline import run
 from newcomer.recommender.query import Among, BatchQuery, Id, ListOptions, OneOrMany, Query, Where
@@ -84,7 +84,7 @@ class Recommender:
         the share of places for new items, `diversity` runs from 0 to 1, and `at_most` limits the
         items for each value of a column. `explain` gives each result its `reasons`.
         """
-        return run(self.cache, query).ranking(0, self.dataset.catalog)
+        return run(self.context, query).ranking(0, self.dataset.catalog)
 
     @_keywords_of(BatchQuery)
     def recommend_many(self, query: BatchQuery) -> Rankings:
@@ -93,7 +93,7 @@ class Recommender:
         Each is a file or a frame, laid out like users.csv and interactions.csv. The other arguments
         are those of `recommend`, and hold for everyone.
         """
-        resolved = resolve(self.cache, query)
+        resolved = resolve(self.context, query)
         if query.users is None and query.histories is None:
             known = self._known_users()
             ids, people = self._user_ids(known), self.dataset.profiles.take(known)
@@ -101,7 +101,7 @@ class Recommender:
             from newcomer.data.queries import read_people
 
             ids, people = read_people(self.dataset, query.users, query.histories)
-        lists = run(self.cache, resolved._replace(people=people))
+        lists = run(self.context, resolved._replace(people=people))
         return Rankings("user", ids, lists, self.dataset.catalog)
 
     def ask(
@@ -119,7 +119,7 @@ class Recommender:
         Give the answers so far. `skipped` are the items that they did not know.
         """
         query = Query(liked=liked, disliked=disliked, among=among, exclude=exclude, where=where)
-        resolved, catalog = resolve(self.cache, query), self.dataset.catalog
+        resolved, catalog = resolve(self.context, query), self.dataset.catalog
         item = self._questions.next(resolved, find_items(catalog, skipped, "items"))
         return None if item is None else Question(catalog.items[item], catalog.title(item))
 
@@ -132,7 +132,7 @@ class Recommender:
         """
         if self.model.task != "rating":
             raise InputError("the model makes lists, not ratings", "Fit one with --task rating.")
-        return scoring.predict(self.cache, pairs, users, histories)
+        return scoring.predict(self.context, pairs, users, histories)
 
     def similar(
         self,
@@ -147,7 +147,7 @@ class Recommender:
         """By taste, what people who like the item also like, or would. By content, lookalikes."""
         source = np.array([find_item(self.dataset.catalog, item)])
         options = ListOptions(k=k, among=among, exclude=exclude, where=where)
-        return scoring.similar(self.cache, source, by, options).ranking(0, self.dataset.catalog)
+        return scoring.similar(self.context, source, by, options).ranking(0, self.dataset.catalog)
 
     def similar_all(
         self,
@@ -159,18 +159,18 @@ class Recommender:
         where: Where = None,
     ) -> Rankings:
         """As `similar`, for every item that is not hidden."""
-        catalog, sources = self.dataset.catalog, self.cache.shown
+        catalog, sources = self.dataset.catalog, self.context.visible_items
         options = ListOptions(k=k, among=among, exclude=exclude, where=where)
-        lists = scoring.similar(self.cache, sources, by, options)
+        lists = scoring.similar(self.context, sources, by, options)
         return Rankings("source", catalog.items.take(sources), lists, catalog)
 
     def audience(self, item: Id, *, k: int = 10) -> list[ScoredUser]:
         """The `k` known users for whom the item stands out most, of those who have not seen it."""
         k, position = checked_length(k), find_item(self.dataset.catalog, item)
-        users, scores = scoring.audience(self.cache, position, self._known_users(), k)
+        users, scores = scoring.audience(self.context, position, self._known_users(), k)
         return list(map(ScoredUser, self._user_ids(users), scores.tolist()))
 
-    def add(self, *sources: "Source", **reading: Unpack[Reading]) -> "Recommender":
+    def add(self, *sources: "Source", **reading: Unpack[ReadOptions]) -> "Recommender":
         """A new recommender that also knows these items, users, events and triples.
 
         Nothing is trained. For a known item or user, only the columns given change.
@@ -191,14 +191,14 @@ class Recommender:
 
     def adjusted(self, /, **settings: object) -> "Recommender":
         """A new recommender with other values for settings that need no training, such as gamma."""
-        from newcomer.models.spec import choose
+        from newcomer.models.spec import build_model
 
         if not settings:
             return self
         for key in settings.keys() - self.model.adjustable:
             cure = f"These can: {', '.join(self.model.adjustable) or 'none'}. Or fit again."
             raise InputError(f"{self.model.name} has no setting {key!r} that can change now", cure)
-        model = choose(self.model, settings=settings)
+        model = build_model(self.model, settings=settings)
         return Recommender(model, self.dataset, model.adjusted(self.scorer))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -206,12 +206,12 @@ class Recommender:
         model_file.write(path, self.model, self.dataset, self.scorer)
 
     @cached_property
-    def cache(self) -> Cache:
-        return Cache(self.model, self.dataset, self.scorer)
+    def context(self) -> ModelContext:
+        return ModelContext(self.model, self.dataset, self.scorer)
 
     @cached_property
     def _questions(self) -> QuestionSelector:
-        return QuestionSelector(self.cache)
+        return QuestionSelector(self.context)
 
     def _known_users(self) -> Ints:
         if not len(self.dataset.users):

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints, rows_of, take_rows
+from newcomer.core.arrays import Floats, Ints, Mask, rows_of, take_rows
 from newcomer.core.catalog import MISSING
-from newcomer.recommender.cache import Cache
+from newcomer.recommender.context import ModelContext
 from newcomer.recommender.filters import Facet
 from newcomer.recommender.rank import rank
 from newcomer.recommender.resolve import FEWEST_CANDIDATES, ResolvedQuery
@@ -17,13 +17,15 @@ _BRANCHES_TO_SEARCH = 200
 
 
 def rerank(
-    cache: Cache, query: ResolvedQuery, candidates: list[tuple[Ints, Floats]]
+    context: ModelContext, query: ResolvedQuery, candidates: list[tuple[Ints, Floats]]
 ) -> tuple[Ints, Floats]:
     """Each person's list and its scores. Whoever runs out of candidates is ranked deeper."""
     shape = (len(query.people), min(query.k, len(query.items)))
     items, scores, short = np.full(shape, MISSING, np.int32), np.full(shape, -np.inf, "f4"), []
     for row in range(len(items)):
-        reranker = Reranker(cache, query, [(best[row], values[row]) for best, values in candidates])
+        reranker = Reranker(
+            context, query, [(best[row], values[row]) for best, values in candidates]
+        )
         if (picks := reranker.select(shape[1])) is None:
             short.append(row)
         else:
@@ -31,20 +33,24 @@ def rerank(
             scores[row, : len(picks)] = reranker.scores[picks]
     if short:
         again = query._replace(people=query.people.take(np.r_[short]), depth=query.depth * _DEEPER)
-        items[short], scores[short] = rerank(cache, again, rank(again))
+        items[short], scores[short] = rerank(context, again, rank(again))
     return items, scores
 
 
 class Reranker:
     """One person's candidates from all the sources, best first."""
 
-    def __init__(self, cache: Cache, query: ResolvedQuery, best: list[tuple[Ints, Floats]]) -> None:
+    def __init__(
+        self, context: ModelContext, query: ResolvedQuery, best: list[tuple[Ints, Floats]]
+    ) -> None:
         items, scores = map(np.concatenate, zip(*best, strict=True))
         order = np.lexsort((items, -scores))[: np.count_nonzero(items != MISSING)]
-        self.cache, self.options = cache, query.options
+        self.context, self.options = context, query.options
         self.items, self.scores = items[order], scores[order]
         self.caps = CapConstraints(query.caps, self.items)
-        self.is_new = cache.is_new[self.items] if self.options.fresh else np.zeros(len(order), bool)
+        self.is_new = (
+            context.is_new[self.items] if self.options.fresh else np.zeros(len(order), bool)
+        )
         # From 1 down to 0, by place, because scores have no common unit.
         places = np.arange(len(order))
         self.relevance = 1 - np.log1p(places) / np.log(max(len(order), FEWEST_CANDIDATES))
@@ -66,10 +72,10 @@ class Reranker:
         worth[[pick for pick in picks if self.is_new[pick]]] = 1
         return max(picks, self._greedy(self.caps.largest_set(worth, k), k) or [], key=len)
 
-    def _greedy(self, free: Flags, k: int) -> list[int] | None:
+    def _greedy(self, free: Mask, k: int) -> list[int] | None:
         """Fill one place at a time, by maximal marginal relevance (Carbonell and Goldstein)."""
         reserved, diversity = math.ceil(round(self.options.fresh * k, 6)), self.options.diversity
-        vectors = self.cache.item_vectors[self.items] if diversity else None
+        vectors = self.context.item_vectors[self.items] if diversity else None
         taken, redundancy, picks = np.zeros_like(free), np.zeros(len(free)), list[int]()
         for place in range(1, k + 1):
             if any(not (free & source).any() for source in self.truncated):
@@ -103,12 +109,12 @@ class CapConstraints:
         """Can one item block two? If not, taking the best that fits gives the longest list."""
         return bool(np.bincount(self.owners).max(initial=0) > 1)
 
-    def blocked(self, taken: Flags) -> Ints:
+    def blocked(self, taken: Mask) -> Ints:
         """The candidates that have a value with no room left."""
         used = np.bincount(self.values[taken[self.owners]], minlength=len(self.room))
         return self.owners.compress((used >= self.room)[self.values])
 
-    def largest_set(self, worth: Floats, k: int) -> Flags:
+    def largest_set(self, worth: Floats, k: int) -> Mask:
         """As many candidates as fit, up to `k`, and of such sets the one of most worth (0 to 1)."""
         from scipy.optimize import LinearConstraint, milp
         from scipy.sparse import csc_array

@@ -11,12 +11,12 @@ import numpy as np
 from newcomer.core.arrays import Ints
 from newcomer.core.catalog import MISSING, Catalog, Table, number_in, values_in
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import InputError, choose_from, concerning, some_of, warn
+from newcomer.core.errors import InputError, choose_from, for_argument, some_of, warn
 from newcomer.core.profiles import STRANGER, Profiles
 from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.core.scorer import Scorer
-from newcomer.recommender.cache import Cache
-from newcomer.recommender.filters import Facet, passing
+from newcomer.recommender.context import ModelContext
+from newcomer.recommender.filters import Facet, where_mask
 from newcomer.recommender.interests import with_interests
 from newcomer.recommender.query import Id, ListOptions, OneOrMany, Query
 
@@ -42,22 +42,24 @@ class ResolvedQuery(NamedTuple):
     personal: bool | None
 
 
-def resolve(cache: Cache, query: ListOptions) -> ResolvedQuery:
+def resolve(context: ModelContext, query: ListOptions) -> ResolvedQuery:
     """Options alone are for a stranger."""
-    items, k = _allowed_items(cache, query), checked_length(query.k)
+    items, k = _allowed_items(context, query), checked_length(query.k)
     has_interests = query.interests or query.wish is not None
-    scorer = with_interests(cache, query) if has_interests else cache.scorer
+    scorer = with_interests(context, query) if has_interests else context.scorer
     for name, share in (("fresh", query.fresh), ("diversity", query.diversity)):
         if not (isinstance(share, Real) and 0 <= float(share) <= 1):
             raise InputError(f"{name} cannot be {share!r}", "Give a share from 0 to 1, as 0.2.")
-    if query.fresh and not len(cache.dataset.profiles.items):
+    if query.fresh and not len(context.dataset.profiles.items):
         warn("The model holds no interactions, so every item counts as new.")
-    caps = [] if query.at_most is None else _caps(cache, query.at_most)
+    caps = [] if query.at_most is None else _caps(context, query.at_most)
     reranks = bool(query.fresh or query.diversity or caps)
-    sources = [items[~cache.is_new[items]], items[cache.is_new[items]]] if query.fresh else [items]
+    sources = (
+        [items[~context.is_new[items]], items[context.is_new[items]]] if query.fresh else [items]
+    )
     depth = max(FEWEST_CANDIDATES, _CANDIDATES_A_PLACE * min(k, len(items))) if reranks else k
-    people = _profile(cache, query) if isinstance(query, Query) else STRANGER
-    personal = None if scorer is cache.scorer else True
+    people = _profile(context, query) if isinstance(query, Query) else STRANGER
+    personal = None if scorer is context.scorer else True
     return ResolvedQuery(query, people, scorer, items, k, sources, depth, caps, reranks, personal)
 
 
@@ -67,27 +69,27 @@ def checked_length(k: object) -> int:
     return int(k)
 
 
-def _allowed_items(cache: Cache, query: ListOptions) -> Ints:
-    among, excluded = query.among, find_items(cache.catalog, query.exclude, "excluded items")
+def _allowed_items(context: ModelContext, query: ListOptions) -> Ints:
+    among, excluded = query.among, find_items(context.catalog, query.exclude, "excluded items")
     if among is None and query.where is None and not len(excluded):
-        return cache.shown
-    allowed = ~cache.catalog.hidden
+        return context.visible_items
+    allowed = ~context.catalog.hidden
     if query.where is not None:
-        allowed = passing(cache.facets, query.where, allowed)
+        allowed = where_mask(context.facets, query.where, allowed)
     if isinstance(among, PathLike) or hasattr(among, "columns"):
         from newcomer.data.queries import read_items
 
         among = read_items(among)
     if among is not None:
         chosen = np.zeros_like(allowed)
-        chosen[find_items(cache.catalog, among, "items to choose among")] = True
+        chosen[find_items(context.catalog, among, "items to choose among")] = True
         allowed &= chosen
     allowed[excluded] = False
     return allowed.nonzero()[0]
 
 
-@concerning("at_most")
-def _caps(cache: Cache, at_most: Mapping[str, int]) -> list[tuple[Facet, int]]:
+@for_argument("at_most")
+def _caps(context: ModelContext, at_most: Mapping[str, int]) -> list[tuple[Facet, int]]:
     if not isinstance(at_most, Mapping):
         cure = "Give columns and their limits, as in at_most={'genre': 2}."
         raise InputError(f"at_most cannot be {at_most!r}", cure)
@@ -95,14 +97,14 @@ def _caps(cache: Cache, at_most: Mapping[str, int]) -> list[tuple[Facet, int]]:
         if not isinstance(most, Integral) or most < 1:
             cause = f"a list cannot be held to {most!r} items for each {name}"
             raise InputError(cause, "Give a whole number from 1.")
-    return [(cache.facets[str(name)], int(most)) for name, most in at_most.items()]
+    return [(context.facets[str(name)], int(most)) for name, most in at_most.items()]
 
 
-def _profile(cache: Cache, query: Query) -> Profiles:
+def _profile(context: ModelContext, query: Query) -> Profiles:
     """What the model knows of the user, followed by what the query says."""
-    dataset, user = cache.dataset, query.user
-    if query.attributes and not cache.model.reads_user_attributes:
-        warn(f"The model {cache.model.name} makes no use of a person's attributes.")
+    dataset, user = context.dataset, query.user
+    if query.attributes and not context.model.reads_user_attributes:
+        warn(f"The model {context.model.name} makes no use of a person's attributes.")
     given = _given_profile(dataset, query)
     if user is None:
         return given
@@ -118,7 +120,7 @@ def _profile(cache: Cache, query: Query) -> Profiles:
 def _given_profile(dataset: Dataset, query: Query) -> Profiles:
     """On a rating scale, a like is the highest rating and a dislike the lowest."""
     known, scale = dataset.profiles.attributes, dataset.scale
-    cells = known_cells(known, query.attributes) if query.attributes else Table(1)
+    cells = parse_attributes(known, query.attributes) if query.attributes else Table(1)
     likes = find_items(dataset.catalog, query.liked, "liked items")
     dislikes = find_items(dataset.catalog, query.disliked, "disliked items")
     if not (len(likes) or len(dislikes) or cells.columns):
@@ -126,7 +128,7 @@ def _given_profile(dataset: Dataset, query: Query) -> Profiles:
     if both := set(dislikes.tolist()).intersection(likes.tolist()):
         names = some_of([dataset.catalog.items[item] for item in sorted(both)])
         cause = f"{names} cannot be both liked and disliked"
-        raise InputError(cause, "Give each item once.").concerning("disliked")
+        raise InputError(cause, "Give each item once.").for_argument("disliked")
     items = np.concatenate([dislikes, likes])
     low, high = (scale.low, scale.high) if scale else (np.nan, np.nan)
     opinions = np.array([DISLIKE] * len(dislikes) + [LIKE] * len(likes), np.int8)
@@ -135,8 +137,8 @@ def _given_profile(dataset: Dataset, query: Query) -> Profiles:
     return Profiles(np.array([0, len(items)]), items, opinions, ratings, weights, times, cells)
 
 
-@concerning("attributes")
-def known_cells(known: Table, attributes: Mapping[str, object]) -> Table:
+@for_argument("attributes")
+def parse_attributes(known: Table, attributes: Mapping[str, object]) -> Table:
     """One row, of those attributes that are columns of `known`."""
     cells = {}
     for given, value in attributes.items():
@@ -144,7 +146,7 @@ def known_cells(known: Table, attributes: Mapping[str, object]) -> Table:
             cure = choose_from(given, known.columns) if known.columns else "It was given none."
             warn(f"Skipped the attribute {given!r}, which the model does not know. {cure}")
             continue
-        column, cell = known.columns[name], written(value)
+        column, cell = known.columns[name], to_cell(value)
         if column.kind == "number" and cell and np.isnan(number_in(cell)):
             raise InputError(f"the attribute {name} cannot be {cell!r}", "Give a number.")
         # A federated model holds no values to compare with.
@@ -157,10 +159,10 @@ def known_cells(known: Table, attributes: Mapping[str, object]) -> Table:
     return Table.of(cells)
 
 
-def written(value: object) -> str:
+def to_cell(value: object) -> str:
     """As it would stand in users.csv."""
     if isinstance(value, list | tuple):
-        return "|".join(map(written, value))
+        return "|".join(map(to_cell, value))
     return "" if value is None or value != value else str(value)
 
 

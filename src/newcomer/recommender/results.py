@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.catalog import MISSING, Catalog
 
 if TYPE_CHECKING:
@@ -69,16 +69,16 @@ class Ranking(list[ScoredItem]):
         self.personal = personal
 
 
-class Lists(NamedTuple):
+class ListBatch(NamedTuple):
     """A row of item positions and scores for each list, padded as `top_k` pads."""
 
     items: Ints
     scores: Floats
-    personal: Flags
+    personal: Mask
     reasons: list[list[tuple[Reason, ...]]] | None = None
 
     @classmethod
-    def joined(cls, parts: list["Lists"]) -> "Lists":
+    def joined(cls, parts: list["ListBatch"]) -> "ListBatch":
         if len(parts) == 1:
             return parts[0]
         items, scores, personal, _ = zip(*parts, strict=True)
@@ -96,7 +96,7 @@ class Lists(NamedTuple):
 class Rankings(Mapping[str, Ranking]):
     """A ranking for each of many people, or of many items, by id."""
 
-    def __init__(self, column: str, ids: list[str], lists: Lists, catalog: Catalog) -> None:
+    def __init__(self, column: str, ids: list[str], lists: ListBatch, catalog: Catalog) -> None:
         self._column, self._ids, self._lists, self._catalog = column, ids, lists, catalog
         self._rows = dict(zip(ids, range(len(ids)), strict=True))
 

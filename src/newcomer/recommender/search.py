@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, starts_of
+from newcomer.core.arrays import Floats, Mask, starts_of
 from newcomer.core.catalog import MISSING, Catalog, Ids, words_in
 from newcomer.core.errors import InputError, warn
 
@@ -42,7 +42,7 @@ class KnowledgeGraph:
     def degree(self, node: int) -> int:
         return len(self.others[self._edges(node)])
 
-    def items_near(self, nodes: list[int], relation: int | None = None) -> Flags:
+    def items_near(self, nodes: list[int], relation: int | None = None) -> Mask:
         """The items next to the nodes. If there are none, those a step further."""
         edges = np.isin(self.nodes, nodes)
         reached = self.others[edges if relation is None else edges & (self.relations == relation)]
@@ -102,7 +102,7 @@ class WordIndex:
             (uses[rows].T @ has_text[rows]).tocsr().astype(np.float32)
             for rows in (slice(len(graph.entity_names)), slice(len(graph.entity_names), None))
         )
-        self.holders = own.maximum(_NEIGHBOURS_WEIGHT * by_neighbours)
+        self.items_with = own.maximum(_NEIGHBOURS_WEIGHT * by_neighbours)
 
     def matches(self, wish: str) -> Floats:
         """From 1 for the items that fit best to 0 for most."""
@@ -116,7 +116,7 @@ class WordIndex:
     def _by_words(self, wish: str) -> Floats:
         """The share of the wish's words that each item has, weighted by inverse frequency."""
         asked = self.words.find(_stems(wish))
-        holders = self.holders[asked[asked != MISSING]]
+        holders = self.items_with[asked[asked != MISSING]]
         idf = np.log((len(self.catalog) + 1) / (np.diff(holders.indptr) + 0.5))
         unknown = np.count_nonzero(asked == MISSING) * np.log(len(self.catalog) + 1)
         return np.asarray(idf @ holders / (idf.sum() + unknown or 1))

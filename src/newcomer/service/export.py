@@ -16,11 +16,11 @@ from newcomer.data.service_export import EVENT_COLUMNS, MANIFEST, ServiceExport
 from newcomer.data.sheet import LINE
 from newcomer.service.store import schema
 from newcomer.service.store.changes import (
-    Description,
     Entry,
     Event,
     Forgotten,
     Merged,
+    RowUpdate,
     receipts_of,
 )
 from newcomer.service.store.database import UnavailableError
@@ -91,13 +91,13 @@ def exported(people: Sequence[Entry], items: Sequence[Entry]) -> ServiceExport:
             case Merged(until, into):
                 owners[subject] = owners.get(other, into)
                 tombstones.append(Tombstone(subject.hex(), step, until, owners[subject]))
-            case Description(name, cells) if subject not in owners:
+            case RowUpdate(name, cells) if subject not in owners:
                 users.setdefault(name, cells)
             case Event() if subject not in owners or owners[subject]:
                 events.append((change, owners.get(subject)))
     events.reverse()
     scales = (event.scale for event, _ in reversed(events) if event.scale)
-    listed = (entry.change for entry in items if isinstance(entry.change, Description))
+    listed = (entry.change for entry in items if isinstance(entry.change, RowUpdate))
     return ServiceExport(
         "the service",
         people[-1].step if people else 0,

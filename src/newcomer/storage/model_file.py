@@ -9,7 +9,7 @@ from newcomer.core.errors import InputError
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.storage.migrations import format_1
-from newcomer.storage.packing import Packer, joined, parted, unpack
+from newcomer.storage.packing import Packer, embed_json, extract_json, unpack
 from newcomer.storage.tensor_file import read_arrays, write_arrays
 
 
@@ -22,14 +22,14 @@ def write(path: str | PathLike[str], model: Model, dataset: Dataset, scorer: Sco
         "dataset": packer.pack(dataset, "dataset"),
         "scorer": packer.pack(scorer, "scorer"),
     }
-    write_arrays(path, joined(contents, packer.arrays))
+    write_arrays(path, embed_json(contents, packer.arrays))
 
 
 def read(
     path: str | PathLike[str], find_model: Callable[[str], type[Model] | None]
 ) -> tuple[Model, Dataset, Scorer]:
     file_format, arrays = read_arrays(path)
-    contents, _ = parted(arrays)
+    contents, _ = extract_json(arrays)
     # Finding another package's model imports its module, which defines its scorer's classes.
     if (kind := find_model(name := contents["model"])) is None:
         cure = "Upgrade newcomer, install the package that has it, or import its class first."

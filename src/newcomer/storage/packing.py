@@ -101,11 +101,11 @@ def unpack(packed: Any, arrays: Arrays) -> Any:
     return packed
 
 
-def joined(contents: object, arrays: Arrays) -> Arrays:
+def embed_json(contents: object, arrays: Arrays) -> Arrays:
     """The arrays, and one more that holds `contents` as JSON."""
     text = json.dumps(contents, ensure_ascii=False, separators=(",", ":"))
     return {_CONTENTS: np.frombuffer(text.encode(errors="surrogatepass"), np.uint8), **arrays}
 
 
-def parted(arrays: Arrays) -> tuple[Any, Arrays]:
+def extract_json(arrays: Arrays) -> tuple[Any, Arrays]:
     return json.loads(arrays.pop(_CONTENTS).tobytes()), arrays

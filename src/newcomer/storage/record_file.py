@@ -6,7 +6,7 @@ from typing import TypeVar
 from newcomer.core.errors import InputError
 from newcomer.core.stored import Stored
 from newcomer.storage.migrations import format_1
-from newcomer.storage.packing import Packer, joined, parted, unpack
+from newcomer.storage.packing import Packer, embed_json, extract_json, unpack
 from newcomer.storage.tensor_file import NewerFormatError, read_arrays, write_arrays
 
 Record = TypeVar("Record", bound=Stored)
@@ -14,7 +14,7 @@ Record = TypeVar("Record", bound=Stored)
 
 def save(path: Path, record: Stored) -> None:
     packer = Packer()
-    write_arrays(path, joined({"record": packer.pack(record, "")}, packer.arrays))
+    write_arrays(path, embed_json({"record": packer.pack(record, "")}, packer.arrays))
 
 
 def load(path: Path, kind: type[Record], cure: str) -> Record | None:
@@ -24,7 +24,7 @@ def load(path: Path, kind: type[Record], cure: str) -> Record | None:
     another = InputError("was written by another release", "Upgrade newcomer.", path)
     try:
         file_format, arrays = read_arrays(path)
-        packed = parted(arrays)[0]["record"]
+        packed = extract_json(arrays)[0]["record"]
         record = unpack(format_1.tagged(packed) if file_format == 1 else packed, arrays)
     except (NewerFormatError, KeyError) as error:
         raise another from error

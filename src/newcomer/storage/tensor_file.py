@@ -12,7 +12,7 @@ from typing import BinaryIO
 import numpy as np
 import xxhash
 
-from newcomer.core.atomic import replacing
+from newcomer.core.atomic import atomic_write
 from newcomer.core.errors import InputError
 from newcomer.storage.packing import Arrays
 
@@ -47,7 +47,7 @@ def write_arrays(path: str | PathLike[str], arrays: Arrays) -> None:
     before = header[:_STAMP_AT] + _stamp(length).encode()
     after = [memoryview(header)[len(before) + 16 :]]
     after += [array.ravel().view(np.uint8).data for array in ordered.values()]
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.writelines([before, _checksum(before, *after), *after])
 
 

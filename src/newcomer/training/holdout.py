@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from newcomer.core.arrays import Flags, Ints
-from newcomer.core.catalog import Catalog
+from newcomer.core.arrays import Ints, Mask
+from newcomer.core.catalog import MISSING, Catalog, Ids
 from newcomer.core.dataset import Dataset
-from newcomer.core.ids import MISSING, Ids
 
 
 @dataclass(frozen=True)
@@ -23,16 +22,16 @@ class Holdout:
     rest: Dataset
 
 
-def lottery(ids: Ids, seed: int) -> Ints:
+def hash_order(ids: Ids, seed: int) -> Ints:
     """Positions in a random order that depends on the ids alone, not on how they were listed."""
     draws = (xxh3_64_intdigest(name.encode(errors="surrogatepass"), seed) for name in ids)
     return np.argsort(np.fromiter(draws, np.uint64), kind="stable")
 
 
-def hold_out(dataset: Dataset, users: Flags, items: Flags, events: Flags, seed: int) -> Holdout:
+def hold_out(dataset: Dataset, users: Mask, items: Mask, events: Mask, seed: int) -> Holdout:
     """Keep out the flagged users and items with all their events, and the flagged events.
 
-    Everything is renumbered by `lottery`. Ties in a list go by position, and the order of a file
+    Everything is renumbered by `hash_order`. Ties in a list go by position, and the order of a file
     can give answers away, as when it is sorted by sales.
 
     An old item that only withheld events mention is dropped: its presence would say that
@@ -42,14 +41,14 @@ def hold_out(dataset: Dataset, users: Flags, items: Flags, events: Flags, seed: 
     kept = ~(events | users[profiles.people] | items[profiles.items])
     listed = items | _described(catalog)
     listed[profiles.items[kept]] = True
-    item_order = _last(items, lottery(catalog.items, seed))
+    item_order = _last(items, hash_order(catalog.items, seed))
     item_order = item_order[listed[item_order]]
     before, after = _catalogs(catalog.take(item_order), int((listed & ~items).sum()), seed)
 
     moved = profiles.with_items(_positions(item_order, len(catalog))[profiles.items])
-    user_order = _last(users, lottery(dataset.users, seed))
+    user_order = _last(users, hash_order(dataset.users, seed))
 
-    def part(catalog: Catalog, people: Ints, events: Flags) -> Dataset:
+    def part(catalog: Catalog, people: Ints, events: Mask) -> Dataset:
         chosen = moved.where(events).take(people)
         chosen = replace(chosen, attributes=chosen.attributes.compacted())
         return Dataset(catalog, chosen, Ids(tuple(dataset.users.take(people))), dataset.scale)
@@ -60,7 +59,7 @@ def hold_out(dataset: Dataset, users: Flags, items: Flags, events: Flags, seed: 
     )
 
 
-def _described(catalog: Catalog) -> Flags:
+def _described(catalog: Catalog) -> Mask:
     ends = catalog.triples[:, ::2]
     described = np.zeros(len(catalog), bool)
     described[ends[ends >= 0]] = True
@@ -75,8 +74,8 @@ def _catalogs(catalog: Catalog, old_count: int, seed: int) -> tuple[Catalog, Cat
     old_ends = catalog.triples[old_triples, ::2]
     new_entities = ~np.isin(~np.arange(len(catalog.entities)), old_ends)
     new_relations = ~np.isin(np.arange(len(catalog.relations)), catalog.triples[old_triples, 1])
-    entities = _last(new_entities, lottery(catalog.entities, seed))
-    relations = _last(new_relations, lottery(catalog.relations, seed))
+    entities = _last(new_entities, hash_order(catalog.entities, seed))
+    relations = _last(new_relations, hash_order(catalog.relations, seed))
 
     triples = catalog.triples.copy()
     ends = triples[:, ::2]
@@ -105,7 +104,7 @@ def _catalogs(catalog: Catalog, old_count: int, seed: int) -> tuple[Catalog, Cat
     return before, holding(len(catalog), entities, relations, triples)
 
 
-def _reached(catalog: Catalog, old_count: int) -> Flags:
+def _reached(catalog: Catalog, old_count: int) -> Mask:
     """The triples that a walk from an old item reaches without stepping on a new one."""
     from scipy.sparse import coo_array, csgraph
 
@@ -118,7 +117,7 @@ def _reached(catalog: Catalog, old_count: int) -> Flags:
     return reached
 
 
-def _last(flags: Flags, order: Ints) -> Ints:
+def _last(flags: Mask, order: Ints) -> Ints:
     """`order`, with the flagged positions moved to its end."""
     return order[np.argsort(flags[order], kind="stable")]
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.profiles import Profiles
 
 
-def hits(lists: Ints, wanted: Profiles) -> Flags:
+def hits(lists: Ints, wanted: Profiles) -> Mask:
     """Whether each place of each list holds an item that its person wanted."""
     offered = np.arange(len(lists))[:, np.newaxis] << 32 | lists
     return np.isin(offered, wanted.people << 32 | wanted.items)
@@ -17,26 +17,26 @@ def ideal_dcg(wanted_counts: Ints, k: int) -> Floats:
     return np.append(0, np.cumsum(_discounts(depth)))[np.minimum(wanted_counts, depth)]
 
 
-def ndcg(hit: Flags, wanted_counts: Ints, k: int) -> Floats:
+def ndcg(hit: Mask, wanted_counts: Ints, k: int) -> Floats:
     top = hit[:, :k]
     return top @ _discounts(top.shape[1]) / ideal_dcg(wanted_counts, k)
 
 
-def recall(hit: Flags, wanted_counts: Ints, k: int) -> Floats:
+def recall(hit: Mask, wanted_counts: Ints, k: int) -> Floats:
     found: Floats = hit[:, :k].sum(axis=1, dtype=np.float64)
     return found / wanted_counts
 
 
-def precision(hit: Flags, wanted_counts: Ints, k: int) -> Floats:
+def precision(hit: Mask, wanted_counts: Ints, k: int) -> Floats:
     found: Floats = hit[:, :k].sum(axis=1, dtype=np.float64)
     return found / k
 
 
-def hit_rate(hit: Flags, wanted_counts: Ints, k: int) -> Floats:
+def hit_rate(hit: Mask, wanted_counts: Ints, k: int) -> Floats:
     return np.asarray(hit[:, :k].any(axis=1), np.float64)
 
 
-def mrr(hit: Flags, wanted_counts: Ints, k: int) -> Floats:
+def mrr(hit: Mask, wanted_counts: Ints, k: int) -> Floats:
     top = hit[:, :k]
     best: Floats = (top / np.arange(1, top.shape[1] + 1)).max(axis=1, initial=0)
     return best

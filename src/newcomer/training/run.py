@@ -156,7 +156,7 @@ class DeviceModel(Model):
     """A model that can train on a GPU."""
 
     # Can it also share the work among processes, and resume from a checkpoint?
-    scales_out: ClassVar[bool] = False
+    supports_distributed: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, dataset: Dataset, run: Run = PLAIN_RUN) -> Scorer: ...

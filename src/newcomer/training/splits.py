@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints, starts_of
+from newcomer.core.arrays import Floats, Ints, Mask, starts_of
+from newcomer.core.catalog import MISSING
 from newcomer.core.dataset import Dataset
-from newcomer.core.ids import MISSING
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.numeric.topk import rank
@@ -28,9 +28,9 @@ def cut_histories(
     profiles: Profiles,
     size: Ints | float,
     *,
-    counted: Flags | None = None,
+    counted: Mask | None = None,
     rng: np.random.Generator | None = None,
-) -> Flags:
+) -> Mask:
     """Flag the start of each history, or with `rng`, of each history once shuffled.
 
     `size` is a number of events, for all or for each person. A float is a share, rounded down.
@@ -70,7 +70,7 @@ class Episodes(NamedTuple):
     items: Ints
 
     @classmethod
-    def of(cls, likes: Profiles, shown: Flags, items: Ints) -> "Episodes":
+    def of(cls, likes: Profiles, shown: Mask, items: Ints) -> "Episodes":
         """Show the flagged likes and ask for the others. Drops people with nothing to find."""
         wanted = likes.where(~shown & np.isin(likes.items, items))
         asked = np.flatnonzero(wanted.lengths)

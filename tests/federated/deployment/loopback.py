@@ -23,7 +23,7 @@ from newcomer.federated.deployment.messages import RunConfig, ServerMessage
 from newcomer.federated.deployment.node import run_node
 from newcomer.federated.deployment.server import NetworkOptions, RunOptions, run_server
 from newcomer.federated.privacy.datasets import read_catalogue, read_declared, without_people
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from newcomer.storage.tensor_file import read_arrays
 
 # Seconds. Nothing takes this long unless it hangs.
@@ -138,7 +138,7 @@ class Loopback:
         return self.folder / "simulated"
 
     def server(self, spec, task="ranking", quorum=None, deadline=PATIENCE, **flags):
-        options = RunOptions(choose(spec, task=task), "none", **flags)
+        options = RunOptions(build_model(spec, task=task), "none", **flags)
         network = NetworkOptions(self.keys, "127.0.0.1", self.port, quorum, deadline)
         catalogue = read_catalogue(self.folder / "catalogue")
         running = in_thread(run_server, catalogue, options, network, self.out)
@@ -175,6 +175,6 @@ class Loopback:
 
 
 def config_for(dataset, spec="fr-csu", task="ranking", run="a run", **settings):
-    model = choose(spec, task=task)
+    model = build_model(spec, task=task)
     settings = model.model_dump(mode="json") | settings
     return RunConfig(run, model.name, settings, without_people(dataset), 0.0)

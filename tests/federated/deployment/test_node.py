@@ -27,7 +27,7 @@ from newcomer.federated.deployment.messages import (
     ValidateReply,
 )
 from newcomer.federated.deployment.node import FederatedNode, PrivacyPolicy
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from planted import planted
 
 DATA = planted(30, 40, rated=True)
@@ -130,7 +130,7 @@ def test_a_noisy_node_does_not_stop_for_what_its_users_did(tmp_path):
     assert asked(node, config)[1]["item"].all()
 
     node = joined(tmp_path, config_for(DATA, "fedmf", "rating"), 2)
-    short = choose("fedmf:rounds=1", task="rating").fit(planted(4, 8, 1, rated=True))
+    short = build_model("fedmf:rounds=1", task="rating").fit(planted(4, 8, 1, rated=True))
     assert ValidateReply.decode(node.reply_to(ValidateMessage(1, short).encode()))[0].count == 0
 
     fives = replace(DATA, profiles=DATA.profiles.where(DATA.profiles.ratings == 5))

@@ -15,14 +15,14 @@ from newcomer.federated.deployment.messages import NodeFaultError, NodeInfo, Tas
 from newcomer.federated.deployment.server import RunOptions, ServerCheckpoint
 from newcomer.federated.engine.client import UpdateBounds
 from newcomer.federated.privacy.datasets import read_catalogue
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from newcomer.storage import tensor_file
 from planted import planted
 from shop import SOUP, SPACE, write_shop
 
 SOUND = {"a": np.full((4, 4), 5, "f4")}
 CLAIMS = TaskReply(weight=2, clients=2)
-OPTIONS = RunOptions(choose("fr-csu"), "none")
+OPTIONS = RunOptions(build_model("fr-csu"), "none")
 
 
 def checked(claims, sums, noisy=False):
@@ -112,7 +112,7 @@ def test_a_checkpoint_resumes_only_its_own_run(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"another catalogue.*remove .*model\.checkpoint"):
         ServerCheckpoint(out, OPTIONS, planted(items=61)).load()
     with pytest.raises(InputError, match="another task"):
-        ServerCheckpoint(out, RunOptions(choose("fr-csu", task="rating"), "none"), data).load()
+        ServerCheckpoint(out, RunOptions(build_model("fr-csu", task="rating"), "none"), data).load()
     monkeypatch.setattr(tensor_file, "FORMAT", 0)
     with pytest.raises(InputError, match="another release"):
         ServerCheckpoint(out, OPTIONS, data).load()

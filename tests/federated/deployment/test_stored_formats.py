@@ -17,7 +17,7 @@ from newcomer.federated.deployment.clients import NodeState
 from newcomer.federated.deployment.node import PrivacyPolicy
 from newcomer.federated.models.fr_csu.clicks import MIX_VALIDATION
 from newcomer.federated.models.fr_csu.recipe import ITEM_COUNTS
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from newcomer.storage.migrations import upgraded
 from shop import write_shop
 
@@ -57,7 +57,7 @@ def test_a_ledger_of_format_1_claims_no_epsilon_and_refills_nothing(tmp_path):
 def test_a_model_file_of_format_1_claims_no_epsilon():
     with pytest.warns(NewcomerWarning, match="epsilon 8 by a release in which that did not hold"):
         shop = newcomer.load(KEPT / "noisy-model")
-    assert shop.model == choose(SPEC)
+    assert shop.model == build_model(SPEC)
     assert len(shop.recommend(liked=["s1"])) == 10
 
 

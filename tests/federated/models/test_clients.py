@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from newcomer.federated.engine.client import Clients, Mechanism, answer
+from newcomer.federated.engine.client import Clients, Mechanism, run_clients
 from newcomer.federated.engine.messages import TRAIN
 from newcomer.federated.engine.rng import ClientRng
 from newcomer.federated.models.inputs import ClickFeedback
 from newcomer.federated.privacy.mechanisms import LocalGaussian
 from newcomer.models import registry
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from plain_loop import last_request, summed_gradients
 from planted import planted
 
@@ -24,7 +24,7 @@ EVERY = pytest.mark.parametrize("spec", [*FEDERATED, "fr-csu:recipe=paper"])
 
 @cache
 def midway(spec, task):
-    model = choose(spec, task=task, settings={"rounds": 4, "share": 1})
+    model = build_model(spec, task=task, settings={"rounds": 4, "share": 1})
     return model.local_tasks(model.public(DATA))[TRAIN], last_request(model, DATA)
 
 
@@ -51,8 +51,8 @@ def assert_same(ours, theirs, tolerance):
 def test_a_batch_gives_the_update_of_its_clients_one_at_a_time(spec, task, privacy):
     local, request = midway(spec, task)
     together, apart, everyone = clients_of(local), clients_of(local), np.arange(len(DATA.users))
-    batch = answer(local, request, together, everyone, privacy)
-    each = [answer(local, request, apart, one, privacy) for one in everyone[:, np.newaxis]]
+    batch = run_clients(local, request, together, everyone, privacy)
+    each = [run_clients(local, request, apart, one, privacy) for one in everyone[:, np.newaxis]]
     assert_same(batch.sums, {n: sum(one.sums[n] for one in each) for n in batch.sums}, 1e-3)
     assert_same(together.private, apart.private, 1e-3)
     assert (batch.weight, batch.bytes) == (sum(r.weight for r in each), sum(r.bytes for r in each))
@@ -66,7 +66,7 @@ def test_a_batch_gives_the_update_of_its_clients_one_at_a_time(spec, task, priva
 def test_a_round_that_nobody_joins_still_has_every_sum(spec, task):
     local, request = midway(spec, task)
     nobody, one = (
-        answer(local, request, clients_of(local), np.arange(n), Mechanism()) for n in (0, 1)
+        run_clients(local, request, clients_of(local), np.arange(n), Mechanism()) for n in (0, 1)
     )
     assert nobody.sums.keys() == one.sums.keys()
     assert not any(total.any() for total in nobody.sums.values())
@@ -77,7 +77,7 @@ def test_the_default_recipe_s_gradient_is_that_of_a_plain_loop(task):
     local, request = midway("fr-csu", task)
     clients = clients_of(local)
     clients = clients.take(np.flatnonzero(clients.profiles.lengths))
-    ours = answer(local, request, clients, np.arange(len(clients)), Mechanism()).sums
+    ours = run_clients(local, request, clients, np.arange(len(clients)), Mechanism()).sums
     assert_same(ours, summed_gradients(local, request, clients), 2e-3)
 
 
@@ -87,7 +87,9 @@ def test_an_update_without_noise_shows_the_client_s_attributes(spec, task):
     local, request = midway(spec, task)
     clients, shown = clients_of(local), 0
     for client in np.arange(2, 6)[:, np.newaxis]:
-        sent = answer(local, request, clients, client, Mechanism()).sums["prototype.0"].any(dim=1)
+        sent = (
+            run_clients(local, request, clients, client, Mechanism()).sums["prototype.0"].any(dim=1)
+        )
         hashed = local.public.hashing.dense(clients.profiles.take(client).attributes).ravel()
         shown += hashed.any() and np.array_equal(sent, hashed > 0)
     # A client sometimes trains as if it had no attributes.

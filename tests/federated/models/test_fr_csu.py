@@ -11,7 +11,7 @@ from newcomer.federated.engine.messages import TRAIN
 from newcomer.federated.engine.server import Server
 from newcomer.federated.models.fr_csu import clicks
 from newcomer.federated.models.inputs import AttributeHashing
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from newcomer.numeric.topk import rank
 from planted import cluster_of, planted, planted_catalog
 
@@ -25,13 +25,13 @@ EVERY = pytest.mark.parametrize(
 
 @cache
 def fitted(recipe, task):
-    model = choose("fr-csu", task=task, settings={"recipe": recipe, "rounds": 40, "share": 1})
+    model = build_model("fr-csu", task=task, settings={"recipe": recipe, "rounds": 40, "share": 1})
     return model, model.fit(DATA)
 
 
 def scores(recipe, task, people=VISITORS, **settings):
     model, scorer = fitted(recipe, task)
-    return choose(model, settings=settings).adjusted(scorer).score(people, ITEMS)
+    return build_model(model, settings=settings).adjusted(scorer).score(people, ITEMS)
 
 
 def share_in_own_cluster(scorer, people):
@@ -85,13 +85,13 @@ def test_odd_people_get_finite_scores(recipe, task):
 
 
 def test_an_item_that_nobody_has_seen_is_placed_by_its_content_at_fit():
-    scorer = choose("fr-csu:rounds=40").fit(replace(DATA, catalog=planted_catalog(64)))
+    scorer = build_model("fr-csu:rounds=40").fit(replace(DATA, catalog=planted_catalog(64)))
     assert scorer.score(VISITORS, np.arange(60, 64)).argmax(axis=1).tolist() == [0, 1, 2, 3] * 2
 
 
 def test_validators_sit_out_until_they_have_weighed_the_losses():
     data, results = planted(users=400), []
-    model = choose("fr-csu:rounds=10,share=1")
+    model = build_model("fr-csu:rounds=10,share=1")
     public = model.public(data)
     simulator = model.simulator(public, data)
 
@@ -136,7 +136,7 @@ def test_in_a_mixed_column_each_cell_is_read_by_itself():
     ["epsilon=5", "epsilon=5,trust=nobody", "laplace=1", "laplace=1,recipe=paper,sends=user"],
 )
 def test_noise_never_comes_from_the_seed(noise):
-    model = choose(f"fr-csu:rounds=3,{noise}", task="rating", seed=1)
+    model = build_model(f"fr-csu:rounds=3,{noise}", task="rating", seed=1)
     one, other = (model.fit(DATA).score(VISITORS, ITEMS) for _ in range(2))
     assert np.isfinite(one).all()
     assert not np.array_equal(one, other)
@@ -144,19 +144,19 @@ def test_noise_never_comes_from_the_seed(noise):
 
 @pytest.mark.parametrize("task", ["ranking", "rating"])
 def test_within_a_budget_nothing_is_asked_but_the_rounds(task):
-    model = choose("fr-csu:rounds=4,share=0.5,epsilon=5,trust=nobody", task=task)
+    model = build_model("fr-csu:rounds=4,share=0.5,epsilon=5,trust=nobody", task=task)
     assert model.fit(planted(users=400, rated=True)).traffic.answers == 4 * 200
 
 
 def test_enough_clients_learn_within_a_budget():
-    scorer = choose("fr-csu:rounds=40,share=0.5,epsilon=10").fit(planted(users=1000))
+    scorer = build_model("fr-csu:rounds=40,share=0.5,epsilon=10").fit(planted(users=1000))
     assert share_in_own_cluster(scorer, VISITORS) > 0.8
 
 
 @pytest.mark.parametrize("spec", ["fr-csu", "fedmf"])
 def test_an_update_gives_its_items_away_unless_the_client_adds_noise(spec):
     plain, trusting, noisy = (
-        audit(choose(f"{spec}:rounds=10,{noise}"), DATA)[0]
+        audit(build_model(f"{spec}:rounds=10,{noise}"), DATA)[0]
         for noise in ("", "epsilon=8", "epsilon=8,trust=nobody")
     )
     assert min(plain.recovered, trusting.recovered) > 0.8
@@ -165,6 +165,6 @@ def test_an_update_gives_its_items_away_unless_the_client_adds_noise(spec):
 
 def test_new_items_do_not_flood_a_list_when_the_squared_loss_counts_little(monkeypatch):
     monkeypatch.setattr(clicks, "USUAL_MIX", np.full(4, 0.5, np.float32))
-    scorer = choose("fr-csu:rounds=40").fit(replace(DATA, catalog=planted_catalog(120)))
+    scorer = build_model("fr-csu:rounds=40").fit(replace(DATA, catalog=planted_catalog(120)))
     lists, _ = rank(scorer, VISITORS, np.arange(120), 5)
     assert (lists < 60).all()

@@ -16,7 +16,7 @@ from newcomer.federated.privacy.mechanisms import (
     LocalGaussian,
     noisy_count,
 )
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from planted import planted
 
 # The noise cannot be seeded, so each test of its distribution is wrong once in a billion runs.
@@ -97,7 +97,7 @@ def test_a_table_with_laplace_noise_is_sent_whole():
 
 @pytest.mark.parametrize("epsilon", [0.1, 1, 8])
 def test_noise_on_clients_is_enough_by_the_closed_form_and_not_much_more(epsilon):
-    privacy = choose(f"fedmf:epsilon={epsilon},trust=nobody,clip=3,share=0.1").privacy(95)
+    privacy = build_model(f"fedmf:epsilon={epsilon},trust=nobody,clip=3,share=0.1").privacy(95)
     # A tenth of the rounds is 20 turns, and two updates are two clips apart at most.
     noise = privacy.deviation / (2 * 3) / math.sqrt(20)
     assert gaussian_delta(epsilon, noise) <= 1e-6 < gaussian_delta(epsilon, 0.99 * noise)
@@ -122,7 +122,7 @@ def test_noise_on_the_server_covers_a_user_who_is_replaced_added_or_removed():
 
 
 def test_a_model_shows_a_noisy_count_of_its_users_and_pays_for_it():
-    model, data = choose("fedmf:rounds=1,share=1,epsilon=2"), planted()
+    model, data = build_model("fedmf:rounds=1,share=1,epsilon=2"), planted()
     assert len({model.fit(data).traffic.answers for _ in range(8)}) > 1
     # One release for everyone is one Gaussian, and a replaced user moves it by two clips.
     noise = model.privacy(len(data.users)).deviation / 2

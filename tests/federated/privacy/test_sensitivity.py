@@ -27,7 +27,7 @@ from newcomer.federated.engine.simulator import Simulator
 from newcomer.federated.privacy import mechanisms
 from newcomer.federated.privacy.datasets import read_catalogue, read_declared
 from newcomer.models import registry
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from plain_loop import last_request
 from shop import write_folder
 
@@ -139,19 +139,19 @@ def check_the_simulator(tmp_path, monkeypatch, model):
 
 @EVERY
 def test_in_the_simulator(tmp_path, monkeypatch, spec, task):
-    model = choose(f"{spec}rounds={ROUNDS},share=1,epsilon=8", task=task)
+    model = build_model(f"{spec}rounds={ROUNDS},share=1,epsilon=8", task=task)
     check_the_simulator(tmp_path, monkeypatch, model)
 
 
 @pytest.mark.parametrize("spec", ["fr-csu:", "fedmf:"])
 def test_in_the_simulator_with_nobody_trusted(tmp_path, monkeypatch, spec):
-    model = choose(f"{spec}rounds={ROUNDS},share=0.5,epsilon=8,trust=nobody")
+    model = build_model(f"{spec}rounds={ROUNDS},share=0.5,epsilon=8,trust=nobody")
     check_the_simulator(tmp_path, monkeypatch, model)
 
 
 def messages_of(tmp_path, spec, task, hold_out):
     """What a server sends: a configuration, a round, and a model to validate."""
-    model = choose(f"{spec}rounds={ROUNDS},share=1,epsilon=8", task=task)
+    model = build_model(f"{spec}rounds={ROUNDS},share=1,epsilon=8", task=task)
     folder = written(tmp_path / "server", USERS)
     data = read_declared([folder])
     assert data.catalog.items.names[:30] == tuple(map("i{}".format, range(30)))

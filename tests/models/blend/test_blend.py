@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from command import run_apart
+from newcomer.core.catalog import Column, Table
 from newcomer.core.errors import InputError
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import DISLIKE, LIKE
-from newcomer.core.table import Column, Table
 from newcomer.models.blend import scorer as blend_scorer
 from newcomer.models.blend.fitting import Study
 from newcomer.models.blend.folds import folds
@@ -19,7 +19,7 @@ from newcomer.models.blend.rehearsals import Rehearsals
 from newcomer.models.blend.signals import registry
 from newcomer.models.blend.teaching import taught
 from newcomer.models.knn import Knn
-from newcomer.models.spec import choose
+from newcomer.models.spec import build_model
 from newcomer.numeric.topk import rank, top_k
 from newcomer.recommender.recommender import Recommender, load
 from newcomer.training.splits import Episodes
@@ -137,7 +137,7 @@ def test_a_dislike_pushes_its_own_kind_down_most(liked):
     falls = (fitted().score(Profiles.liking([liked]), ITEMS) - fitted().score(person, ITEMS))[0]
     alike = cluster_of(ITEMS) == cluster_of(5)
     assert falls[alike].min() > max(falls[~alike].max(), 0) + 0.2
-    unmoved = choose("blend:aversion=0").adjusted(fitted()).score(person, ITEMS)
+    unmoved = build_model("blend:aversion=0").adjusted(fitted()).score(person, ITEMS)
     assert np.ptp(unmoved - fitted().score(Profiles.liking([liked]), ITEMS)) < 1e-4
 
 
@@ -182,7 +182,7 @@ def test_a_slow_model_is_borrowed_on_request(monkeypatch, tmp_path):
     data = planted(users=500)
     assert "ginrec" not in Study(registry.SOURCES, data, 0).panel.signals
     assert "ginrec" not in Study(registry.NAMES, planted(users=500, items=120), 0).panel.signals
-    model = choose("blend:fast=true,also=ginrec")
+    model = build_model("blend:fast=true,also=ginrec")
     Recommender(model, data, model.fit(data)).save(tmp_path / "model")
     scorer = load(tmp_path / "model").scorer
     assert "sequel" in fitted().panel.signals.keys() - scorer.panel.signals.keys()
@@ -205,11 +205,11 @@ def test_ginrec_is_a_signal_that_saves_and_takes_new_items(tmp_path):
 def test_any_signal_can_be_left_out_or_stand_alone(name):
     data = planted(users=40)
     for without in ([name], sorted(set(registry.NAMES) - {name})):
-        scorer = choose(f"blend:without={','.join(without)}").fit(data)
+        scorer = build_model(f"blend:without={','.join(without)}").fit(data)
         assert not scorer.panel.signals.keys() & set(without)
         assert np.isfinite(scorer.score(VISITORS, ITEMS)).all()
 
 
 def test_an_unknown_signal_names_those_that_exist():
     with pytest.raises(InputError, match=r"Did you mean 'order'\? Choose from: popularity"):
-        choose("blend:without=ease,odrer")
+        build_model("blend:without=ease,odrer")

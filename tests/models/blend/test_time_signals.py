@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from newcomer.core.catalog import Table
 from newcomer.core.profiles import Profiles
-from newcomer.core.table import Table
 from newcomer.models.blend.columns import Columns
 from newcomer.models.blend.evidence import Evidence
 from newcomer.models.blend.signals.season import Season

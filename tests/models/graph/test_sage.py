@@ -6,10 +6,9 @@ import torch
 from torch.nn import functional
 from torch_geometric.nn import GraphConv
 
-from newcomer.core.catalog import Catalog
+from newcomer.core.catalog import Catalog, Table
 from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
-from newcomer.core.table import Table
 from newcomer.models.graph.graphsage import GraphSage
 from newcomer.models.graph.layers import LEAK
 from newcomer.models.graph.pinsage import PinSage, block_of

@@ -18,7 +18,7 @@ from newcomer.core.progress import progress
 from newcomer.data import grid
 from newcomer.data.decoding import read_text
 from newcomer.data.files import LONGEST_CELL, File, too_long
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 from newcomer.data.sheet import LINE, Part, Sheet
 
 # Of two that split a line alike, the first is less likely to be part of a cell.
@@ -41,7 +41,7 @@ class _Dialect(NamedTuple):
 def read_delimited(
     file: File,
     part: Part,
-    reading: Reading,
+    reading: ReadOptions,
     *,
     names: Sequence[str] | None = None,
     quoted: bool = True,

@@ -9,9 +9,16 @@ import polars as pl
 from newcomer.core.errors import InputError
 from newcomer.core.progress import progress
 from newcomer.data.decoding import read_text
-from newcomer.data.files import DEEPEST_NESTING, MOST_COLUMNS, File, room_for, too_deep, too_large
+from newcomer.data.files import (
+    DEEPEST_NESTING,
+    MOST_COLUMNS,
+    File,
+    most_unpacked_bytes,
+    too_deep,
+    too_large,
+)
 from newcomer.data.grid import check_header, check_lengths
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 from newcomer.data.sheet import LINE, Part, Sheet
 from newcomer.data.vocabulary import HEADINGS, is_one_of
 
@@ -21,14 +28,14 @@ _LINES = HEADINGS["lines"]
 _CURE = 'Write one record on each line, like {"user": "ann", "item": "s1"}.'
 
 
-def read_json(file: File, part: Part, reading: Reading) -> Sheet:
+def read_json(file: File, part: Part, reading: ReadOptions) -> Sheet:
     """`{"a": {"b": 1}}` fills the column `a.b`. Records in a list, such as an order's lines,
     each get a row."""
     text = read_text(file, reading.get("encoding")).decode()
     is_array = text.lstrip().startswith("[")
     columns: dict[str, list[str | None]] = {}
     lines: list[int] = []
-    room = room_for(len(text))
+    room = most_unpacked_bytes(len(text))
     for line, record in enumerate(_parsed(text, file, 1), 1) if is_array else _lines(text, file):
         if not isinstance(record, dict):
             raise InputError("this is JSON, but no record", _CURE, file, None if is_array else line)

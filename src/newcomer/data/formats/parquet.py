@@ -9,20 +9,20 @@ from newcomer.data.files import (
     DEEPEST_NESTING,
     File,
     damage_reported,
-    room_for,
+    most_unpacked_bytes,
     too_deep,
     too_large,
 )
 from newcomer.data.frames import read_frame
 from newcomer.data.grid import check_header, check_lengths
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 from newcomer.data.sheet import Part, Sheet
 
 # The least that a cell takes in memory.
 _BYTES_A_CELL = 4
 
 
-def read_parquet(file: File, part: Part, reading: Reading) -> Sheet:
+def read_parquet(file: File, part: Part, reading: ReadOptions) -> Sheet:
     """The fields of a struct are columns, named like `customer.id`."""
     data = file.read()
     with damage_reported(file.path):
@@ -36,7 +36,7 @@ def read_parquet(file: File, part: Part, reading: Reading) -> Sheet:
             table = table.unnest(structs, separator=".")
         check_header(schema.names(), file, None)
         cells = table.select(pl.len()).collect().item() * len(schema)
-        if cells * _BYTES_A_CELL > (room := room_for(len(data))):
+        if cells * _BYTES_A_CELL > (room := most_unpacked_bytes(len(data))):
             raise too_large(file, room)
         # pandas keeps its row numbers under such a name.
         rows = table.drop("__index_level_0__", strict=False).collect()

@@ -12,8 +12,8 @@ import polars as pl
 
 from newcomer.core.errors import InputError, warn
 from newcomer.data.decoding import read_text
-from newcomer.data.files import LONGEST_CELL, File, room_for, too_large, too_long
-from newcomer.data.options import Reading
+from newcomer.data.files import LONGEST_CELL, File, most_unpacked_bytes, too_large, too_long
+from newcomer.data.options import ReadOptions
 from newcomer.data.sheet import LINE, Part, Sheet
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _LONGEST_VALUE = 100
 _MOST_TRIPLE_TERMS = 1_000
 
 
-def read_rdf(file: File, reading: Reading) -> list[Sheet]:
+def read_rdf(file: File, reading: ReadOptions) -> list[Sheet]:
     """Of several labels or descriptions, the first that is in English or in no language counts."""
     from pyoxigraph import BlankNode, Literal, NamedNode
 
@@ -77,14 +77,14 @@ def read_rdf(file: File, reading: Reading) -> list[Sheet]:
     ]
 
 
-def _statements(file: File, reading: Reading) -> Iterator["Quad"]:
+def _statements(file: File, reading: ReadOptions) -> Iterator["Quad"]:
     from pyoxigraph import RdfFormat, parse
 
     text = read_text(file, reading.get("encoding"))
     if text.count(b"<<(") > _MOST_TRIPLE_TERMS:
         cause = f"there are more than {_MOST_TRIPLE_TERMS:,} nested triples, which is the limit"
         raise InputError(cause, "Export the graph without statements about statements.", file)
-    left = room = room_for(len(text))
+    left = room = most_unpacked_bytes(len(text))
     try:
         # N-Triples is a part of Turtle. Being lenient lets a bare id such as <s1> stand.
         for quad in parse(text, RdfFormat.TURTLE, lenient=True):

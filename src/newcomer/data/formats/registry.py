@@ -10,13 +10,13 @@ from newcomer.data.formats.json_lines import read_json
 from newcomer.data.formats.parquet import read_parquet
 from newcomer.data.formats.rdf import read_rdf
 from newcomer.data.formats.workbooks import read_workbook
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 from newcomer.data.order_lines import with_a_row_for_each_line
 from newcomer.data.sheet import Part, Sheet
 
 GRAPHS = (".nt", ".ttl")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_READERS: dict[str, Callable[[File, Part, Reading], Sheet]] = {
+_READERS: dict[str, Callable[[File, Part, ReadOptions], Sheet]] = {
     **dict.fromkeys((".csv", ".tsv", ".psv", ".tab"), read_delimited),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json),
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
@@ -24,7 +24,7 @@ _READERS: dict[str, Callable[[File, Part, Reading], Sheet]] = {
 TABLES = (*_READERS, *_WORKBOOKS)
 
 
-def read_sheets(file: File, part: Part, reading: Reading) -> list[Sheet]:
+def read_sheets(file: File, part: Part, reading: ReadOptions) -> list[Sheet]:
     """All that the file holds. A graph's sheets have parts of their own."""
     if file.ending in GRAPHS:
         return read_rdf(file, reading)
@@ -36,7 +36,7 @@ def read_sheets(file: File, part: Part, reading: Reading) -> list[Sheet]:
     return [*map(with_a_row_for_each_line, sheets)] if part == "interactions" else sheets
 
 
-def read_table(file: File, part: Part, reading: Reading) -> Sheet:
+def read_table(file: File, part: Part, reading: ReadOptions) -> Sheet:
     """The one table that a file stands for: a workbook's sheet of that name, or its first."""
     sheets = read_sheets(file, part, reading)
     chosen = next((sheet for sheet in sheets if sheet.name.casefold() == part), sheets[0])

@@ -12,8 +12,8 @@ import polars as pl
 from newcomer.core.errors import InputError, choose_from
 from newcomer.core.progress import progress
 from newcomer.data import grid
-from newcomer.data.files import File, damage_reported, room_for, too_large
-from newcomer.data.options import Reading
+from newcomer.data.files import File, damage_reported, most_unpacked_bytes, too_large
+from newcomer.data.options import ReadOptions
 from newcomer.data.sheet import LINE, Part, Sheet
 
 if TYPE_CHECKING:
@@ -24,12 +24,12 @@ _BYTES_A_CELL = 32
 _BATCH = 50_000
 
 
-def read_workbook(file: File, part: Part, reading: Reading) -> list[Sheet]:
+def read_workbook(file: File, part: Part, reading: ReadOptions) -> list[Sheet]:
     """The worksheet that is asked for, or else each that is visible and holds something."""
     from python_calamine import SheetVisibleEnum, load_workbook
 
     data, wanted = file.read(), reading.get("sheet")
-    room = room_for(len(data))
+    room = most_unpacked_bytes(len(data))
     with damage_reported(file.path):
         if zipfile.is_zipfile(io.BytesIO(data)):
             size = sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).filelist)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from newcomer.core.errors import InputError, warn
-from newcomer.data.cells import without_point
+from newcomer.data.cells import without_dot_zero
 from newcomer.data.files import File, Files, companion
 from newcomer.data.formats.delimited import read_delimited
 from newcomer.data.layouts.movielens import films_of
@@ -62,7 +62,7 @@ def read_dbpedia(files: Files, others: Sequence[Files]) -> list[Sheet]:
 
 def plain_ids(sheet: Sheet, *columns: str) -> Sheet:
     """These columns' ids as they will be read, so that tables are joined on the same spelling."""
-    return sheet.with_columns(*(without_point(sheet.rows[column]) for column in columns))
+    return sheet.with_columns(*(without_dot_zero(sheet.rows[column]) for column in columns))
 
 
 def linked(graph: Sheet, links: pl.DataFrame, origin: File) -> Sheet:

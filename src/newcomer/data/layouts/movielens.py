@@ -6,7 +6,7 @@ import polars as pl
 
 from newcomer.data.files import File, Files
 from newcomer.data.formats.delimited import read_delimited
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 from newcomer.data.roles import find_column, named_by_role
 from newcomer.data.sheet import Part, Sheet
 
@@ -57,14 +57,14 @@ def read_1m(files: Files) -> list[Sheet]:
     return sheets
 
 
-def read_latest(files: Files, reading: Reading) -> list[Sheet]:
+def read_latest(files: Files, reading: ReadOptions) -> list[Sheet]:
     """Without the tags: users wrote them, so they would give held-out users away."""
     ratings = named_by_role(read_delimited(files["ratings.csv"], "interactions", reading), _ROLES)
     films = films_of(files, reading)
     return [ratings] if films is None else [ratings, films]
 
 
-def films_of(files: Files, reading: Reading) -> Sheet | None:
+def films_of(files: Files, reading: ReadOptions) -> Sheet | None:
     """The films of 1M or a later set, which all number them alike."""
     if "movies.dat" in files:
         films = _headless(files["movies.dat"], "items", "::", ("item", "title", "genres"))
@@ -84,5 +84,5 @@ def films_of(files: Files, reading: Reading) -> Sheet | None:
 
 
 def _headless(file: File, part: Part, separator: str, names: Sequence[str]) -> Sheet:
-    published = Reading(separator=separator, encoding="latin-1")
+    published = ReadOptions(separator=separator, encoding="latin-1")
     return read_delimited(file, part, published, names=names, quoted=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from newcomer.data.files import Files
 from newcomer.data.layouts import graphs, movielens, numbered, recbole
-from newcomer.data.options import Reading
+from newcomer.data.options import ReadOptions
 from newcomer.data.sheet import Sheet
 
 # Every file that a layout reads has such a name.
@@ -14,7 +14,7 @@ LAYOUT_FILE = re.compile(r".*\.(csv|txt|dat|data|inter|item|user|kg|link)")
 HEADLESS = ("u.data", "ratings.dat")
 
 
-def read_layout(files: Files, others: Sequence[Files], reading: Reading) -> list[Sheet]:
+def read_layout(files: Files, others: Sequence[Files], reading: ReadOptions) -> list[Sheet]:
     """No sheets if the layout is none of these. `others` are the other sources' files."""
     if "i2kg_map.txt" in files:
         return graphs.read_dbpedia(files, others)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from newcomer.core.atomic import replacing
-from newcomer.core.ids import MISSING
+from newcomer.core.atomic import atomic_write
+from newcomer.core.catalog import MISSING
 from newcomer.core.scale import LIKE
 from newcomer.evaluation.conclusion import Conclusion
 from newcomer.evaluation.experiment import Experiment
@@ -71,7 +71,7 @@ def write_report(experiment: Experiment, conclusion: Conclusion, path: str | Pat
         examples=list(_examples(experiment)) if experiment.ranking else [],
         metric_names=metric_names,
     )
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(page.encode(errors="backslashreplace"))
 
 

@@ -21,7 +21,7 @@ from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
 from newcomer.federated.deployment.messages import RunConfig, TaskMessage
-from newcomer.federated.engine.client import Clients, Mechanism, answer
+from newcomer.federated.engine.client import Clients, Mechanism, run_clients
 from newcomer.federated.engine.messages import TRAIN, TaskResult, as_arrays
 from newcomer.federated.engine.rng import ClientRng
 from newcomer.federated.privacy.accountant import PrivacyLedger
@@ -91,7 +91,9 @@ class NodeClients:
         if config.model.task == "rating" and local.scale is None and (noisy or len(local.users)):
             cure = "Add a `rating` column, or name yours with --column rating=NAME."
             raise InputError("the server trains on ratings, and this data has none", cure)
-        events = config.public.feedback.events(on_server_terms(local, config.dataset, noisy=noisy))
+        events = config.public.feedback.events(
+            aligned_to_server(local, config.dataset, noisy=noisy)
+        )
         if not len(events.items):
             warn("Nobody here likes or rates an item, so this node only fetches the model.")
         rng = ClientRng.by_id(config.model.seed, local.users) if noisy else None
@@ -116,7 +118,7 @@ class NodeClients:
         asked = np.intersect1d(message.asked, np.arange(len(clients)))
         if noisy := isinstance(privacy, CentralGaussian):
             asked = privacy.sample(request, clients.rng)
-        result = answer(task, request, clients, asked, privacy, batched=not noisy)
+        result = run_clients(task, request, clients, asked, privacy, batched=not noisy)
         users, private = self.users if clients.private else Ids(), as_arrays(clients.private)
         return result, replace(state, run=self.config.run, users=users, private=private)
 
@@ -136,7 +138,7 @@ class NodeClients:
 _OTHER_CATALOGUE = "Check that this is the right server, and use the item ids of its items.csv."
 
 
-def on_server_terms(local: Dataset, public: Dataset, *, noisy: bool) -> Profiles:
+def aligned_to_server(local: Dataset, public: Dataset, *, noisy: bool) -> Profiles:
     """The histories on the server's catalogue and rating scale.
 
     A `noisy` node never stops for what its users did: the server would learn that for free.

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from newcomer.core.atomic import replacing
+from newcomer.core.atomic import atomic_write
 from newcomer.core.errors import InputError
 
 _LIFETIME, _CLOCK_SLACK = timedelta(days=3650), timedelta(days=1)
@@ -162,7 +162,7 @@ def make_keys(folder: Path, nodes: int, addresses: Sequence[str] = ()) -> list[P
 
 
 def _write(path: Path, kind: str, text: bytes) -> None:
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         os.fchmod(file.fileno(), 0o600)
         file.write(f"newcomer {kind}, format {FORMAT}\n".encode() + text)
 

@@ -25,7 +25,7 @@ from newcomer.federated.models.base import FederatedModel, PublicInfo
 from newcomer.federated.privacy.accountant import MOST_NOISE, MOST_USERS
 from newcomer.models import registry
 from newcomer.recommender.recommender import Recommender
-from newcomer.storage.packing import Arrays, Packer, joined, parted, unpack
+from newcomer.storage.packing import Arrays, Packer, embed_json, extract_json, unpack
 
 MESSAGE_FORMAT = 2
 # Every message opens with this line, in every release. Two releases may differ in a formula.
@@ -53,14 +53,14 @@ def shapes_of(arrays: Arrays | Tensors) -> dict[str, tuple[int, ...]]:
 
 def _encode(contents: object, arrays: Arrays) -> bytes:
     plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    return f"{RELEASE}\n".encode() + safetensors.numpy.save(joined(contents, plain))
+    return f"{RELEASE}\n".encode() + safetensors.numpy.save(embed_json(contents, plain))
 
 
 def _decode(message: bytes) -> tuple[Any, Arrays]:
     release, _, body = message.partition(b"\n")
     if release != RELEASE.encode():
         raise OtherReleaseError(printable(release[:60].decode(errors="replace")))
-    return parted(safetensors.numpy.load(body))
+    return extract_json(safetensors.numpy.load(body))
 
 
 class ServerMessage(Stored):

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from newcomer.core.apart import apart
 from newcomer.core.catalog import Column, Kind, Table
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, some_of, warn
@@ -16,6 +15,7 @@ from newcomer.core.fingerprint import fingerprint
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import Scale
 from newcomer.core.stored import Stored
+from newcomer.core.subprocesses import run_in_subprocess
 from newcomer.data.text import is_a_model, with_text
 from newcomer.federated.deployment.federation import ClientSampler, RemoteFederation
 from newcomer.federated.deployment.flower.superlink import SuperLink
@@ -180,7 +180,7 @@ def run_server(
 def _configure(pool: NodePool, options: RunOptions, catalogue: Dataset) -> RunConfig:
     if options.model.reads_text and is_a_model(options.text_model):
         # The text model would stay in memory for the whole run.
-        catalogue = apart(with_text, catalogue, options.text_model)
+        catalogue = run_in_subprocess(with_text, catalogue, options.text_model)
     hello = NodeTask(lambda _: Hello(), lambda _, reply: NodeInfo.decode(reply)[0])
     return options.configure(catalogue, pool.gather(hello, awaited=pool.link.mailboxes).values())
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from newcomer.core.arrays import Flags, Ints
+from newcomer.core.arrays import Ints, Mask
 from newcomer.core.profiles import Profiles
 from newcomer.federated.engine.messages import TaskRequest, TaskResult, Tensors
 from newcomer.federated.engine.rng import ClientRng
@@ -63,7 +63,7 @@ class LocalTask(ABC):
         """With whatever every client would work out alike from the download."""
         return request
 
-    def takes_part(self, request: TaskRequest, rng: ClientRng) -> Flags:
+    def takes_part(self, request: TaskRequest, rng: ClientRng) -> Mask:
         """Who answers. It sees no data, because the server sees who answers."""
         return np.ones(len(rng.keys), bool)
 
@@ -95,7 +95,7 @@ class Mechanism:
 _EVENTS_AT_ONCE, _PAIRS_AT_ONCE, _FEWEST_AT_ONCE = 16_000, 400_000, 32
 
 
-def answer(
+def run_clients(
     task: LocalTask,
     request: TaskRequest,
     clients: Clients,

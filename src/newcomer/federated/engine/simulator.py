@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from newcomer.core.arrays import Ints
-from newcomer.federated.engine.client import Clients, LocalTask, Mechanism, answer
+from newcomer.federated.engine.client import Clients, LocalTask, Mechanism, run_clients
 from newcomer.federated.engine.messages import TRAIN, TaskRequest, TaskResult
 
 
@@ -38,9 +38,9 @@ class Simulator:
         if (asked := self._privacy.sample(request, self.clients.rng)) is None:
             asked = sample_evenly(self._turns, request.share, self._rng)
             self._turns[asked] += 1
-        return answer(self._tasks[request.task], request, self.clients, asked, self._privacy)
+        return run_clients(self._tasks[request.task], request, self.clients, asked, self._privacy)
 
     def update_of(self, client: int) -> TaskResult:
         """One client's answer to the latest round, as it reaches the server."""
         task, privacy = self._tasks[TRAIN], self._privacy.on_client()
-        return answer(task, self.latest_round, self.clients, np.array([client]), privacy)
+        return run_clients(task, self.latest_round, self.clients, np.array([client]), privacy)

@@ -13,7 +13,7 @@ from newcomer.core.arrays import Floats, Ints
 from newcomer.core.catalog import Catalog, Table
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
-from newcomer.core.memory import Need
+from newcomer.core.memory import MemoryEstimate
 from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
@@ -29,7 +29,7 @@ from newcomer.numeric.padding import by_length
 from newcomer.training.run import PLAIN_RUN, DeviceModel, Run, tensors_on
 
 if TYPE_CHECKING:
-    from newcomer.data.options import Reading
+    from newcomer.data.options import ReadOptions
     from newcomer.data.sources import Sources
     from newcomer.federated.engine.client import LocalTask, Mechanism
     from newcomer.federated.engine.server import Server
@@ -132,10 +132,10 @@ class FederatedModel(DeviceModel):
                 raise ValueError(f"{name} protects nobody without epsilon, so give epsilon too")
         return self
 
-    def memory(self, dataset: Dataset) -> Need:
+    def memory(self, dataset: Dataset) -> MemoryEstimate:
         """The server's table of items, a round's sum, and its optimiser's two moments."""
         width = getattr(self, "width", None) or _NARROWEST
-        return Need(16 * width * len(dataset.catalog), "Lower the setting width.")
+        return MemoryEstimate(16 * width * len(dataset.catalog), "Lower the setting width.")
 
     @property
     def adds_noise(self) -> bool:
@@ -149,7 +149,7 @@ class FederatedModel(DeviceModel):
     def train(self, public: PublicInfo, server: "Server") -> Rounds:
         """What the server does."""
 
-    def read(self, sources: "Sources", reading: "Reading") -> Dataset:
+    def read(self, sources: "Sources", reading: "ReadOptions") -> Dataset:
         from newcomer.data.reading import read
         from newcomer.federated.privacy.datasets import by_item_id, read_private
 

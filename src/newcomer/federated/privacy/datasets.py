@@ -8,10 +8,9 @@ import numpy as np
 
 from newcomer.core.catalog import MISSING, Catalog, Table
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import InputError, some_of, warn
+from newcomer.core.errors import InputError, note, some_of, warn
 from newcomer.core.scale import Scale
-from newcomer.data.notes import note
-from newcomer.data.options import Reading, checked, recorded
+from newcomer.data.options import ReadOptions, checked, recorded
 from newcomer.data.patches import Patch, patched, patches_of
 from newcomer.data.personal import by_heading, in_words
 from newcomer.data.reading import apart_from_exports, assemble, extend
@@ -23,7 +22,7 @@ from newcomer.data.tombstones import Tombstones
 _FIVE_STARS = (1.0, 5.0)
 
 
-def read_declared(sources: Sources, **reading: Unpack[Reading]) -> Dataset:
+def read_declared(sources: Sources, **reading: Unpack[ReadOptions]) -> Dataset:
     """For a privacy budget: nothing that all users share is inferred from their rows.
 
     One user's row could change the rating scale, a column's kind, or what an export's spare
@@ -32,7 +31,7 @@ def read_declared(sources: Sources, **reading: Unpack[Reading]) -> Dataset:
     return _assembled(*_opened(sources, reading), reading)
 
 
-def read_private(sources: Sources, **reading: Unpack[Reading]) -> Dataset:
+def read_private(sources: Sources, **reading: Unpack[ReadOptions]) -> Dataset:
     """As `read_declared`, and with a catalog that no interaction decides on."""
     sheets, exports = _opened(sources, reading)
     logs = [sheet for sheet in sheets if sheet.part == "interactions"]
@@ -59,7 +58,7 @@ def with_catalog(dataset: Dataset, catalog: Catalog) -> Dataset:
     return replace(dataset, catalog=catalog, profiles=profiles.where(profiles.items != MISSING))
 
 
-def _opened(sources: Sources, reading: Reading) -> tuple[list[Sheet], list[ServiceExport]]:
+def _opened(sources: Sources, reading: ReadOptions) -> tuple[list[Sheet], list[ServiceExport]]:
     first, exports, rest = apart_from_exports(sources, checked(reading))
     sheets = open_sources(first + rest, **reading) if first or rest else []
     for sheet in sheets:
@@ -68,7 +67,7 @@ def _opened(sources: Sources, reading: Reading) -> tuple[list[Sheet], list[Servi
     return [sheet for sheet in sheets if not sheet.is_inferred], exports
 
 
-def _assembled(sheets: list[Sheet], exports: list[ServiceExport], reading: Reading) -> Dataset:
+def _assembled(sheets: list[Sheet], exports: list[ServiceExport], reading: ReadOptions) -> Dataset:
     ends, liked_from = reading.get("scale"), reading.get("liked_from")
     is_rated = any(sheet.part == "interactions" and "rating" in sheet for sheet in sheets)
     if ends is None and (is_rated or any(export.scale for export in exports)):
@@ -120,7 +119,7 @@ def without_people(dataset: Dataset) -> Dataset:
 _PUBLIC = ("items.", "graph.", "entities.")
 
 
-def read_catalogue(source: Path, **reading: Unpack[Reading]) -> Dataset:
+def read_catalogue(source: Path, **reading: Unpack[ReadOptions]) -> Dataset:
     """The public part of a data folder. The rest is not decode."""
     files = data_files_in(source) if source.is_dir() else [source]
     public = [file for file in files if file.name.lower().startswith(_PUBLIC)]

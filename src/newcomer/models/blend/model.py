@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import choose_from
-from newcomer.core.memory import Need
+from newcomer.core.memory import MemoryEstimate
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.models.blend.scorer import BlendScorer
@@ -39,10 +39,10 @@ class Blend(Model):
                 )
         return names
 
-    def memory(self, dataset: Dataset) -> Need:
+    def memory(self, dataset: Dataset) -> MemoryEstimate:
         likes = len(dataset.profiles.likes.items)
         cure = "Fit on the latest events and the items on offer, or use the model als."
-        return Need(_LIKE_BYTES * likes + _ITEM_BYTES * len(dataset.catalog), cure)
+        return MemoryEstimate(_LIKE_BYTES * likes + _ITEM_BYTES * len(dataset.catalog), cure)
 
     def fit(self, dataset: Dataset) -> BlendScorer:
         from newcomer.models.blend.fitting import Study

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
 from newcomer.core.stored import Stored
@@ -30,7 +30,7 @@ class Layout(Stored):
     personal: tuple[str, ...]
     common: tuple[str, ...]
     trust: Floats
-    natural: Flags
+    natural: Mask
 
     @classmethod
     def of(cls, signals: Iterable[Signal], trust: dict[str, float], item_count: int) -> "Layout":
@@ -57,7 +57,7 @@ class Panel(Stored):
 
     signals: dict[str, Signal]
     layout: Layout
-    liked: Flags
+    liked: Mask
     item_count: int
     small: bool
     large: bool
@@ -123,7 +123,7 @@ class Panel(Stored):
         return context
 
     @cached_property
-    def placed(self) -> Flags:
+    def placed(self) -> Mask:
         return np.pad(self.liked, (0, self.item_count - len(self.liked)))
 
     @cached_property

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
-from newcomer.core.ids import MISSING
+from newcomer.core.arrays import Floats, Ints, Mask
+from newcomer.core.catalog import MISSING
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import LIKE
 from newcomer.models.blend.panel import Panel
@@ -34,7 +34,7 @@ class Rehearsals(NamedTuple):
     features: Floats
     context: Floats
     gains: Floats
-    allowed: Flags
+    allowed: Mask
 
 
 def rehearse(

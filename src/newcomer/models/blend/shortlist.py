@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 
 # Items with no likes lack most signals, so one place in so many is kept for the best of them.
 _KEPT_FOR_UNPLACED = 8
 _HEAD_START = 1e3
 
 
-def shortlist(rough: Floats, placed: Flags, size: int) -> Ints:
+def shortlist(rough: Floats, placed: Mask, size: int) -> Ints:
     """Each row's best columns, in no order."""
     unplaced = np.flatnonzero(~placed)
     if len(unplaced) and rough.shape[1] > size:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from newcomer.core.arrays import Flags
+from newcomer.core.arrays import Mask
 from newcomer.core.progress import progress
 from newcomer.models.blend.panel import Layout
 from newcomer.models.blend.ranker import Ranker
@@ -24,7 +24,7 @@ def taught(
     rehearsals: Rehearsals,
     steps: int,
     rng: np.random.Generator,
-    deaf_to: Flags | bool = False,
+    deaf_to: Mask | bool = False,
 ) -> Ranker:
     heard = torch.from_numpy(np.ones(len(layout.names), np.float32) - deaf_to)
     features, context, gains, allowed = map(torch.from_numpy, rehearsals)
@@ -48,7 +48,7 @@ def taught(
     return replace(learner, first=learner.first * heard.numpy()[:, np.newaxis])
 
 
-def seconded(ranker: Ranker, rehearsals: Rehearsals, slow: Flags) -> Ranker:
+def seconded(ranker: Ranker, rehearsals: Rehearsals, slow: Mask) -> Ranker:
     """With a second opinion from the `slow` inputs, which the ranker was deaf to.
 
     Only one fold has heard them, which is too few people to teach a network. So they get one weight

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
-from newcomer.core.catalog import Catalog
-from newcomer.core.ids import MISSING
+from newcomer.core.arrays import Floats, Ints, Mask
+from newcomer.core.catalog import MISSING, Catalog
 from newcomer.core.stored import Stored
 from newcomer.models.graph.schema import GraphSchema, Links
 
@@ -102,7 +101,7 @@ def _standardising(vectors: Floats, width: int | None) -> tuple[Floats, Floats]:
     return mean, (axes[:, varied] / np.sqrt(variances[varied])).astype(np.float32)
 
 
-def _complex(links: Links, wanted: Flags, rng: np.random.Generator) -> Floats:
+def _complex(links: Links, wanted: Mask, rng: np.random.Generator) -> Floats:
     """Standardised ComplEx vectors of the `wanted` nodes, from the links that involve no person."""
     size = len(wanted)
     facts = links.take((links.heads < size) & (links.tails < size) & (links.tails != MISSING))

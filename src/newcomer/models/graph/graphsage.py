@@ -12,8 +12,8 @@ from pydantic import Field
 from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints, rows_of
+from newcomer.core.catalog import MISSING
 from newcomer.core.dataset import Dataset
-from newcomer.core.ids import MISSING
 from newcomer.core.model import Between
 from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles

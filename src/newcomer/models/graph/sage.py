@@ -15,7 +15,7 @@ from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints, places_in_row, rows_of
 from newcomer.core.dataset import Dataset
-from newcomer.core.memory import Need
+from newcomer.core.memory import MemoryEstimate
 from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
@@ -50,8 +50,10 @@ class SageModel(GradientModel):
     neighbours: int = Field(10, ge=1, description="Neighbours that a node reads in training")
     batch: int = Field(4096, ge=32, description="Pairs of items in each step")
 
-    def memory(self, dataset: Dataset) -> Need:
-        return Need(8 * self.size * self.layers * len(dataset.catalog), "Lower the setting size.")
+    def memory(self, dataset: Dataset) -> MemoryEstimate:
+        return MemoryEstimate(
+            8 * self.size * self.layers * len(dataset.catalog), "Lower the setting size."
+        )
 
     def train(
         self,

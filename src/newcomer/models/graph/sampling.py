@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Ints, places_in_row, starts_of, take_rows
+from newcomer.core.arrays import Ints, Mask, places_in_row, starts_of, take_rows
 from newcomer.models.graph.schema import Links
 from newcomer.numeric.edge_layout import lay_out
 from newcomer.numeric.gated_mean import Edges
@@ -67,7 +67,7 @@ class NeighbourSampler:
         targets: Ints,
         reach: Sequence[int],
         most: int,
-        keep: Callable[[Links], Flags],
+        keep: Callable[[Links], Mask],
         extra: Links,
     ) -> list[Block]:
         """What each layer must read for the last one to give the `targets`, built last to first.

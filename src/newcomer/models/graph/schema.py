@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
-from newcomer.core.catalog import Catalog
+from newcomer.core.arrays import Floats, Ints, Mask
+from newcomer.core.catalog import MISSING, Catalog, Table
 from newcomer.core.dataset import Dataset
-from newcomer.core.ids import MISSING
 from newcomer.core.profiles import Profiles
 from newcomer.core.stored import Stored
-from newcomer.core.table import Table
 from newcomer.numeric.vocabulary import Vocabulary
 
 LIKES, LIKED_BY = 0, 1
@@ -40,7 +38,7 @@ class Links(NamedTuple):
         nothing = cls(*np.zeros((3, 0), np.int32))
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
-    def take(self, chosen: Ints | Flags) -> "Links":
+    def take(self, chosen: Ints | Mask) -> "Links":
         return Links(*(column[chosen] for column in self))
 
     def before(self, relation: int) -> "Links":

@@ -18,7 +18,7 @@ from newcomer.data.patches import Rows, patches_of, with_items
 from newcomer.data.triples import with_graph
 from newcomer.recommender.recommender import Recommender
 from newcomer.service.live.encoder import Encoder
-from newcomer.service.store.changes import Description, Entry
+from newcomer.service.store.changes import Entry, RowUpdate
 from newcomer.service.store.database import UnavailableError
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class LiveCatalog:
         self.recommender, self._encoder = _warmed(fitted), encoder
 
     def apply(self, entries: Sequence[Entry]) -> None:
-        rows = [entry.change for entry in entries if isinstance(entry.change, Description)]
+        rows = [entry.change for entry in entries if isinstance(entry.change, RowUpdate)]
         vectors = {key: vector for row in rows for key, vector in row.vectors.items()}
         old = self.recommender
         # Whoever sent the items has had the warnings.

@@ -5,11 +5,11 @@ import signal
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from threading import Lock
 
-from newcomer.core.apart import process_apart
 from newcomer.core.arrays import Floats
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
+from newcomer.core.subprocesses import worker_process
 from newcomer.service.store.database import UnavailableError
 
 _NICENESS = 10
@@ -27,10 +27,10 @@ class Encoder:
         with self._lock:
             try:
                 try:
-                    return self._in_process(model, catalog)
+                    return self._in_worker(model, catalog)
                 except BrokenExecutor:
                     self._pool = None
-                    return self._in_process(model, catalog)
+                    return self._in_worker(model, catalog)
             except InputError as error:
                 raise UnavailableError(error.cause) from error
             except BrokenExecutor as error:
@@ -40,12 +40,12 @@ class Encoder:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
-    def _in_process(self, model: str, catalog: Catalog) -> Floats:
-        self._pool = self._pool or process_apart(_settle_in)
+    def _in_worker(self, model: str, catalog: Catalog) -> Floats:
+        self._pool = self._pool or worker_process(_initialise)
         return self._pool.submit(_encode, model, catalog).result()
 
 
-def _settle_in() -> None:
+def _initialise() -> None:
     """Give way to the service, spin on no core, leave Ctrl-C to it, and keep out of its log."""
     os.environ.update(TQDM_DISABLE="1", OMP_WAIT_POLICY="PASSIVE")
     os.nice(_NICENESS)

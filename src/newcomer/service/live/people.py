@@ -11,7 +11,7 @@ from threading import Lock
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats
+from newcomer.core.arrays import Floats, Mask
 from newcomer.core.catalog import MISSING, Ids, Table
 from newcomer.core.dataset import GUEST, Dataset, digest
 from newcomer.core.profiles import STRANGER, Profiles
@@ -20,11 +20,11 @@ from newcomer.core.scale import FIVE_STARS
 from newcomer.core.times import allows_future, are_past_dates, without_future
 from newcomer.data.events import opinions_of
 from newcomer.service.store.changes import (
-    Description,
     Entry,
     Event,
     Forgotten,
     Merged,
+    RowUpdate,
     overlaid,
     receipts_of,
 )
@@ -76,12 +76,12 @@ class People:
                         if not is_in_file:
                             record.items.append(sys.intern(item))
                             record.numbers.extend((entry.step, *numbers))
-                    case Description(cells=cells):
+                    case RowUpdate(cells=cells):
                         record.cells = cells
                     case Forgotten(until) | Merged(until):
                         self._end_history(entry, record, until)
 
-    def in_file(self, events: Sequence[Event]) -> Flags:
+    def in_file(self, events: Sequence[Event]) -> Mask:
         """Which of them the model file has counted."""
         receipts = self.dataset.receipts
         counted = receipts.has(receipts_of(events))
@@ -221,5 +221,5 @@ class People:
         return replace(rows.where(_are_after(rows.times, since)), attributes=Table(1))
 
 
-def _are_after(times: Floats, moment: float) -> Flags:
+def _are_after(times: Floats, moment: float) -> Mask:
     return are_past_dates(times) & (times > moment)

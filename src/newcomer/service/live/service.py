@@ -45,7 +45,7 @@ class Service:
         # The steps of the last forgettings that have left the store's log, and the model file.
         self._scrubbed = self._rewritten = 0
         try:
-            self._serve(file, gently=False)
+            self._serve(file, throttled=False)
         except UnavailableError as error:
             raise InputError(str(error), "Start again once it is back.") from error
         self._heard = time.monotonic()
@@ -144,7 +144,7 @@ class Service:
                 self.refusal = None
             elif (stamp := stamp_of(self._file.path)) != self._refused and self.database_is_up:
                 try:
-                    self._serve(ModelFile(self._file.path), gently=True)
+                    self._serve(ModelFile(self._file.path), throttled=True)
                     self.refusal = None
                     log.info("the model is replaced")
                 except UnavailableError:
@@ -171,9 +171,9 @@ class Service:
             ended = time.monotonic()
             self._next_rewrite = ended + max(_REWRITE_GAP, _REWRITE_GAP_FACTOR * (ended - began))
 
-    def _serve(self, file: ModelFile, *, gently: bool) -> None:
+    def _serve(self, file: ModelFile, *, throttled: bool) -> None:
         state = ServingState(file.fitted, self.store, self.encoder)
-        state.catch_up(gently=gently)
+        state.catch_up(throttled=throttled)
         with self._changeover:
             state.catch_up()
             self.state = state

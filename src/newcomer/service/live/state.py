@@ -49,15 +49,15 @@ class ServingState:
     def recommender(self) -> Recommender:
         return self.catalog.recommender
 
-    def catch_up(self, *, gently: bool = False) -> None:
-        """`gently`, it rests after each page, because no other thread runs while it reads one."""
+    def catch_up(self, *, throttled: bool = False) -> None:
+        """If `throttled`, it rests after each page, since no other thread runs meanwhile."""
         with progress("Reading the store", total=0, unit="change") as bar:
             worked = time.thread_time()
 
             def after_page(count: int) -> None:
                 nonlocal worked
                 bar.update(count)
-                if gently:
+                if throttled:
                     time.sleep(min(_REST * (time.thread_time() - worked), _LONGEST_REST))
                     worked = time.thread_time()
 

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from newcomer.core.dataset import GUEST
-from newcomer.core.errors import InputError, concerning, some_of, warn
+from newcomer.core.errors import InputError, for_argument, some_of, warn
 from newcomer.core.times import latest_date
 from newcomer.data.patches import Rows
 from newcomer.data.personal import personal_columns
-from newcomer.recommender.resolve import known_cells
+from newcomer.recommender.resolve import parse_attributes
 from newcomer.service.live.catalog import Edit
 from newcomer.service.live.people import People
 from newcomer.service.live.service import Service
 from newcomer.service.store import schema
-from newcomer.service.store.changes import Description, Event
+from newcomer.service.store.changes import Event, RowUpdate
 from newcomer.service.store.database import UnavailableError
 from newcomer.service.store.transaction import Transaction
 
@@ -45,7 +45,7 @@ def _checked(event: Event, people: People, field: str) -> Event:
         if not low <= event.rating <= high:
             cause = f"{event.rating:g} is outside the scale of {low:g} to {high:g}"
             cure = "Correct the rating, or fit again with a wider --scale."
-            raise InputError(cause, cure).concerning(f"{field}.rating")
+            raise InputError(cause, cure).for_argument(f"{field}.rating")
         event = event._replace(scale=(low, high))
     if (event.timestamp or 0) > latest_date() and not people.allows_future:
         warn("A timestamp lies in the future, so the order of arrival stands in for it.")
@@ -53,7 +53,7 @@ def _checked(event: Event, people: People, field: str) -> Event:
     return event
 
 
-def describe_users(service: Service, rows: Rows) -> None:
+def upsert_users(service: Service, rows: Rows) -> None:
     """A column that the model lacks is kept for the next fit, unless it has personal details."""
     attributes = service.state.people.dataset.profiles.attributes
     known = {column.casefold() for column in attributes.columns}
@@ -66,11 +66,11 @@ def describe_users(service: Service, rows: Rows) -> None:
     if later := [column for column in new if column not in personal]:
         warn(f"The model does not know {some_of(later)}. That is stored for the next fit.")
     rows = {name: {c: row[c] for c in row if c not in personal} for name, row in rows.items()}
-    with concerning("users"):
+    with for_argument("users"):
         for cells in rows.values():
-            known_cells(attributes, {c: cell for c, cell in cells.items() if c not in new})
+            parse_attributes(attributes, {c: cell for c, cell in cells.items() if c not in new})
     with service.store.writing() as transaction:
-        transaction.describe(schema.people, [Description(n, {**rows[n]}, {}) for n in rows])
+        transaction.upsert(schema.people, [RowUpdate(n, {**rows[n]}, {}) for n in rows])
     service.latest().people_follower.catch_up()
 
 
@@ -83,7 +83,7 @@ def merge(service: Service, source: str, into: str) -> None:
         theirs = people.cells(person)
         transaction.merge(person, into, people.until(person))
         if gained := {c: cell for c, cell in theirs.items() if cell and c.casefold() not in filled}:
-            transaction.describe(schema.people, [Description(into, gained, {})])
+            transaction.upsert(schema.people, [RowUpdate(into, gained, {})])
 
 
 def forget(service: Service, name: str) -> None:
@@ -97,11 +97,11 @@ def forget(service: Service, name: str) -> None:
         service.scrub()
 
 
-def try_items(service: Service, rows: Rows) -> Edit:
+def validate_items(service: Service, rows: Rows) -> Edit:
     """Items are tried and encoded first, so that nothing is stored which cannot be served."""
     recommender = service.state.recommender
     before = recommender.dataset.catalog
-    with concerning("items"):
+    with for_argument("items"):
         columns = set(before.attributes.columns).union(*rows.values())
         if len(columns) > max(MOST_COLUMNS, len(before.attributes.columns)):
             cure = "Give each fact as a column's value, not as its name."
@@ -112,13 +112,13 @@ def try_items(service: Service, rows: Rows) -> Edit:
     return edit
 
 
-def describe_items(service: Service, rows: Rows, edit: Edit, vectors: Mapping[str, str]) -> None:
+def upsert_items(service: Service, rows: Rows, edit: Edit, vectors: Mapping[str, str]) -> None:
     described = []
     for (name, cells), item in zip(rows.items(), edit.after.items.find(rows).tolist(), strict=True):
         own = {key: vectors[key]} if (key := edit.keys.get(item)) else {}
-        described.append(Description(name, {**cells}, own))
+        described.append(RowUpdate(name, {**cells}, own))
     with service.store.writing() as transaction:
-        transaction.describe(schema.items, described)
+        transaction.upsert(schema.items, described)
     service.latest().items_follower.catch_up()
 
 

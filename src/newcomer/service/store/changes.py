@@ -34,7 +34,7 @@ class Event(NamedTuple):
         return self.user or f"{GUEST}{self.session}"
 
 
-class Description(NamedTuple):
+class RowUpdate(NamedTuple):
     """The cells that were sent for an item or a user.
 
     An item's sentence vector is kept in base 64, under a digest of its text, so that only one
@@ -45,10 +45,10 @@ class Description(NamedTuple):
     cells: dict[str, str]
     vectors: dict[str, str]
 
-    def after(self, earlier: "Description") -> "Description":
+    def after(self, earlier: "RowUpdate") -> "RowUpdate":
         """Both as one."""
         cells = overlaid(earlier.cells, self.cells)
-        return Description(self.name, cells, self.vectors or earlier.vectors)
+        return RowUpdate(self.name, cells, self.vectors or earlier.vectors)
 
 
 class Forgotten(NamedTuple):
@@ -67,11 +67,11 @@ class Merged(NamedTuple):
     into: str | None = None
 
 
-Change: TypeAlias = Event | Description | Forgotten | Merged
+Change: TypeAlias = Event | RowUpdate | Forgotten | Merged
 
 TAGS: dict[type[Change], str] = {
     Event: "Event",
-    Description: "Description",
+    RowUpdate: "Description",
     Forgotten: "Forgotten",
     Merged: "Merged",
 }

@@ -48,7 +48,7 @@ def connect(state: str, *, create: bool) -> sql.Engine:
         raise unused
     try:
         engine = _sqlite(url) if is_file else _postgresql(url)
-        with reaching(), engine.begin() as connection:
+        with database_errors(), engine.begin() as connection:
             if not (create or sql.inspect(connection).has_table(VERSION_TABLE)):
                 raise unused
             _migrate(connection)
@@ -60,7 +60,7 @@ def connect(state: str, *, create: bool) -> sql.Engine:
 
 
 @contextmanager
-def reaching() -> Iterator[None]:
+def database_errors() -> Iterator[None]:
     try:
         yield
     except (sql.exc.DBAPIError, sql.exc.TimeoutError) as error:

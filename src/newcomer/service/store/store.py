@@ -7,7 +7,12 @@ from contextlib import contextmanager
 import sqlalchemy as sql
 
 from newcomer.service.store.changes import Entry, from_json
-from newcomer.service.store.database import PATIENCE_SECONDS, UnavailableError, connect, reaching
+from newcomer.service.store.database import (
+    PATIENCE_SECONDS,
+    UnavailableError,
+    connect,
+    database_errors,
+)
 from newcomer.service.store.transaction import Transaction
 
 log = logging.getLogger(__name__)
@@ -35,7 +40,7 @@ class Store:
     def writing(self) -> Iterator[Transaction]:
         """It is durable once the block ends. There are no other writes meanwhile."""
         try:
-            with reaching(), self._engine.begin() as connection:
+            with database_errors(), self._engine.begin() as connection:
                 if not self._is_file:
                     connection.execute(_TURN_LIMITS)
                 yield (transaction := Transaction(connection))
@@ -52,7 +57,7 @@ class Store:
         """The entries after a step, oldest first. No snapshot is held between pages."""
         while True:
             later = journal.select().where(journal.c.step > step).order_by(journal.c.step)
-            with reaching(), self._engine.connect() as connection:
+            with database_errors(), self._engine.connect() as connection:
                 rows = connection.execute(later.limit(_PAGE)).all()
             if rows:
                 yield [Entry(n, subject, other, from_json(c)) for n, subject, other, c in rows]
@@ -64,7 +69,7 @@ class Store:
         """Leave no copy of deleted rows in SQLite's files. False while a reader needs them."""
         if not self._is_file:
             return True
-        with reaching(), self._engine.connect() as connection:
+        with database_errors(), self._engine.connect() as connection:
             run = connection.exec_driver_sql
             run(f"PRAGMA busy_timeout={_CHECKPOINT_MILLISECONDS}")
             try:

@@ -9,10 +9,10 @@ from newcomer.core.dataset import GUEST, digest
 from newcomer.service.store.changes import (
     TAGS,
     Change,
-    Description,
     Event,
     Forgotten,
     Merged,
+    RowUpdate,
     from_json,
     receipts_of,
     to_json,
@@ -53,16 +53,16 @@ class Transaction:
         sessions = (GUEST + e.session if e.user and e.session else None for e in events)
         self._append(people, [(e.person, s, e) for e, s in zip(events, sessions, strict=True)])
 
-    def describe(self, journal: sql.Table, descriptions: Sequence[Description]) -> None:
+    def upsert(self, journal: sql.Table, descriptions: Sequence[RowUpdate]) -> None:
         """Each takes the place of its subject's earlier one, so edits do not pile up."""
         latest = {description.name: description for description in descriptions}
-        for earlier in self._take_descriptions(journal, [*latest]):
+        for earlier in self._take_updates(journal, [*latest]):
             latest[earlier.name] = latest[earlier.name].after(earlier)
         self._append(journal, [(name, None, each) for name, each in latest.items()])
 
     def merge(self, person: str, into: str, until: float) -> None:
         """The events stay where they are, so a long history takes no longer than a short one."""
-        self._take_descriptions(people, [person])
+        self._take_updates(people, [person])
         self._append(people, [(person, into, Merged(until, into))])
 
     def forget(self, person: str, until: float) -> None:
@@ -107,12 +107,12 @@ class Transaction:
         known = sql.select(receipts.c.digest).where(receipts.c.digest.in_(keys))
         return set(self._connection.scalars(known)) if keys else set()
 
-    def _take_descriptions(self, journal: sql.Table, names: Sequence[str]) -> list[Description]:
-        theirs = journal.c.subject.in_([*map(digest, names)]), _is(journal, Description)
+    def _take_updates(self, journal: sql.Table, names: Sequence[str]) -> list[RowUpdate]:
+        theirs = journal.c.subject.in_([*map(digest, names)]), _is(journal, RowUpdate)
         texts = self._connection.scalars(
             journal.delete().where(*theirs).returning(journal.c.change)
         )
-        return [each for each in map(from_json, texts) if isinstance(each, Description)]
+        return [each for each in map(from_json, texts) if isinstance(each, RowUpdate)]
 
     def _rewrite(self, entries: Sequence[tuple[int, bytes | None, Change]]) -> None:
         if rows := [{"at": n, "other": other, "change": to_json(c)} for n, other, c in entries]:

@@ -12,7 +12,7 @@ from newcomer.service.web.errors import handle_errors
 from newcomer.service.web.executors import Executors
 from newcomer.service.web.list_routes import add_list_routes
 from newcomer.service.web.metrics import Metrics
-from newcomer.service.web.middleware import App, Guard, RequestLog
+from newcomer.service.web.middleware import AccessControl, App, RequestLog
 from newcomer.service.web.page_routes import add_page_routes
 from newcomer.service.web.schemas import Health
 
@@ -38,7 +38,9 @@ def app_for(service: Service, key: str | None) -> App:
         _document_key(app)
     routes = [route for route in app.routes if isinstance(route, APIRoute)]
     public = frozenset(route.path for route in routes if route.methods == {"GET"})
-    return RequestLog(Guard(app, key, public), metrics, frozenset(route.path for route in routes))
+    return RequestLog(
+        AccessControl(app, key, public), metrics, frozenset(route.path for route in routes)
+    )
 
 
 def _add_status_routes(app: FastAPI, service: Service, metrics: Metrics) -> None:

@@ -8,16 +8,16 @@ from fastapi import FastAPI
 from pydantic import ConfigDict, Field, model_validator
 
 from newcomer.core.errors import InputError
-from newcomer.recommender.resolve import written
+from newcomer.recommender.resolve import to_cell
 from newcomer.service.live import writes
 from newcomer.service.live.service import Service
 from newcomer.service.store import changes
 from newcomer.service.web import fields
-from newcomer.service.web.errors import UnknownError, documented
+from newcomer.service.web.errors import NotFoundError, error_responses
 from newcomer.service.web.executors import Executors
 from newcomer.service.web.fields import Id, Name, Number, Time, Values
 from newcomer.service.web.metrics import Metrics
-from newcomer.service.web.schemas import Body, Counted, Written
+from newcomer.service.web.schemas import Body, EventsResponse, WriteResponse
 
 
 class SentEvent(Body):
@@ -35,7 +35,9 @@ class SentEvent(Body):
     @model_validator(mode="after")
     def _has_a_person(self) -> Self:
         if not (self.user or self.session):
-            raise InputError("Field required, unless a session stands in for it").concerning("user")
+            raise InputError("Field required, unless a session stands in for it").for_argument(
+                "user"
+            )
         return self
 
     def stored(self) -> changes.Event:
@@ -69,7 +71,7 @@ class SentRow(Body):
         """As they would be read from a file."""
         cells = {}
         for column, value in self.__pydantic_extra__.items():
-            cell = str(value).lower() if isinstance(value, bool) else written(value)
+            cell = str(value).lower() if isinstance(value, bool) else to_cell(value)
             cells[column] = unicodedata.normalize("NFC", cell.strip())
         return cells
 
@@ -128,67 +130,67 @@ class ItemBody(Body):
 
 
 def add_data_routes(app: FastAPI, service: Service, executors: Executors, metrics: Metrics) -> None:
-    responses = documented(503)
+    responses = error_responses(503)
 
     @app.post("/v1/events", responses=responses)
-    async def events(body: EventsBody) -> Counted:
+    async def events(body: EventsBody) -> EventsResponse:
         """Store what people did. An event for an unknown item counts once the item comes."""
         new, warnings = await executors.people.run(
             lambda: writes.add_events(service, [event.stored() for event in body.events])
         )
         metrics.count_events(event.list for event in new)
-        return Counted(counted=len(new), warnings=warnings)
+        return EventsResponse(counted=len(new), warnings=warnings)
 
     @app.post("/v1/items", responses=responses)
-    async def items(body: ItemsBody) -> Written:
+    async def items(body: ItemsBody) -> WriteResponse:
         """Add items, or change the columns given."""
         rows = _by_id(body.items)
         if not rows:
-            return Written(warnings=[])
-        edit, warnings = await executors.items.run(lambda: writes.try_items(service, rows))
+            return WriteResponse(warnings=[])
+        edit, warnings = await executors.items.run(lambda: writes.validate_items(service, rows))
         vectors: dict[str, str] = {}
         if any(edit.keys.values()):
             vectors, _ = await executors.texts.run(lambda: edit.encoded(service.encoder, {}))
-        await executors.items.run(lambda: writes.describe_items(service, rows, edit, vectors))
-        return Written(warnings=warnings)
+        await executors.items.run(lambda: writes.upsert_items(service, rows, edit, vectors))
+        return WriteResponse(warnings=warnings)
 
     @app.post("/v1/users", responses=responses)
-    async def users(body: UsersBody) -> Written:
+    async def users(body: UsersBody) -> WriteResponse:
         """Add users' attributes, or change the columns given."""
         rows = _by_id(body.users)
-        _, warnings = await executors.people.run(lambda: writes.describe_users(service, rows))
-        return Written(warnings=warnings)
+        _, warnings = await executors.people.run(lambda: writes.upsert_users(service, rows))
+        return WriteResponse(warnings=warnings)
 
     @app.post("/v1/users/merge", responses=responses)
-    async def merge(body: MergeBody) -> Written:
+    async def merge(body: MergeBody) -> WriteResponse:
         """Move a visitor's history into an account."""
         _, warnings = await executors.people.run(
             lambda: writes.merge(service, body.source, body.into)
         )
-        return Written(warnings=warnings)
+        return WriteResponse(warnings=warnings)
 
     @app.post("/v1/users/forget", responses=responses)
-    async def forget(body: UserBody) -> Written:
+    async def forget(body: UserBody) -> WriteResponse:
         """Delete a user's events and attributes from the store, and soon from the model file."""
         _, warnings = await executors.people.run(lambda: writes.forget(service, body.user))
-        return Written(warnings=warnings)
+        return WriteResponse(warnings=warnings)
 
-    @app.post("/v1/items/get", responses=documented(404))
+    @app.post("/v1/items/get", responses=error_responses(404))
     async def item(body: ItemBody) -> dict[str, Any]:
         """An item's columns, and whether it is `hidden`."""
         catalog = service.state.recommender.dataset.catalog
         if body.item not in catalog.items:
-            raise UnknownError("item")
+            raise NotFoundError("item")
         (position,) = catalog.items.find([body.item]).tolist()
         cells = catalog.attributes.row(position)
         return {"item": body.item, **cells, "hidden": bool(catalog.hidden[position])}
 
-    @app.post("/v1/users/get", responses=documented(404))
+    @app.post("/v1/users/get", responses=error_responses(404))
     async def user(body: UserBody) -> dict[str, Any]:
         """A user's columns, and their `events`, oldest first."""
         people = service.state.people
         if (person := people.find(body.user)) is None:
-            raise UnknownError("user")
+            raise NotFoundError("user")
         events, _ = await executors.page.run(lambda: people.events(person))
         cells = {column: cell for column, cell in people.cells(person).items() if cell}
         return {"user": body.user, **cells, "events": events}

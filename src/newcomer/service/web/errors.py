@@ -23,11 +23,11 @@ _MEANINGS = {
 }
 
 
-class UnknownError(Exception):
+class NotFoundError(Exception):
     """Its argument is the field that names something unknown."""
 
 
-def documented(*more: int) -> dict[int | str, dict[str, Any]]:
+def error_responses(*more: int) -> dict[int | str, dict[str, Any]]:
     """For the spec: the refusals of any route that takes a body, and `more`."""
     statuses = [status for status in _MEANINGS if status not in (404, 503) or status in more]
     return {
@@ -68,8 +68,8 @@ def handle_errors(app: FastAPI) -> None:
     async def unavailable(_: Request, error: UnavailableError) -> JSONResponse:
         return error_response(503, f"Try again, as {error}.", None, **{"Retry-After": "1"})
 
-    @app.exception_handler(UnknownError)
-    async def unknown(_: Request, error: UnknownError) -> JSONResponse:
+    @app.exception_handler(NotFoundError)
+    async def unknown(_: Request, error: NotFoundError) -> JSONResponse:
         return error_response(404, "Nothing is held under this id.", str(error))
 
     @app.exception_handler(400)

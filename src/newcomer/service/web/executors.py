@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from newcomer.core.errors import collected_warnings
 from newcomer.service.store.database import UnavailableError
-from newcomer.service.web.schemas import few
+from newcomer.service.web.schemas import capped_warnings
 
 # Past this, callers would give up before their turn, and every list would be made for nobody.
 MOST_WAITING = 1000
@@ -28,7 +28,7 @@ class Executor:
 
         def with_warnings() -> tuple[Result, list[str]]:
             with collected_warnings() as warnings:
-                return work(), few(warnings)
+                return work(), capped_warnings(warnings)
 
         try:
             async with asyncio.timeout(self._timeout):

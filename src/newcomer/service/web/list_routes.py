@@ -5,15 +5,22 @@ from collections.abc import Sequence
 from fastapi import FastAPI
 
 from newcomer.core.catalog import Catalog
-from newcomer.core.errors import InputError, collected_warnings, concerning
-from newcomer.recommender.pipeline import run_together
+from newcomer.core.errors import InputError, collected_warnings, for_argument
+from newcomer.recommender.pipeline import run_batched
 from newcomer.recommender.resolve import find_item, resolve
 from newcomer.recommender.results import Ranking
 from newcomer.service.live.service import Service
-from newcomer.service.web.errors import documented
+from newcomer.service.web.errors import error_responses
 from newcomer.service.web.executors import Batcher, Executors
 from newcomer.service.web.metrics import ListKind, Metrics
-from newcomer.service.web.schemas import Filters, ListItem, ListResponse, Recommend, Similar, few
+from newcomer.service.web.schemas import (
+    Filters,
+    ListItem,
+    ListResponse,
+    Recommend,
+    Similar,
+    capped_warnings,
+)
 
 
 def add_list_routes(app: FastAPI, service: Service, executors: Executors, metrics: Metrics) -> None:
@@ -28,39 +35,39 @@ def add_list_routes(app: FastAPI, service: Service, executors: Executors, metric
             ],
             personal=ranking.personal,
             ignored=[i for i in dict.fromkeys(asked.named_items()) if i not in catalog.items],
-            warnings=few(warnings),
+            warnings=capped_warnings(warnings),
         )
 
     def responses(batch: Sequence[Recommend]) -> list[ListResponse | InputError]:
         """Each is resolved alone, so that its errors and warnings are its own."""
         people, recommender = (state := service.state).people, state.recommender
-        cache, queries, warnings = recommender.cache, {}, {}
+        context, queries, warnings = recommender.context, {}, {}
         outcomes: dict[int, ListResponse | InputError] = {}
         for n, asked in enumerate(batch):
             try:
                 with collected_warnings() as warnings[n]:
-                    queries[n] = resolve(cache, asked.query(people, cache.dataset))
+                    queries[n] = resolve(context, asked.query(people, context.dataset))
             except InputError as error:
                 outcomes[n] = error
         with collected_warnings() as shared:
-            rankings = run_together(cache, [*queries.values()])
+            rankings = run_batched(context, [*queries.values()])
         for n, ranking in zip(queries, rankings, strict=True):
             kind: ListKind = "personal" if ranking.personal else "impersonal"
-            outcomes[n] = response(kind, ranking, warnings[n] + shared, batch[n], cache.catalog)
+            outcomes[n] = response(kind, ranking, warnings[n] + shared, batch[n], context.catalog)
         return [outcomes[n] for n in range(len(batch))]
 
     quick, slow = Batcher(responses, largest=16), Batcher(responses, largest=1)
 
-    @app.post("/v1/recommend", responses=documented(503), response_model_exclude_none=True)
+    @app.post("/v1/recommend", responses=error_responses(503), response_model_exclude_none=True)
     async def recommend(asked: Recommend) -> ListResponse:
         """The best items that one person has not seen."""
         return await (slow if asked.is_slow else quick).run(asked)
 
-    @app.post("/v1/similar", responses=documented(), response_model_exclude_none=True)
+    @app.post("/v1/similar", responses=error_responses(), response_model_exclude_none=True)
     async def similar(asked: Similar) -> ListResponse:
         """What people who like an item also like, or its lookalikes."""
         recommender = service.state.recommender
-        with concerning("item"):
+        with for_argument("item"):
             find_item(catalog := recommender.dataset.catalog, asked.item)
         ranking, warnings = await executors.similar.run(lambda: recommender.similar(**vars(asked)))
         return response("similar", ranking, warnings, asked, catalog)

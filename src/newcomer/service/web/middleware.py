@@ -69,7 +69,7 @@ class RequestLog:
 
 
 @dataclass(frozen=True)
-class Guard:
+class AccessControl:
     """Every route that touches data is a POST. The `public` paths take none, and say so."""
 
     app: App

@@ -12,7 +12,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from newcomer.core.arrays import Flags, Ints
+from newcomer.core.arrays import Ints, Mask
 from newcomer.core.catalog import MISSING, Catalog, Table, values_in
 from newcomer.recommender.filters import Facet, Facets
 from newcomer.recommender.recommender import Recommender
@@ -104,12 +104,12 @@ def _about(recommender: Recommender) -> dict[str, object]:
         "model": model.name,
         "places_new_items": model.places_new_items,
         "items": int(np.count_nonzero(shown)),
-        "columns": _columns(recommender.cache.facets, shown),
+        "columns": _columns(recommender.context.facets, shown),
         "attributes": _columns(Facets(attributes), np.ones(attributes.size, bool)),
     }
 
 
-def _columns(facets: Facets, rows: Flags) -> list[dict[str, object]]:
+def _columns(facets: Facets, rows: Mask) -> list[dict[str, object]]:
     """Those that a form can offer, with the range or the commonest values that `rows` have."""
     names = (name for name, column in facets.table.columns.items() if column.kind != "text")
     uses = ((facets[name], facets[name].uses_among(rows)) for name in names)
@@ -170,7 +170,7 @@ def _matching(recommender: Recommender, words: str) -> Ints:
     if not sought:
         return np.zeros(0, np.int64)
 
-    def found_in(texts: Iterable[str]) -> Flags:
+    def found_in(texts: Iterable[str]) -> Mask:
         """Words × texts, and a last column for no text."""
         normalized = [*map(_normalized, texts), ""]
         return np.array([[word in text for text in normalized] for word in sought], bool)
@@ -182,7 +182,7 @@ def _matching(recommender: Recommender, words: str) -> Ints:
             anywhere, in_title = anywhere | here, here if name == "title" else in_title
     items = np.flatnonzero(anywhere.all(axis=0))
     is_exact = items == catalog.items.find([words.strip()])
-    likes = recommender.cache.like_counts
+    likes = recommender.context.like_counts
     return items[np.lexsort((likes[items], in_title.sum(axis=0)[items], is_exact))[::-1]]
 
 

@@ -58,13 +58,13 @@ class Recommend(Filters):
     explain: bool = Field(False, description="Give each item its reason.")
 
     @property
-    def works_by_place(self) -> bool:
+    def reranks_or_explains(self) -> bool:
         """Is it explained or reranked, which takes work for each place?"""
         return bool(self.explain or self.fresh or self.diversity or self.at_most)
 
     @property
     def is_slow(self) -> bool:
-        return self.works_by_place or bool(self.interests) or self.k > fields.LONGEST_SLOW_LIST
+        return self.reranks_or_explains or bool(self.interests) or self.k > fields.LONGEST_SLOW_LIST
 
     def query(self, people: People, dataset: Dataset) -> Query:
         known = people.profile(people.called(self.user), dataset) if self.user else None
@@ -76,9 +76,9 @@ class Recommend(Filters):
 
     @model_validator(mode="after")
     def _short_if_slow(self) -> Self:
-        if self.works_by_place and self.k > (most := fields.LONGEST_SLOW_LIST):
+        if self.reranks_or_explains and self.k > (most := fields.LONGEST_SLOW_LIST):
             cause = f"Input should be at most {most} with explain, fresh, diversity or at_most"
-            raise InputError(cause).concerning("k")
+            raise InputError(cause).for_argument("k")
         return self
 
 
@@ -88,7 +88,7 @@ class Similar(Filters):
     k: Length = 10
 
 
-def few(warnings: list[str]) -> list[str]:
+def capped_warnings(warnings: list[str]) -> list[str]:
     return list(dict.fromkeys(warnings))[:_MOST_WARNINGS]
 
 
@@ -107,13 +107,13 @@ class ListResponse(BaseModel):
     list: str = Field(description="Send it with the events that this list leads to.")
 
 
-class Written(BaseModel):
+class WriteResponse(BaseModel):
     """The write is durable, and the next list has it."""
 
     warnings: Warnings
 
 
-class Counted(Written):
+class EventsResponse(WriteResponse):
     counted: int = Field(description="The events whose id had not come before.")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.profiles import Profiles
 from newcomer.federated.engine.client import Clients, LocalTask
 from newcomer.federated.engine.gradient import ClientParameters, LocalSteps
@@ -50,7 +50,7 @@ _NEVER = -1e4
 
 @dataclass(frozen=True)
 class ClickClient(WarmClient):
-    def takes_part(self, request: TaskRequest, rng: ClientRng) -> Flags:
+    def takes_part(self, request: TaskRequest, rng: ClientRng) -> Mask:
         return ~validates(request, rng)
 
     def received(self, request: TaskRequest) -> TaskRequest:
@@ -218,7 +218,7 @@ def validator_share(population: int) -> float:
     return min(_SHARE, _MOST / population) if _SHARE * population >= _FEWEST else 0.0
 
 
-def validates(request: TaskRequest, rng: ClientRng) -> Flags:
+def validates(request: TaskRequest, rng: ClientRng) -> Mask:
     return rng.child("validator").uniform() < float(request.shared["validators"][0])
 
 
@@ -228,7 +228,7 @@ class ValidateMix(LocalTask):
 
     recipe: "ClickRecipe"
 
-    def takes_part(self, request: TaskRequest, rng: ClientRng) -> Flags:
+    def takes_part(self, request: TaskRequest, rng: ClientRng) -> Mask:
         return validates(request, rng)
 
     def run(self, request: TaskRequest, clients: Clients) -> ClientUpdate:

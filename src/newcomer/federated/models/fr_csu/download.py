@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.catalog import Catalog, Table
 from newcomer.core.overlay import Overlay
 from newcomer.core.stored import Stored
@@ -92,7 +92,7 @@ class NewItemRidge(Stored):
     """
 
     ridge: ContentRidge
-    trained: Flags
+    trained: Mask
 
     @classmethod
     def learn(

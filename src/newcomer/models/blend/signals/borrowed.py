@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats
+from newcomer.core.arrays import Floats, Mask
 from newcomer.core.scorer import Scorer
 from newcomer.models.blend.evidence import Evidence
 from newcomer.models.blend.signals.signal import Signal
@@ -16,7 +16,7 @@ class Borrowed(Signal):
 
     name: str
     scorer: Scorer
-    known: Flags
+    known: Mask
 
     def values(self, evidence: Evidence) -> dict[str, Floats]:
         likes, count = evidence.profiles.likes, len(self.known)

@@ -7,9 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints
-from newcomer.core.catalog import Catalog
+from newcomer.core.catalog import Catalog, Table
 from newcomer.core.dataset import Dataset
-from newcomer.core.table import Table
 from newcomer.models.blend.evidence import Evidence, named
 from newcomer.models.blend.signals.lookalikes import lookalikes
 from newcomer.models.blend.signals.signal import Call, Material, Signal, compact, strongest

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats
+from newcomer.core.arrays import Floats, Mask
 from newcomer.core.profiles import Profiles
 from newcomer.core.stored import Stored
 from newcomer.models.blend.columns import Vectors
@@ -66,7 +66,7 @@ class Sequel(Signal):
         return Vectors(self.spoken)
 
     @cached_property
-    def _known(self) -> Flags:
+    def _known(self) -> Mask:
         """The last flag is for the items that were added."""
         return np.append(self.heard.any(axis=1), False)
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
 from newcomer.core.stored import Stored
@@ -22,7 +22,7 @@ class Call(NamedTuple):
     """A call for nominees: so many in each list, from the `allowed` items or from all."""
 
     size: int
-    allowed: Flags | None = None
+    allowed: Mask | None = None
 
     def most_voted(self, weights: Weights, votes: sparse.csr_array) -> Ints:
         return greatest_sums(weights, votes, self.size, self.allowed).rows

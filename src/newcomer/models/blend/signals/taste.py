@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
 from newcomer.models.als import Als, AlsScorer, usual_factors
@@ -35,7 +35,7 @@ class Taste(Signal):
     `fame` is the predicted number of likes, as a log and as it is.
     """
 
-    placed: Flags
+    placed: Mask
     vectors: Floats
     predicted: Floats
     fame: Floats

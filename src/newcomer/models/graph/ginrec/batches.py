@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from newcomer.core.arrays import Flags, Floats, Ints, among
+from newcomer.core.arrays import Floats, Ints, Mask, isin_sorted
 from newcomer.core.profiles import Profiles
 from newcomer.models.graph.ginrec.nodes import TrainingGraph
 from newcomer.models.graph.ginrec.settings import GInRecSettings
@@ -34,7 +34,7 @@ class GraphBatch(NamedTuple):
     loss: Callable[
         [Tensor, Tensor], Tensor
     ]  # Of e* of the cold then other users, and of the items.
-    keep: Callable[[Links], Flags]  # Which links the graph has in this step.
+    keep: Callable[[Links], Mask]  # Which links the graph has in this step.
     cold_items: Ints  # As nodes. They have no id embedding and are in no degree.
     like_counts: Ints  # Each item's number of likes in this step.
 
@@ -53,7 +53,7 @@ def bpr_batches(
         events = rng.choice(len(people), size, replace=False)
         u, i, j = people[events], likes.items[events], rng.integers(item_count, size=size)
         for _ in range(_REDRAWS):
-            liked = among(u << 32 | j, liked_pairs)
+            liked = isin_sorted(u << 32 | j, liked_pairs)
             j[liked] = rng.integers(item_count, size=liked.sum())
         users, rows = np.unique(schema.size + u, return_inverse=True)
         items, columns = np.unique([i, j], return_inverse=True)
@@ -63,10 +63,10 @@ def bpr_batches(
             e_u = gather(of_people, rows)
             return losses.bpr(*((e_u * gather(of_items, each)).sum(dim=1) for each in columns))
 
-        def keep(links: Links) -> Flags:
+        def keep(links: Links) -> Mask:
             """In either direction, the person is the end with the higher number."""
             higher = np.maximum(links.heads, links.tails).astype(np.int64)
-            return ~among(higher << 32 | np.minimum(links.heads, links.tails), predicted)
+            return ~isin_sorted(higher << 32 | np.minimum(links.heads, links.tails), predicted)
 
         return GraphBatch(Profiles.liking([]), users, items, loss, keep, users[:0], counts)
 
@@ -99,9 +99,9 @@ def episode_batches(
         chances = np.ones(len(graph), np.float32)
         chances[cold_nodes] = like_counts[cold] / counts[cold].clip(1, settings.neighbours)
 
-        def keep(links: Links) -> Flags:
+        def keep(links: Links) -> Mask:
             drawn = rng.random(len(links.heads), np.float32) < chances[links.heads]
-            kept: Flags = ~masked[links.tails] & ((links.relations != LIKED_BY) | drawn)
+            kept: Mask = ~masked[links.tails] & ((links.relations != LIKED_BY) | drawn)
             return kept
 
         items, loss = _softmax(counts, shown, wanted, rng)
@@ -125,7 +125,7 @@ def _softmax(
     def loss(of_people: Tensor, of_items: Tensor) -> Tensor:
         logits = torch.addmm(-torch.as_tensor(chances).log(), of_people, of_items.T)
         with torch.no_grad():
-            logits[cells(shown.where(among(shown.items, items)))] = _RULED_OUT
+            logits[cells(shown.where(isin_sorted(shown.items, items)))] = _RULED_OUT
         return losses.softmax(logits, *cells(wanted), weights)
 
     return items, loss

@@ -7,7 +7,7 @@ import numpy as np
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import warn
-from newcomer.core.memory import Need
+from newcomer.core.memory import MemoryEstimate
 from newcomer.models.content import ContentScorer
 from newcomer.models.graph.ginrec.nodes import Nodes, TrainingGraph
 from newcomer.models.graph.ginrec.scorer import GInRecScorer
@@ -27,14 +27,16 @@ class GInRec(GInRecSettings, DeviceModel):
     places_new_items = True
     reads_user_attributes = True
     reads_text = True
-    scales_out = True
+    supports_distributed = True
 
-    def memory(self, dataset: Dataset) -> Need:
+    def memory(self, dataset: Dataset) -> MemoryEstimate:
         catalog = dataset.catalog
         nodes = len(catalog) + len(catalog.entities) + len(dataset.users)
         edges = 2 * (len(dataset.profiles.likes.items) + self.knowledge * len(catalog.triples))
         vectors = nodes * self.width * (self.layers + _TABLES)
-        return Need(4 * vectors + _EDGE_BYTES * edges, "Lower the settings width and layers.")
+        return MemoryEstimate(
+            4 * vectors + _EDGE_BYTES * edges, "Lower the settings width and layers."
+        )
 
     def fit(self, dataset: Dataset, run: Run = PLAIN_RUN) -> GInRecScorer | ContentScorer:
         likes = dataset.profiles.likes

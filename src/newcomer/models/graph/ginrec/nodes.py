@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from newcomer.core.arrays import Floats, Ints
-from newcomer.core.catalog import Catalog
+from newcomer.core.catalog import MISSING, Catalog
 from newcomer.core.dataset import Dataset
-from newcomer.core.ids import MISSING
 from newcomer.core.stored import Stored
 from newcomer.models.graph.features import NodeFeatures, text_of
 from newcomer.models.graph.ginrec.network import SHARED

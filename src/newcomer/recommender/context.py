@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from newcomer.core.arrays import Flags, Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.dataset import Dataset
 from newcomer.core.model import Model
 from newcomer.core.profiles import STRANGER
@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 _MOST_PEOPLE_OF_NEW = 2
 
 
-class Cache:
+class ModelContext:
     def __init__(self, model: Model, dataset: Dataset, scorer: Scorer) -> None:
         self.model, self.dataset, self.scorer = model, dataset, scorer
         self.catalog = dataset.catalog
-        self.shown = np.flatnonzero(~self.catalog.hidden)
+        self.visible_items = np.flatnonzero(~self.catalog.hidden)
         self.facets = Facets(self.catalog.attributes)
 
     @cached_property
@@ -39,8 +39,8 @@ class Cache:
         return self.dataset.like_counts()
 
     @cached_property
-    def is_new(self) -> Flags:
-        reach = self.dataset.profiles.reach
+    def is_new(self) -> Mask:
+        reach = self.dataset.profiles.people_per_item
         return np.pad(reach, (0, len(self.catalog) - len(reach))) <= _MOST_PEOPLE_OF_NEW
 
     @cached_property

@@ -11,9 +11,9 @@ Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
 
-def apart(work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+def run_in_subprocess(work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
     """One call in a new process, which then gives all its memory back."""
-    with process_apart() as worker:
+    with worker_process() as worker:
         try:
             return worker.submit(work, *arguments).result()
         except BrokenExecutor as error:
@@ -21,15 +21,15 @@ def apart(work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Resul
             raise ChildProcessError(f"{cause}. Free some, and try again.") from error
 
 
-def process_apart(settle_in: Callable[[], None] | None = None) -> ProcessPoolExecutor:
-    """One worker, which first calls `settle_in`. It ends with its parent, even a killed one."""
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (settle_in,))
+def worker_process(initializer: Callable[[], None] | None = None) -> ProcessPoolExecutor:
+    """One worker, which first calls `initializer`. It ends with its parent, even a killed one."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (initializer,))
 
 
-def _start(settle_in: Callable[[], None] | None) -> None:
+def _start(initializer: Callable[[], None] | None) -> None:
     Thread(target=_end_with_parent, daemon=True).start()
-    if settle_in:
-        settle_in()
+    if initializer:
+        initializer()
 
 
 def _end_with_parent() -> None:

@@ -8,18 +8,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from newcomer.core.arrays import Flags, Ints
+from newcomer.core.arrays import Ints, Mask
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import warn
+from newcomer.core.errors import note, warn
 from newcomer.core.receipts import Hashes, hashed, mixed
 from newcomer.data.events import EventRows, EventTable
-from newcomer.data.notes import note
 
 _ROWS_AT_ONCE = 1 << 20
 _CURE = "If they are new events, give each an `id`."
 
 
-def are_counted(dataset: Dataset, events: EventTable) -> Flags:
+def are_counted(dataset: Dataset, events: EventTable) -> Mask:
     """Which rows have an `id` that came before, with the same user and item."""
     counted = dataset.receipts.has(events.keys())
     if len(dataset.receipts.bare_ids) and events.ids is not None:
@@ -30,7 +29,7 @@ def are_counted(dataset: Dataset, events: EventTable) -> Flags:
     return counted
 
 
-def are_seen(dataset: Dataset, events: EventTable) -> Flags:
+def are_seen(dataset: Dataset, events: EventTable) -> Mask:
     """Which rows are of a user and an item that the data set has together."""
     people = events.users.positions_in(dataset.users)
     items = events.items.positions_in(dataset.catalog.items)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from newcomer.core.catalog import MISSING
 from newcomer.core.dataset import Dataset
-from newcomer.core.ids import MISSING
-from newcomer.data.cells import without_point
-from newcomer.data.notes import note
+from newcomer.core.errors import note
+from newcomer.data.cells import without_dot_zero
 from newcomer.data.personal import by_heading, in_words, personal_columns
 from newcomer.data.roles import (
     KEYS,
@@ -75,7 +75,7 @@ def with_inferred_tables(sheets: Sequence[Sheet], known: Dataset | None) -> list
 
 def _joined(exports: Sequence[Sheet]) -> Sheet:
     def as_text(sheet: Sheet) -> pl.DataFrame:
-        keys = (without_point(sheet.rows[key]) for key in KEYS.values() if key in sheet)
+        keys = (without_dot_zero(sheet.rows[key]) for key in KEYS.values() if key in sheet)
         return sheet.rows.with_columns(pl.exclude(LINE).cast(pl.String)).with_columns(keys)
 
     origin = exports[0].origin + " and the others" * (len(exports) > 1)

@@ -1,3 +1,0 @@
-from newcomer.evaluation.models import Average
-
-__all__ = ["Average"]

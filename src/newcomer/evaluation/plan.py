@@ -1,3 +1,0 @@
-from newcomer.evaluation.split import EvaluationConfig as Plan
-
-__all__ = ["Plan"]
