@@ -6,6 +6,8 @@ The names in `__all__` are the public library. Every submodule is private and ma
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from newcomer.core.cpus import configure_threads
+
 if TYPE_CHECKING:
     from newcomer.core.dataset import Dataset
     from newcomer.core.errors import InputError, NewcomerWarning
@@ -30,6 +32,8 @@ __all__ = [
     "from_frames",
     "load",
 ]
+
+configure_threads()
 
 # Each name is imported on first use, so that `import newcomer` and `--help` start at once.
 _HOMES = {

@@ -13,6 +13,7 @@ from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
+from newcomer.numeric.threads import factorising
 from newcomer.numeric.topk import row_batches
 from newcomer.numeric.vocabulary import Vocabulary
 
@@ -173,8 +174,9 @@ class ContentRidge(Stored):
         kernel[np.diag_indices_from(kernel)] += penalty
         mean = np.zeros_like(vectors[0]) if linear else vectors.mean(axis=0)
         # With the kernel as UᵀU, its inverse is RRᵀ for R = U⁻¹.
-        upper, _ = lapack.spotrf(kernel.T, overwrite_a=True)
-        root, _ = lapack.strtri(upper, overwrite_c=True)
+        with factorising(len(kernel)):
+            upper, _ = lapack.spotrf(kernel.T, overwrite_a=True)
+            root, _ = lapack.strtri(upper, overwrite_c=True)
         duals = root @ (root.T @ (vectors - mean))
         left_out = vectors - duals / np.einsum("ij,ij->i", root, root)[:, np.newaxis]
         return cls(tf_idf, content, duals, mean, linear), left_out

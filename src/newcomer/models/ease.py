@@ -18,6 +18,7 @@ from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
 from newcomer.models.collaborative import ItemWeightsScorer, TrainedItems
 from newcomer.models.popular import Popular
+from newcomer.numeric.threads import factorising
 from newcomer.numeric.topk import row_batches, top_k
 
 # Up to this many items (100 MB), every weight is kept.
@@ -67,7 +68,7 @@ def ease_weights(likes: sparse.csr_matrix, penalty: float) -> Floats:
 
     count = likes.shape[1]
     square = np.empty((count, count), np.float32)
-    with progress("Fitting ease", 3) as bar:
+    with progress("Fitting ease", 3) as bar, factorising(count):
         by_item, energy = likes.T.tocsr(), 0.0
         for rows in row_batches(count, count):
             square[rows] = (by_item[rows] @ likes).toarray()

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from numba.core import config
 
 from newcomer.models.graph import layers
 from newcomer.models.graph.layers import Ops
@@ -59,7 +58,7 @@ def test_values_and_gradients_equal_plain_pytorch(gate, relations, by_relation):
 
 @pytest.mark.parametrize("gate", ["concatenation", "inner"])
 def test_several_threads_give_the_same(gate, monkeypatch):
-    monkeypatch.setattr(config, "NUMBA_NUM_THREADS", 3)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
     torch.testing.assert_close(*compare(gate, edges=35_000, width=4), rtol=1e-3, atol=1e-5)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog, Table
+from newcomer.core.cpus import thread_count, thread_variables
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
 from newcomer.core.fingerprint import fingerprint
@@ -44,7 +45,7 @@ class _DemoProcess:
     restarts: int = 0
 
     def start(self) -> None:
-        environment = {"OMP_NUM_THREADS": str(self.threads)} | os.environ
+        environment = os.environ | thread_variables(self.threads)
         with (self.log or Path(os.devnull)).open("wb") as log:
             self.process = subprocess.Popen(
                 self.command,
@@ -127,7 +128,7 @@ class DemoFederation:
     def _members(self, folder: Path) -> list[_DemoProcess]:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        folder, threads = folder.absolute(), max((os.cpu_count() or 1) // self.nodes, 1)
+        folder, threads = folder.absolute(), max(thread_count() // self.nodes, 1)
         server = [f"{folder}/catalogue", f"--keys={folder}/keys", f"--out={folder}/model"]
         server += [f"--port={port}", f"--quorum={self.nodes}", *self.server_flags]
         members = [_DemoProcess([*self.program, "federate", "server", *server], None, threads)]
