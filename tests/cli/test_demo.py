@@ -70,6 +70,6 @@ def test_the_arrival_is_kept_out_of_training_and_comes_back_without_its_events(t
     assert "s3" not in before.catalog.items
     assert not len(before.catalog.triples)
 
-    after, _ = extend(before, listing)
+    after, *_ = extend(before, listing)
     assert after.catalog.attributes.row(11) == {"title": "Space story 3", "genre": "scifi"}
     assert (len(after.catalog.triples), len(after.profiles.items)) == (2, len(events.items))

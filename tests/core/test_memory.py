@@ -36,7 +36,9 @@ def test_too_many_long_lists_are_refused(monkeypatch):
     assert len(shop.recommend_many(k=10)) == 2000
 
 
-@pytest.mark.parametrize("name", sorted({*registry.BUILT_IN} - {"popular", "content"}))
+@pytest.mark.parametrize(
+    "name", sorted({*registry.BUILT_IN} - {"popular", "content", "trending", "session-knn"})
+)
 def test_a_model_s_estimate_grows_with_the_catalog(name):
     def need(items):
         likes = Profiles.from_events(Table(120), np.arange(items) % 120, np.arange(items))

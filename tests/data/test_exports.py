@@ -124,7 +124,7 @@ def test_a_mistyped_item_to_drop_gets_a_warning(folder):
 
 def test_a_later_export_describes_only_what_is_new(folder):
     later = ORDERS.splitlines()[0] + "\n6,A,,1,0.5,7,France\n6,C,VASE,1,4,7,France\n"
-    shop, _ = extend(read(folder(orders=ORDERS)), folder(orders=later))
+    shop, *_ = extend(read(folder(orders=ORDERS)), folder(orders=later))
     items = rows_of(shop.catalog.items, shop.catalog.attributes)
     assert items["A"] == {"title": "MUG", "UnitPrice": "1.5"}
     assert items["C"] == {"title": "VASE", "UnitPrice": "4"}

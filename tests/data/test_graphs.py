@@ -64,7 +64,7 @@ def test_each_spelling_gives_the_same_graph(folder, shop, name, content):
 
 def test_a_graph_can_be_added_later_and_leaves_the_shop_s_own_titles(folder, shop):
     before = read(folder(interactions=LOG, items="item,title\n1,Our moon\n"))
-    after, changed = extend(before, folder({"facts.ttl": TURTLE}))
+    after, changed, _ = extend(before, folder({"facts.ttl": TURTLE}))
     assert triples_of(after) == triples_of(shop)
     assert changed.tolist() == [0, 1]
     assert after.catalog.title(0) == "Our moon"

@@ -153,7 +153,7 @@ def test_a_fault_in_a_frame_names_its_row():
 
 def test_extending_changes_only_the_columns_given(shop, folder):
     before = contents_of(shop)
-    grown, changed = extend(shop, folder(items="item,genre,hidden\ny,h,false\nz,k,\nv,g,true\n"))
+    grown, changed, _ = extend(shop, folder(items="item,genre,hidden\ny,h,false\nz,k,\nv,g,true\n"))
     assert grown.catalog.items.take(changed) == ["z", "v"]
     assert grown.catalog.attributes.row(2) == {"title": "Zed", "genre": "k"}
     assert grown.catalog.hidden.tolist() == [False, False, False, True]
@@ -162,7 +162,7 @@ def test_extending_changes_only_the_columns_given(shop, folder):
 
 def test_added_events_join_in_time_order_and_count_once(shop, folder):
     source = folder(interactions="user,item,timestamp,id\na,x,20,e1\na,z,15,e9\n")
-    grown, changed = extend(shop, source)
+    grown, changed, _ = extend(shop, source)
     assert changed.tolist() == [2]
     assert events_of(extend(grown, source)[0])["a"] == ["y", "z", "x"]
     with pytest.raises(InputError, match="model's scale"):
@@ -170,7 +170,7 @@ def test_added_events_join_in_time_order_and_count_once(shop, folder):
 
 
 def test_an_entity_becomes_the_item_that_arrives_with_its_id(shop, folder):
-    grown, changed = extend(shop, folder(items="item\nw\n"))
+    grown, changed, _ = extend(shop, folder(items="item\nw\n"))
     assert ("x", "precedes", "w") in triples_of(grown)
     assert grown.catalog.items.take(changed) == ["w"]
 

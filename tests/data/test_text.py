@@ -40,7 +40,7 @@ def test_cached_text_loads_no_encoder_and_gives_the_same_vectors(books, monkeypa
 
 
 def test_added_text_is_encoded_as_if_it_had_been_there(books, folder, tmp_path, monkeypatch):
-    grown, _ = extend(with_text(books), folder(items="item,title\ny,Bread book\nw,Moon tale\n"))
+    grown, *_ = extend(with_text(books), folder(items="item,title\ny,Bread book\nw,Moon tale\n"))
     monkeypatch.setenv("NEWCOMER_CACHE", str(tmp_path / "another"))
     np.testing.assert_array_equal(grown.catalog.text.items, with_text(grown).catalog.text.items)
 

@@ -147,6 +147,6 @@ def test_users_who_share_no_item_cannot_be_split():
 def test_held_out_items_arrive_as_added_ones_do(tmp_path):
     train = read(write_shop(tmp_path / "shop"))
     sequel = [("head", "relation", "tail"), ("s7", "follows", "s6")]
-    grown, changed = extend(train, write_folder(tmp_path / "new", items=ARRIVALS, graph=sequel))
+    grown, changed, _ = extend(train, write_folder(tmp_path / "new", items=ARRIVALS, graph=sequel))
     _, arriving = Split("cold", train, grown.catalog, ()).arrivals()
     assert grown.catalog.items.take(arriving) == grown.catalog.items.take(changed) == ["s7", "c7"]

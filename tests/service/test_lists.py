@@ -162,7 +162,7 @@ def test_items_are_the_same_whether_they_come_apart_or_together(shop_folder):
 def test_an_item_that_the_graph_named_gets_its_triples(tmp_path):
     graph = [("head", "relation", "tail"), ("s7", "by", "Ann"), ("s1", "before", "s7")]
     dataset = read([write_shop(tmp_path / "shop", graph=graph)])
-    added, changed = extend(dataset, [write_folder(tmp_path / "new", items=ARRIVALS[:2])])
+    added, changed, _ = extend(dataset, [write_folder(tmp_path / "new", items=ARRIVALS[:2])])
     edit = Edit.of(dataset.catalog, {"s7": {"title": "Space story 7", "genre": "scifi"}})
     assert edit.after.triples.tolist() == added.catalog.triples.tolist()
     assert (edit.after.triples[0, 0], edit.changed.tolist()) == (12, changed.tolist())

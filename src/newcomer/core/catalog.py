@@ -192,7 +192,8 @@ class Catalog(Stored):
     """An item can be edited or hidden, but its position never changes.
 
     `triples` has a row (head, relation, tail) for each distinct fact. An end is an item's
-    position, or `~position` of an entity, so that either list can grow.
+    position, or `~position` of an entity, so that either list can grow. `listed_at` may stop short
+    of the last items: read it through `listing_times`.
     """
 
     items: Ids = field(default_factory=Ids)
@@ -203,9 +204,14 @@ class Catalog(Stored):
     relations: Ids = field(default_factory=Ids)
     triples: Ints = field(default_factory=lambda: np.zeros((0, 3), np.int32))
     text: TextVectors | None = None
+    listed_at: Floats = field(default_factory=lambda: np.zeros(0))
 
     def __len__(self) -> int:
         return len(self.items)
+
+    def listing_times(self) -> Floats:
+        """When each item came on offer, or NaN."""
+        return np.append(self.listed_at, np.full(len(self) - len(self.listed_at), np.nan))
 
     def title(self, item: int) -> str:
         titles = self.attributes.columns.get("title")
@@ -229,6 +235,7 @@ class Catalog(Stored):
             items=Ids(tuple(self.items.take(items))),
             attributes=self.attributes.take(items),
             hidden=self.hidden[items],
+            listed_at=self.listing_times()[items],
             triples=triples[~lost],
             text=self.text and replace(self.text, items=self.text.items[items]),
         )

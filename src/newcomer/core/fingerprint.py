@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from newcomer.core.catalog import Ids, TextVectors
+from newcomer.core.catalog import Catalog, Ids, TextVectors
 from newcomer.core.dataset import Dataset
+from newcomer.core.profiles import Profiles
 
 
 def fingerprint(value: object) -> str:
@@ -30,6 +31,11 @@ def _parts(value: object) -> Iterator[bytes]:
     elif isinstance(value, Dataset):
         # Stored checkpoints hold this hash, so its last part stays though it says nothing.
         yield from _parts([value.catalog, value.profiles, value.users, value.scale, Ids()])
+    elif isinstance(value, Catalog | Profiles):
+        # Likewise, their later fields count only where they say something.
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        later = fields.pop("listed_at" if isinstance(value, Catalog) else "kinds")
+        yield from _parts([*fields.values(), *[later] * bool(np.nan_to_num(later).any())])
     elif dataclasses.is_dataclass(value):
         yield from _parts([getattr(value, field.name) for field in dataclasses.fields(value)])
     elif isinstance(value, dict | list | tuple):

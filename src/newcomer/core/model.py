@@ -35,6 +35,8 @@ class Model(BaseModel, ABC):
     reads_user_attributes: ClassVar[bool] = False
     # Does it want `catalog.text`? The text encoder is only loaded for models that do.
     reads_text: ClassVar[bool] = False
+    # Do its lists follow everyone's events, through `Scorer.observed`?
+    live: ClassVar[bool] = False
     # Did GInRec's paper refit it with the new users, where it folded them into the others?
     transductive: ClassVar[bool] = False
     # Is it trained by clients who keep their data? Its file then holds no id or history.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -24,9 +25,32 @@ from newcomer.core.stored import Stored
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_EVENT_COLUMNS = ("items", "opinions", "ratings", "weights", "times")
+_EVENT_COLUMNS = ("items", "opinions", "ratings", "weights", "times", "kinds")
 # For so few, a set is quicker than sorting.
 _FEW_EVENTS = 200
+
+
+class EventKind(IntEnum):
+    """`NONE` is a row with no kind, or an unknown one. `UNCART` is a removal from the cart."""
+
+    NONE = 0
+    VIEW = 1
+    CLICK = 2
+    CART = 3
+    PURCHASE = 4
+    LIKE = 5
+    RATE = 6
+    DISLIKE = 7
+    RETURN = 8
+    UNCART = 9
+    IMPRESSION = 10
+    UNLIKE = 11
+    UNDISLIKE = 12
+    UNRATE = 13
+
+
+# Interest in an item that the person does not have yet.
+BROWSING = (EventKind.VIEW, EventKind.CLICK, EventKind.CART)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +59,7 @@ class Profiles(Stored):
 
     Person `p` has the events `starts[p]:starts[p + 1]`, oldest first, and may have an item more
     than once. `items` are positions in the catalog, and `opinions` are `LIKE`, `SEEN` or
-    `DISLIKE`. A rating or time that was not given is NaN, and a weight 1.
+    `DISLIKE`. `kinds` are `EventKind`s. A rating or time that was not given is NaN, and a weight 1.
     """
 
     starts: Ints
@@ -44,6 +68,7 @@ class Profiles(Stored):
     ratings: Floats
     weights: Floats
     times: Floats
+    kinds: Ints
     attributes: Table
 
     @classmethod
@@ -57,6 +82,7 @@ class Profiles(Stored):
         ratings: Floats | None = None,
         weights: Floats | None = None,
         times: Floats | None = None,
+        kinds: Ints | None = None,
     ) -> "Profiles":
         """Group events by person, a row of `attributes`, and put each person's in time order.
 
@@ -71,6 +97,7 @@ class Profiles(Stored):
             np.full(count, np.nan, "f4") if ratings is None else ratings[order].astype("f4"),
             np.ones(count, "f4") if weights is None else weights[order].astype("f4"),
             np.full(count, np.nan) if times is None else times[order].astype(np.float64),
+            np.zeros(count, np.int8) if kinds is None else kinds[order].astype(np.int8),
             attributes,
         )
 
@@ -125,7 +152,7 @@ class Profiles(Stored):
 
     def with_items(self, items: Ints) -> "Profiles":
         """As `replace`, whose own work takes longer than a short list can spare."""
-        said = self.opinions, self.ratings, self.weights, self.times
+        said = self.opinions, self.ratings, self.weights, self.times, self.kinds
         return Profiles(self.starts, items, *said, self.attributes)
 
     def distinct(self, *, first: bool = False) -> "Profiles":

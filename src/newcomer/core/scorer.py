@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from newcomer.core.arrays import Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.dataset import Dataset
+from newcomer.core.events import EventBatch, Heirs
 from newcomer.core.profiles import Profiles
 from newcomer.core.stored import Stored
 
@@ -46,6 +47,21 @@ class Scorer(Stored, ABC):
         ascending order. Adding an item changes no score of the others.
         """
         return self
+
+    def observed(self, events: EventBatch) -> "Scorer":
+        """A scorer that also knows these events, of items that it knows. This one stays as it is.
+
+        The result depends on the sequence of events alone, and not on how they were batched.
+        """
+        return self
+
+    def reassigned(self, heirs: Heirs) -> "Scorer":
+        """As if these people's events had been their heirs', or had never come."""
+        return self
+
+    def trending(self, items: Ints) -> Mask:
+        """Which of the items are far more liked now than they usually are."""
+        return np.zeros(len(items), bool)
 
     def forgetting(self, dataset: Dataset) -> "Scorer":
         """A scorer with no copy of any history that `dataset` has lost, without training."""

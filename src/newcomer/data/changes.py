@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from newcomer.core.arrays import Ints
 from newcomer.core.catalog import MISSING
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import some_of, warn
@@ -48,8 +47,8 @@ def with_people(
     return _with_rows(dataset, rows)
 
 
-def with_export(dataset: Dataset, export: ServiceExport) -> tuple[Dataset, Ints]:
-    """The data as the service has it, and the items that the export has events of."""
+def with_export(dataset: Dataset, export: ServiceExport) -> tuple[Dataset, EventRows]:
+    """The data as the service has it, and the export's events that were new to it."""
     # Where no item is described, the events are all that can name a new one.
     is_described = bool(dataset.catalog.attributes.columns)
     named = [] if is_described else export.events["item"].unique(maintain_order=True).to_list()
@@ -60,11 +59,10 @@ def with_export(dataset: Dataset, export: ServiceExport) -> tuple[Dataset, Ints]
             f"{export.origin}: the catalogue lacks {some_of(unknown)}. Their events stay in the "
             "service's store, and count once these items come."
         )
-    found = catalog.items.find(items)
-    return with_exported_people(replace(dataset, catalog=catalog), export), found[found != MISSING]
+    return with_exported_people(replace(dataset, catalog=catalog), export)
 
 
-def with_exported_people(dataset: Dataset, export: ServiceExport) -> Dataset:
+def with_exported_people(dataset: Dataset, export: ServiceExport) -> tuple[Dataset, EventRows]:
     """First the tombstones that are new to the data set, then the events that are."""
     known = {each.key for each in dataset.tombstones}
     pending = Tombstones(each for each in export.tombstones if each.key not in known)
@@ -83,7 +81,7 @@ def with_exported_people(dataset: Dataset, export: ServiceExport) -> Dataset:
     sent = EventRows.of_tables([events], dataset.users, dataset.catalog.items, dataset.scale)
     rows = EventRows.joined([moved.take(np.argsort(movers, kind="stable")), sent])
     dataset = _with_rows(dataset, rows)
-    return replace(dataset, tombstones=joined(dataset.tombstones, [*export.tombstones]))
+    return replace(dataset, tombstones=joined(dataset.tombstones, [*export.tombstones])), sent
 
 
 def _with_users(

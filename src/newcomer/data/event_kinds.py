@@ -1,32 +1,11 @@
 """Kinds of event, and what taking one back does to a history."""
 
-from enum import IntEnum
-
 import numpy as np
 
 from newcomer.core.arrays import Ints, Mask
+from newcomer.core.profiles import EventKind
 from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.data.vocabulary import VOCABULARY, mentions
-
-
-class EventKind(IntEnum):
-    """`NONE` is a row with no kind, or an unknown one. `UNCART` is a removal from the cart."""
-
-    NONE = 0
-    VIEW = 1
-    CLICK = 2
-    CART = 3
-    PURCHASE = 4
-    LIKE = 5
-    RATE = 6
-    DISLIKE = 7
-    RETURN = 8
-    UNCART = 9
-    IMPRESSION = 10
-    UNLIKE = 11
-    UNDISLIKE = 12
-    UNRATE = 13
-
 
 # Seen, and no like.
 UNLIKED = (EventKind.RETURN, EventKind.UNCART)

@@ -12,11 +12,12 @@ from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.catalog import MISSING, Ids, Table
 from newcomer.core.dataset import GUEST
 from newcomer.core.errors import warn
-from newcomer.core.profiles import Profiles
+from newcomer.core.events import EventBatch, keys_of
+from newcomer.core.profiles import EventKind, Profiles
 from newcomer.core.receipts import Hashes, hashed, mixed
 from newcomer.core.scale import DISLIKE, LIKE, SEEN, Scale
 from newcomer.data.cells import Factorised, ids_in
-from newcomer.data.event_kinds import EventKind, not_undone
+from newcomer.data.event_kinds import OUTSIDE_HISTORY, not_undone
 from newcomer.data.numbers import numbers_in
 from newcomer.data.sheet import Sheet
 from newcomer.data.times import times_in
@@ -80,7 +81,8 @@ class EventRows(NamedTuple):
     @classmethod
     def of(cls, profiles: Profiles) -> "EventRows":
         said = profiles.opinions, profiles.ratings, profiles.weights, profiles.times
-        return cls(profiles.people, profiles.items, *said)
+        kinds = profiles.kinds if profiles.kinds.any() else None
+        return cls(profiles.people, profiles.items, *said, kinds)
 
     @classmethod
     def of_tables(
@@ -117,22 +119,29 @@ class EventRows(NamedTuple):
         columns: list[Any] = [None if column is None else column[rows] for column in self]
         return EventRows(*columns)
 
+    def batch(self, users: Ids) -> EventBatch:
+        """For a live model: those that may enter a history."""
+        people, items, opinions, _, weights, times, kinds = self.filled()
+        named, numbers = np.unique(people, return_inverse=True)
+        keys = keys_of(users.take(named))[numbers]
+        events = EventBatch(keys, items, opinions, kinds, weights, times)
+        return events.take(np.flatnonzero(~np.isin(kinds, OUTSIDE_HISTORY)))
+
     def profiles(self, attributes: Table) -> Profiles:
         """Without what was taken back, and without the events of unknown items."""
-        # With kinds, the sort carries each event's row in place of its item, so both can follow.
         profiles = Profiles.from_events(
             attributes,
             self.people,
-            self.items if self.kinds is None else np.arange(len(self.items)),
+            self.items,
             opinions=self.opinions,
             ratings=self.ratings,
             weights=self.weights,
             times=self.times,
+            kinds=self.kinds,
         )
         if self.kinds is not None:
-            items, kinds = self.items[profiles.items], self.kinds[profiles.items]
-            pairs = (profiles.people.astype(np.int64) << 32) + items
-            profiles = profiles.with_items(items).where(not_undone(pairs, profiles.opinions, kinds))
+            pairs = (profiles.people.astype(np.int64) << 32) + profiles.items
+            profiles = profiles.where(not_undone(pairs, profiles.opinions, profiles.kinds))
         return profiles.where(profiles.items != MISSING)
 
 

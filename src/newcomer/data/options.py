@@ -51,7 +51,7 @@ class ReadAs:
 
 def checked(given: ReadOptions) -> ReadOptions:
     """The options as plain values, with ids as lists of text."""
-    from newcomer.data.event_kinds import EventKind
+    from newcomer.core.profiles import EventKind
 
     kinds = [kind.name.lower() for kind in EventKind if kind]
     for key in given.keys() - ReadOptions.__optional_keys__:

@@ -14,6 +14,7 @@ from newcomer.data.attributes import attribute_in, kind_of, warn_of_non_numbers
 from newcomer.data.cells import flags_in, ids_in, warn_of_lookalikes
 from newcomer.data.personal import in_words, personal_columns
 from newcomer.data.sheet import LINE, Sheet
+from newcomer.data.times import time_in, times_in
 
 # For each item or user, only the cells that were given. An empty one is cleared.
 Rows: TypeAlias = Mapping[str, Mapping[str, str]]
@@ -43,8 +44,13 @@ class Patch(NamedTuple):
             sheet = replace(sheet, rows=merged)
         if key == "item" and "hidden" in sheet:
             sheet = sheet.with_columns(flags_in(sheet, "hidden").cast(pl.String))
-        cells = Table(len(names), {column: attribute_in(sheet, column) for column in columns})
-        return cls(sheet.origin, names, cells)
+        cells = {
+            column: _times(sheet, column)
+            if (key, column) == ("item", "listed_at")
+            else attribute_in(sheet, column)
+            for column in columns
+        }
+        return cls(sheet.origin, names, Table(len(names), cells))
 
     def without_personal(self, known: Table) -> "Patch":
         """For users, of whom a model holds the `known` attributes."""
@@ -61,6 +67,11 @@ class Patch(NamedTuple):
         kept = np.flatnonzero([name not in names for name in self.names])
         cells = self.cells.take(kept).compacted()
         return Patch(self.origin, [self.names[row] for row in kept], cells)
+
+
+def _times(sheet: Sheet, column: str) -> Column:
+    seconds = times_in(sheet, column).tolist()
+    return Column.of("number", (None if np.isnan(each) else repr(each) for each in seconds))
 
 
 def patches_of(origin: str, rows: Rows) -> list[Patch]:
@@ -102,17 +113,23 @@ def with_items(catalog: Catalog, patches: Sequence[Patch], more: Iterable[str] =
     """The catalog with these items, and `more` that have no cells.
 
     The column `hidden` is no attribute. Its cells are `true`, `false`, or empty for no change.
+    Nor is `listed_at`, whose cells `time_in` reads.
     """
     items = extended(catalog.items, patches, more, "items")
     hidden, described = np.pad(catalog.hidden, (0, len(items) - len(catalog))), []
+    listed_at = np.append(catalog.listed_at, np.full(len(items) - len(catalog.listed_at), np.nan))
     for origin, names, cells in patches:
         columns = dict(cells.columns)
         if flags := columns.pop("hidden", None):
             given = flags.codes != MISSING
             hidden[items.find(names)[given]] = flags.codes[given] == flags.cells.find(["true"])
+        if times := columns.pop("listed_at", None):
+            listed_at[items.find(names)] = np.array([*map(time_in, times.cells), np.nan])[
+                times.codes
+            ]
         described.append(Patch(origin, names, Table(len(names), columns)))
     attributes = patched(catalog.attributes, items, described, ("title", "description"))
-    return replace(catalog, items=items, attributes=attributes, hidden=hidden)
+    return replace(catalog, items=items, attributes=attributes, hidden=hidden, listed_at=listed_at)
 
 
 def extended(known: Ids, patches: Sequence[Patch], more: Iterable[str], noun: str) -> Ids:

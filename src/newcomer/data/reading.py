@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, note, some_of, warn
+from newcomer.core.events import EventBatch, Heirs, heirs_of
 from newcomer.data.attributes import edited_rows
 from newcomer.data.changes import new_events, with_export, with_people
-from newcomer.data.events import EventTable, read_events
+from newcomer.data.events import EventRows, EventTable, read_events
 from newcomer.data.fees import fees_in_words, likely_fees, with_fees_hidden
 from newcomer.data.frames import Frames
 from newcomer.data.options import ReadOptions, checked, recorded, with_recorded
@@ -24,6 +25,7 @@ from newcomer.data.service_export import MANIFEST, ServiceExport
 from newcomer.data.sheet import Part, Sheet
 from newcomer.data.sources import Source, Sources, as_list, files_at, open_sources
 from newcomer.data.text import with_new_text
+from newcomer.data.tombstones import new_tombstones
 from newcomer.data.triples import with_graph, with_item_ids
 
 
@@ -51,7 +53,7 @@ def read_with_events(
     if rest:
         sheets = open_sources(rest, dataset, **reading)
         observe(sheets)
-        dataset, _ = _extended(dataset, sheets)
+        dataset, *_ = _extended(dataset, sheets)
     return replace(dataset, reading=recorded(checked(reading))), events
 
 
@@ -78,31 +80,40 @@ def assemble(
     return dataset, events
 
 
-def extend(
-    dataset: Dataset, sources: Sources, **reading: Unpack[ReadOptions]
-) -> tuple[Dataset, Ints]:
-    """The data set with the sources added, and the positions of the items that changed.
+class Extension(NamedTuple):
+    """A data set with sources added, and what a fitted model needs to catch up with it.
 
-    Those are the new and the edited, and any with new events or new triples, except triples that
-    lead to a new item. To hide is not to edit.
+    `changed` are the items that are new or edited, and any with new events or new triples, except
+    triples that lead to a new item. To hide is not to edit. `log` has the new events, and the
+    merges and forgettings between them, in order.
     """
+
+    dataset: Dataset
+    changed: Ints
+    log: list[EventBatch | Heirs]
+
+
+def extend(dataset: Dataset, sources: Sources, **reading: Unpack[ReadOptions]) -> Extension:
     if reading.get("scale") is not None or reading.get("liked_from") is not None:
         raise InputError("a fitted model keeps its scale", "To change it, fit again.")
     flags = with_recorded(checked(reading), dataset.reading)
     first, exports, rest = apart_from_exports(sources, flags)
-    grown, changed = dataset, [np.zeros(0, np.int64)]
+    grown, changed, log = dataset, [np.zeros(0, np.int64)], list[EventBatch | Heirs]()
     changes: list[list[Source] | ServiceExport] = [first, *exports, rest]
     for change in changes:
         if isinstance(change, ServiceExport):
-            scale = kept_scale([change.table()], grown.scale, change.scale)
-            grown, items = with_export(replace(grown, scale=scale), change)
-            changed.append(items)
+            before, scale = grown, kept_scale([change.table()], grown.scale, change.scale)
+            grown, rows = with_export(replace(grown, scale=scale), change)
+            changed.append(rows.items)
+            log += [heirs_of(new_tombstones(before, grown)), rows.batch(grown.users)]
         elif change:
-            grown, items = _extended(grown, open_sources(change, grown, **reading))
+            grown, items, tables = _extended(grown, open_sources(change, grown, **reading))
             changed.append(items)
+            rows = EventRows.of_tables(tables, grown.users, grown.catalog.items, grown.scale)
+            log.append(rows.batch(grown.users).by_time())
     changed.append(edited_rows(dataset.catalog.attributes, grown.catalog.attributes))
     catalog = with_new_text(dataset.catalog, grown.catalog)
-    return replace(grown, catalog=catalog), np.unique(np.concatenate(changed))
+    return Extension(replace(grown, catalog=catalog), np.unique(np.concatenate(changed)), log)
 
 
 def apart_from_exports(
@@ -130,11 +141,9 @@ def _export_at(source: Source) -> ServiceExport | None:
     return ServiceExport.read(path, files) if MANIFEST in files else None
 
 
-def _extended(dataset: Dataset, sheets: list[Sheet]) -> tuple[Dataset, Ints]:
+def _extended(dataset: Dataset, sheets: list[Sheet]) -> tuple[Dataset, Ints, list[EventTable]]:
     events = read_events(_pop_sheets(sheets, "interactions"))
-    return _with_sheets(replace(dataset, scale=kept_scale(events, dataset.scale)), sheets, events)[
-        :2
-    ]
+    return _with_sheets(replace(dataset, scale=kept_scale(events, dataset.scale)), sheets, events)
 
 
 def _with_sheets(

@@ -36,7 +36,11 @@ _USES: dict[Part, dict[str, str]] = {
         "status": "a cancelled, refunded or returned row is no like",
         "cancelled": "a row that fills it is no like; a quantity is taken off",
     },
-    "items": {"item": "the item's id", "hidden": "keeps the item out of every list"},
+    "items": {
+        "item": "the item's id",
+        "hidden": "keeps the item out of every list",
+        "listed_at": "when the item came on offer",
+    },
     "users": {"user": "the user's id"},
     "graph": {
         "head": "an item or an entity",

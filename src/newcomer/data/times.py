@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from newcomer.core.arrays import Floats
+from newcomer.core.catalog import number_in
 from newcomer.core.errors import note
 from newcomer.core.times import EARLIEST_DATE
 from newcomer.data.cells import filled
@@ -76,6 +78,18 @@ def times_in(sheet: Sheet, column: str) -> Floats:
         sheet.refuse(column, odd, "is not a time like the others", _CURE)
     times[~is_figure] = _dates_in(sheet.where(~is_figure), column)
     return times
+
+
+def time_in(cell: str) -> float:
+    """One cell by itself: a number, or a time in ISO 8601. NaN if it is neither."""
+    try:
+        number = float(cell)
+        return next((number / t for t in _TICKS_A_SECOND if _is_date(number / t)), number_in(cell))
+    except ValueError:
+        with suppress(ValueError, OverflowError):
+            moment = datetime.fromisoformat(cell)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return np.nan
 
 
 def _counted_times(sheet: Sheet, column: str, *, beside_dates: bool = False) -> Floats:

@@ -89,6 +89,11 @@ def without_subjects(dataset: Dataset, tombstones: Tombstones) -> tuple[Dataset,
     return remaining, rows.take(moving), covering[moving]
 
 
+def new_tombstones(before: Dataset, after: Dataset) -> list[Tombstone]:
+    known = {each.key for each in before.tombstones}
+    return [each for each in after.tombstones if each.key not in known]
+
+
 def joined(known: Sequence[Tombstone], given: Sequence[Tombstone]) -> tuple[Tombstone, ...]:
     """Both kinds. Where the newer know that a history moved on or was forgotten, that holds."""
     older, newer = sorted([known, given], key=lambda each: max((t.step for t in each), default=0))

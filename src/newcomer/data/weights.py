@@ -9,8 +9,9 @@ import polars as pl
 
 from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.errors import note, some_of, warn
+from newcomer.core.profiles import EventKind
 from newcomer.data.cells import Factorised, trimmed
-from newcomer.data.event_kinds import OUTSIDE_HISTORY, UNLIKED, EventKind, event_kind
+from newcomer.data.event_kinds import OUTSIDE_HISTORY, UNLIKED, event_kind
 from newcomer.data.numbers import numbers_in
 from newcomer.data.roles import columns_with
 from newcomer.data.sheet import Sheet

@@ -13,9 +13,9 @@ from newcomer.core.atomic import atomic_write
 from newcomer.core.catalog import MISSING, Catalog, Table
 from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import InputError
+from newcomer.core.profiles import EventKind
 from newcomer.core.scale import DISLIKE, SEEN
 from newcomer.data.cells import without_dot_zero
-from newcomer.data.event_kinds import EventKind
 from newcomer.data.events import LABELS, EventTable
 from newcomer.data.formulas import with_quoted_texts
 from newcomer.data.roles import ROLES
@@ -109,8 +109,9 @@ def _interactions(dataset: Dataset) -> pl.DataFrame:
     if not np.isnan(events.ratings).all():
         columns["rating"] = _numbers(events.ratings)
     unrated = np.isnan(events.ratings)
-    if (disliked := unrated & (events.opinions == DISLIKE)).any():
-        columns["event"] = _gathered(_KINDS, disliked * EventKind.DISLIKE)
+    kinds = np.where(unrated & (events.opinions == DISLIKE), EventKind.DISLIKE, events.kinds)
+    if kinds.any():
+        columns["event"] = _gathered(_KINDS, kinds)
     weights = np.where(unrated & (events.opinions == SEEN), 0, events.weights)
     if (weights != 1).any():
         columns["weight"] = _numbers(weights)
@@ -124,6 +125,8 @@ def _interactions(dataset: Dataset) -> pl.DataFrame:
 
 def _items(catalog: Catalog) -> pl.DataFrame:
     items = _described("item", catalog.items, catalog.attributes)
+    if not np.isnan(catalog.listed_at).all():
+        items = items.with_columns(listed_at=_numbers(catalog.listing_times()))
     return items.with_columns(hidden=catalog.hidden) if catalog.hidden.any() else items
 
 

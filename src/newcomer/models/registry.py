@@ -12,6 +12,8 @@ BUILT_IN = {
     "blend": "newcomer.models.blend.model:Blend",
     "ginrec": "newcomer.models.graph.ginrec.model:GInRec",
     "popular": "newcomer.models.popular:Popular",
+    "trending": "newcomer.models.live.plain:Trending",
+    "session-knn": "newcomer.models.live.plain:SessionKnn",
     "content": "newcomer.models.content:Content",
     "ease": "newcomer.models.ease:Ease",
     "knn": "newcomer.models.knn:Knn",

@@ -12,6 +12,7 @@ import numpy as np
 from newcomer.core.arrays import Ints
 from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import InputError, some_of, warn
+from newcomer.core.events import EventBatch
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.data.options import ReadOptions
@@ -177,7 +178,7 @@ class Recommender:
         """
         from newcomer.data.reading import extend
 
-        dataset, changed = extend(self.dataset, sources, **reading)
+        dataset, changed, log = extend(self.dataset, sources, **reading)
         new = dataset.catalog.items.names[len(self.dataset.catalog) :]
         if new and not self.model.places_new_items:
             fate = "ranks them last" if self.model.task == "ranking" else "rates them all alike"
@@ -185,6 +186,11 @@ class Recommender:
         if self.model.federated and len(dataset.users) > len(self.dataset.users):
             warn("This copy of the model holds people's histories and attributes. Keep it private.")
         scorer = self.scorer.updated(dataset, changed)
+        for change in log:
+            if isinstance(change, EventBatch):
+                scorer = scorer.observed(change)
+            else:
+                scorer = scorer.reassigned(change)
         if len(dataset.tombstones) > len(self.dataset.tombstones):
             scorer = scorer.forgetting(dataset)
         return Recommender(self.model, dataset, scorer)
@@ -221,6 +227,13 @@ class Recommender:
 
     def _user_ids(self, users: Ints) -> list[str]:
         return [user.removeprefix(GUEST) for user in self.dataset.users.take(users)]
+
+
+def with_scorer(recommender: Recommender, scorer: Scorer) -> Recommender:
+    """For a scorer that has followed the log. All that was worked out from the data is shared."""
+    followed = Recommender(recommender.model, recommender.dataset, scorer)
+    vars(followed)["context"] = recommender.context.with_scorer(scorer)
+    return followed
 
 
 def load(path: str | PathLike[str]) -> Recommender:

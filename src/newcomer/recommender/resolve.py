@@ -134,7 +134,8 @@ def _given_profile(dataset: Dataset, query: Query) -> Profiles:
     opinions = np.array([DISLIKE] * len(dislikes) + [LIKE] * len(likes), np.int8)
     ratings = np.array([low] * len(dislikes) + [high] * len(likes), np.float32)
     weights, times = np.array([1.0] * len(items), np.float32), np.array([np.nan] * len(items))
-    return Profiles(np.array([0, len(items)]), items, opinions, ratings, weights, times, cells)
+    said = opinions, ratings, weights, times, np.zeros(len(items), np.int8)
+    return Profiles(np.array([0, len(items)]), items, *said, cells)
 
 
 @for_argument("attributes")

@@ -41,6 +41,11 @@ _TYPES = {
     "als/rating": "models.als:AlsRatingScorer",
     "als/shrinkage": "models.als:Shrinkage",
     "idcf": "models.idcf:IdcfScorer",
+    # Live models
+    "live/counts": "models.live.log:Counts",
+    "live/log": "models.live.log:EventLog",
+    "trending": "models.live.plain:TrendingScorer",
+    "session-knn": "models.live.plain:SessionKnnScorer",
     # The blend
     "blend": "models.blend.scorer:BlendScorer",
     "blend/features": "models.blend.panel:Panel",

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from newcomer.core.atomic import sync_folder
 from newcomer.core.dataset import digest
+from newcomer.core.events import heirs_of
 from newcomer.data.changes import with_exported_people
+from newcomer.data.tombstones import new_tombstones
 from newcomer.recommender.recommender import Recommender, load
 from newcomer.service.export import exported
 from newcomer.service.store.changes import Entry
@@ -33,10 +35,11 @@ class ModelFile:
         pending = (each for each in export.tombstones if each.key not in applied)
         if not any(each.into is None and each.subject in named for each in pending):
             return False
-        dataset = with_exported_people(dataset, export)
-        return self._write(
-            Recommender(self.fitted.model, dataset, self.fitted.scorer.forgetting(dataset))
+        dataset, _ = with_exported_people(dataset, export)
+        scorer = self.fitted.scorer.reassigned(
+            heirs_of(new_tombstones(self.fitted.dataset, dataset))
         )
+        return self._write(Recommender(self.fitted.model, dataset, scorer.forgetting(dataset)))
 
     def _write(self, fitted: Recommender) -> bool:
         """Never over a new fit that arrived meanwhile."""

@@ -193,7 +193,14 @@ class People:
         starts = np.array([0, len(order)])
         return known.followed_by(
             Profiles(
-                starts, positions[order], opinions.astype("i1"), ratings, weights, times, Table(1)
+                starts,
+                positions[order],
+                opinions.astype("i1"),
+                ratings,
+                weights,
+                times,
+                np.zeros(len(order), np.int8),
+                Table(1),
             )
         )
 

@@ -9,6 +9,8 @@ Fields = dict[str, Any]
 
 # For each tag, the steps from version 1 to version 2, and so on. A step gets the fields unpacked.
 _STEPS: dict[str, list[Callable[[Fields], Fields]]] = {
+    "catalog": [dataset.with_listing_times],
+    "profiles": [dataset.with_kinds],
     "dataset": [dataset.to_version_2],
     **federated.STEPS,
     **models.STEPS,

@@ -15,3 +15,16 @@ def to_version_2(fields: dict[str, Any]) -> dict[str, Any]:
     if not allows_future((profiles := fields["profiles"]).times):
         profiles = replace(profiles, times=without_future(profiles.times))
     return fields | {"profiles": profiles, "receipts": receipts, "reading": {}}
+
+
+def with_kinds(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {"kinds": np.zeros(len(fields["items"]), np.int8)}
+
+
+def with_listing_times(fields: dict[str, Any]) -> dict[str, Any]:
+    """`listed_at` was an attribute like any other. It stays one, as a model was fitted on it."""
+    if (column := fields["attributes"].columns.get("listed_at")) is None:
+        return fields | {"listed_at": np.zeros(0)}
+    from newcomer.data.times import time_in
+
+    return fields | {"listed_at": np.array([*map(time_in, column.cells), np.nan])[column.codes]}

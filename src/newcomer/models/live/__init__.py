@@ -1,0 +1,1 @@
+"""Statistics that follow every event with no training, and the plain models made of them."""
