@@ -5,7 +5,6 @@ edges holds nothing up. The order of those sums varies, and with it their last d
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 import triton
@@ -43,7 +42,9 @@ def gated_mean(
 
 
 @triton.jit
-def _cells(rows: Any, edge: Any, count: Any, width: Any, lanes: tl.constexpr) -> Any:
+def _cells(
+    rows: tl.tensor, edge: tl.tensor, count: tl.tensor, width: tl.tensor, lanes: tl.constexpr
+) -> tl.tensor:
     """Edges × lanes: where the cells of each edge's row lie."""
     first = tl.load(rows + edge, edge < count, 0).to(tl.int64) * width
     return first[:, None] + tl.arange(0, lanes)[None, :]
@@ -51,12 +52,12 @@ def _cells(rows: Any, edge: Any, count: Any, width: Any, lanes: tl.constexpr) ->
 
 @triton.jit
 def _kernel(
-    edges: Any,
-    tables: Any,
-    means: Any,
-    gradients: Any,
-    count: Any,
-    width: Any,
+    edges: tl.tuple,
+    tables: tl.tuple,
+    means: tl.tensor,
+    gradients: tl.tuple,
+    count: tl.tensor,
+    width: tl.tensor,
     inner: tl.constexpr,
     backward: tl.constexpr,
     at_once: tl.constexpr,
