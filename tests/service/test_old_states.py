@@ -32,7 +32,7 @@ def test_a_state_of_the_first_format_is_served(first_state, model, name_text_mod
     catalog = recommender.dataset.catalog
 
     def history(name):
-        return [row["item"] for row in people.events(people.called(name))]
+        return [row["item"] for row in people.events(people.find(name) or name)]
 
     assert [*map(history, ("zoë", "visit", "anon", "a1"))] == [["s1", "s7"], ["c1"], [], []]
     assert people.cells("zoë") == {"team": "A"}

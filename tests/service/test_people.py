@@ -2,7 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import newcomer
 from command import rows_in, run
+from contents import events_of
 from shop import SOUP, SPACE
 
 
@@ -31,6 +33,30 @@ def test_an_event_from_the_future_does_not_outrank_later_ones(shop):
     assert "future" in shop.tell("hasty", "s1", timestamp="2099-01-01")["warnings"][0]
     shop.tell("hasty", "s1", rating=1, timestamp="2024-01-01")
     assert shop.scores(user="hasty") == shop.scores(disliked=["s1"])
+
+
+def test_kinds_of_event_mean_what_they_do_in_a_file(shop, tmp_path):
+    for item, kinds in {
+        "s1": ["like", "unlike"],
+        "s2": ["thumbs down"],
+        "s3": ["impression"],
+    }.items():
+        for kind in kinds:
+            assert shop.tell("kinds", item, event=kind)["warnings"] == []
+    assert shop.scores(user="kinds") == shop.scores(disliked=["s2"])
+    assert "'wobble'" in shop.tell("kinds", "c1", event="wobble", value=2.5)["warnings"][0]
+    rows = [row for row in exported(shop, tmp_path) if row["user"] == "kinds"]
+    assert (rows[-1]["event"], rows[-1]["value"]) == ("wobble", "2.5")
+    added = newcomer.load(shop.arguments[1]).add(tmp_path)
+    assert events_of(added.dataset, "opinions")["kinds"] == [("s2", -1), ("c1", 1)]
+
+
+def test_an_event_with_a_session_and_a_user_joins_the_visit_to_the_account(shop):
+    guest = {"session": "before-login", "item": "s1"}
+    shop.post("events", events=[guest, guest | {"item": "s2"}])
+    for _ in range(2):
+        shop.tell("logged-in", "s3", session="before-login", id="order")
+    assert (shop.history("logged-in"), shop.history("before-login")) == (["s1", "s2", "s3"], [])
 
 
 def test_personal_details_are_not_stored_and_a_new_column_is(shop, tmp_path):

@@ -159,15 +159,20 @@ class Shop(RuleBasedStateMachine):
 
     @invariant()
     def the_service_holds_the_same(self):
+        shown = {result["item"] for result in self.post("recommend")["items"]}
         for person in USERS + GUESTS:
             row = self.post("users/get", user=person)
             events = row.pop("events", [])
             held = Counter((e["item"], e.get("rating"), e.get("timestamp")) for e in events)
             assert held == self.histories[person], person
+            seen = shown - {
+                result["item"] for result in self.post("recommend", user=person)["items"]
+            }
+            # A guest in the model file gets no list by their session.
+            assert seen == {item for item, *_ in held} & shown or person in GUESTS, person
             assert row | {"user": person} == filled(self.users[person]) | {"user": person}
         for item, row in self.items.items():
             assert filled(self.post("items/get", item=item)) == filled(row) | {"item": item}
-        shown = {result["item"] for result in self.post("recommend")["items"]}
         assert shown == {item for item, row in self.items.items() if not row.get("hidden")}
 
     def assert_file_is_right(self):
@@ -205,7 +210,11 @@ def filled(row):
     return {column: cell for column, cell in row.items() if cell}
 
 
-@pytest.mark.parametrize("runs", [3, pytest.param(15, marks=pytest.mark.slow)])
-def test_the_service_and_its_files_agree_with_a_dictionary(state, runs):
+@pytest.mark.parametrize("runs", [2, pytest.param(10, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("memory", ["ample", "scarce"])
+def test_the_service_and_its_files_agree_with_a_dictionary(state, memory, runs, monkeypatch):
+    if memory == "scarce":
+        monkeypatch.setattr("newcomer.service.live.people.CACHED_EVENTS", 30)
+        monkeypatch.setattr("newcomer.service.live.state.RECENT_ENTRIES", 3)
     chosen = settings(settings(), max_examples=runs, stateful_step_count=40)
     run_state_machine_as_test(lambda: Shop(state), settings=chosen)

@@ -83,7 +83,7 @@ def _serve(
         file = Path(scratch, "demo.newcomer")
         # So that the process which serves has no PyTorch in it.
         run_in_subprocess(_save_fitted, model, dataset, text_model, file)
-        server.serve(file, f"{file}.state", bound, show, quiet=True)
+        server.serve(server.ServeOptions(file, quiet=True), bound, show)
 
 
 def _sizes(dataset: "Dataset") -> str:

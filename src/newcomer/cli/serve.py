@@ -29,6 +29,14 @@ def serve(
             help="SQLite's file or PostgreSQL's URL, to keep writes in. By default MODEL.state.",
         ),
     ] = None,
+    workers: Annotated[
+        int,
+        Option("--workers", metavar="N", min=0, max=256, help="Processes. 0 is one for each core."),
+    ] = 1,
+    versus: Annotated[
+        Path | None,
+        Option("--versus", metavar="MODEL", help="Give half of the people this model, as a test."),
+    ] = None,
 ) -> None:
     """Serve lists over HTTP, with a page to try them in.
 
@@ -37,7 +45,7 @@ def serve(
     from newcomer.service import server
 
     with server.bind(host, port) as bound:
-        server.serve(model, state, bound, announce, quiet=False)
+        server.serve(server.ServeOptions(model, state, versus, workers), bound, announce)
 
 
 def announce(url: str) -> None:

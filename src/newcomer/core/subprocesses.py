@@ -27,12 +27,15 @@ def worker_process(initializer: Callable[[], None] | None = None) -> ProcessPool
 
 
 def _start(initializer: Callable[[], None] | None) -> None:
-    Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     if initializer:
         initializer()
 
 
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def end_with_parent() -> None:
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    Thread(target=wait, daemon=True).start()

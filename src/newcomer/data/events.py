@@ -89,10 +89,8 @@ class EventRows(NamedTuple):
         cls, tables: Sequence[EventTable], users: Ids, items: Ids, scale: Scale | None
     ) -> "EventRows":
         def rows(table: EventTable) -> EventRows:
-            opinions, weights = opinions_of(len(table), table.ratings, table.weights, scale)
-            if table.kinds is not None:
-                is_unrated = table.ratings is None or np.isnan(table.ratings)
-                opinions[(table.kinds == EventKind.DISLIKE) & is_unrated] = DISLIKE
+            said = table.ratings, table.weights, table.kinds
+            opinions, weights = opinions_of(len(table), *said, scale)
             positions = table.users.positions_in(users), table.items.positions_in(items)
             return cls(*positions, opinions, table.ratings, weights, table.times, table.kinds)
 
@@ -160,7 +158,11 @@ def profiles_of(
 
 
 def opinions_of(
-    count: int, ratings: Floats | None, weights: Floats | None, scale: Scale | None
+    count: int,
+    ratings: Floats | None,
+    weights: Floats | None,
+    kinds: Ints | None,
+    scale: Scale | None,
 ) -> tuple[Ints, Floats | None]:
     """What each of so many events says of its item, and how much it weighs."""
     opinions = np.full(count, LIKE, np.int8)
@@ -168,6 +170,8 @@ def opinions_of(
         # A return says that the item is not liked, but is no amount to set against other rows.
         weights = np.maximum(np.nan_to_num(weights, nan=1), 0)
         opinions[weights == 0] = SEEN
+    if kinds is not None:
+        opinions[kinds == EventKind.DISLIKE] = DISLIKE
     if ratings is not None and scale is not None:
         opinions = np.where(np.isnan(ratings), opinions, scale.opinions(ratings))
     return opinions, weights

@@ -25,14 +25,15 @@ from newcomer.data.formulas import unquoted, with_quoted_texts
 from newcomer.data.options import ReadOptions, with_recorded_users
 from newcomer.data.patches import Rows
 from newcomer.data.sheet import LINE, Sheet
+from newcomer.data.weights import sent_kinds
 
 MANIFEST, _FORMAT = "newcomer-export.json", 2
 # A merged event has the `receipt` that it got under its first user.
 EVENT_COLUMNS = pl.Schema(
     {
         **dict.fromkeys(("user", "item"), pl.String),
-        **dict.fromkeys(("rating", "weight", "timestamp"), pl.Float64),
-        **dict.fromkeys(("session", "id", "list", "receipt"), pl.String),
+        **dict.fromkeys(("rating", "weight", "timestamp", "value"), pl.Float64),
+        **dict.fromkeys(("event", "session", "id", "list", "receipt"), pl.String),
     }
 )
 _CURE = "Run `newcomer export` again, and give its folder as it is."
@@ -52,6 +53,8 @@ class ServiceExport:
     scale: Scale | None = None
     items: Rows = field(default_factory=dict)
     users: Rows = field(default_factory=dict)
+    # As `--event-weight` gives them.
+    event_weights: Mapping[str, float | str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path, files: Files) -> "ServiceExport":
@@ -72,6 +75,11 @@ class ServiceExport:
                 _rows(_table(folder, files, "items", "item"), manifest["cleared"]["items"]),
                 _rows(_table(folder, files, "users", "user"), manifest["cleared"]["users"]),
             )
+
+    @classmethod
+    def of_tombstones(cls, tombstones: Collection[Tombstone]) -> "ServiceExport":
+        step = max((tombstone.step for tombstone in tombstones), default=0)
+        return cls("the service", step, EVENT_COLUMNS.to_frame().with_row_index(LINE), tombstones)
 
     def write(self, folder: Path) -> None:
         """No file takes its place until all are written."""
@@ -104,6 +112,7 @@ class ServiceExport:
         is_dropped = pl.col("item").is_in(items) | pl.col("user").is_in(users).fill_null(False)
         return replace(
             self,
+            event_weights=reading.get("event_weights") or {},
             events=self.events.filter(~is_dropped),
             items={name: cells for name, cells in self.items.items() if name not in items},
             users={name: cells for name, cells in self.users.items() if name not in users},
@@ -113,12 +122,14 @@ class ServiceExport:
         rows = self.events
         lines = Sheet("interactions", str(Path(self.origin, "interactions.csv")), rows.select(LINE))
         receipts = rows["receipt"].str.to_integer(base=16, dtype=pl.UInt64, strict=False)
+        weights, words = rows["weight"].to_numpy().astype(np.float32), Factorised.of(rows["event"])
+        weights, kinds = sent_kinds(words, weights, self.event_weights)
         return EventTable(
             Factorised.of(rows["user"].fill_null(GUEST + rows["session"])),
             Factorised.of(rows["item"]),
             ratings=rows["rating"].to_numpy().astype(np.float32),
-            weights=rows["weight"].to_numpy().astype(np.float32),
-            kinds=None,
+            weights=weights,
+            kinds=kinds if words.names else None,
             times=rows["timestamp"].to_numpy(),
             lines=lines,
             ids=hashes_of(Factorised.of(rows["id"])),

@@ -1,7 +1,7 @@
 """How much each row counts: its quantity, its kind of event, and whether it was undone."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -108,9 +108,8 @@ def word_meanings(sheet: Sheet, column: str, words: Factorised) -> list[tuple[st
             return _of_kind(event_kind(word))
         return _of_status(word, sheet.heading(column), is_usual_end=has_open or word == usual)
 
-    weights = sheet.reading.get("event_weights") or {}
-    given = {plain(k) or k: v for k, v in reversed([*weights.items()])}
-    meanings = (_overridden(read(word), given.get(plain(word) or word)) for word in words.names)
+    given = sheet.reading.get("event_weights") or {}
+    meanings = (_overridden(read(word), _given_for(word, given)) for word in words.names)
     return sorted(zip(words.names, counts.tolist(), meanings, strict=True), key=lambda row: -row[1])
 
 
@@ -130,6 +129,25 @@ def _meanings(sheet: Sheet, column: str, words: Factorised) -> list[Meaning]:
         )
     meanings = {word: meaning for word, _, meaning in rows}
     return [meanings[word] for word in words.names]
+
+
+def sent_kinds(
+    words: Factorised, weights: Floats, given: Mapping[str, float | str]
+) -> tuple[Floats, Ints]:
+    """As `weights_in`, for events that were sent one by one, so that no neighbour has a say."""
+    meanings = [*(sent_meaning(word, given) for word in words.names), Meaning()]
+    factors = np.array([meaning.weight for meaning in meanings], "f4")[words.codes]
+    kinds = np.array([meaning.kind for meaning in meanings], np.int8)[words.codes]
+    return np.where(factors == 1, weights, np.nan_to_num(weights, nan=1) * factors), kinds
+
+
+def sent_meaning(word: str, given: Mapping[str, float | str]) -> Meaning:
+    return _overridden(_of_kind(event_kind(word)), _given_for(word, given))
+
+
+def _given_for(word: str, given: Mapping[str, float | str]) -> float | str | None:
+    """What `--event-weight` says of a word, in any spelling."""
+    return next((v for k, v in given.items() if (plain(k) or k) == (plain(word) or word)), None)
 
 
 def _overridden(meaning: Meaning, given: float | str | None) -> Meaning:

@@ -1,13 +1,12 @@
 """The store as a data folder, to give to `fit` or `add` after the original data."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 import polars as pl
 
-from newcomer.core.dataset import GUEST, Tombstone, digest
+from newcomer.core.dataset import Tombstone
 from newcomer.core.errors import InputError
 from newcomer.core.progress import progress
 from newcomer.core.scale import Scale
@@ -21,6 +20,7 @@ from newcomer.service.store.changes import (
     Forgotten,
     Merged,
     RowUpdate,
+    last_owners,
     receipts_of,
 )
 from newcomer.service.store.database import UnavailableError
@@ -30,6 +30,7 @@ from newcomer.service.store.store import Store
 _OLD_MARK = ".newcomer-export"
 # Where forgettings never pause, the export must still end.
 _MOST_REWRITES = 10
+_ENTRY_COLUMNS = {"step": pl.Int64, "subject": pl.Binary, "other": pl.Binary}
 
 
 def export(state: str, folder: Path) -> dict[str, int]:
@@ -54,79 +55,94 @@ def export(state: str, folder: Path) -> dict[str, int]:
 
 def _write(store: Store, folder: Path) -> ServiceExport:
     """Again, if someone was forgotten meanwhile."""
-    people = _read_on(store, 0)
+    reader = _Reader(store)
     for _ in range(_MOST_REWRITES):
-        # Read after the events, so that it has every item that came before them.
-        items = [entry for page in store.since(schema.items, 0) for entry in page]
-        (written := exported(people, items)).write(folder)
-        people += (later := _read_on(store, written.step))
-        if not any(isinstance(entry.change, Forgotten) for entry in later):
+        (written := reader.export()).write(folder)
+        if not store.forgettings(after=written.step):
             break
     return written
 
 
-def _read_on(store: Store, step: int) -> list[Entry]:
-    entries: list[Entry] = []
-    with progress("Exporting", total=0, unit="change") as bar:
-        for page in store.since(schema.people, step):
-            entries += page
-            bar.update(len(page))
-    return entries
+def read_export(store: Store) -> ServiceExport:
+    return _Reader(store).export()
 
 
-def exported(people: Sequence[Entry], items: Sequence[Entry]) -> ServiceExport:
-    """The journals' outcome. Read from the end, each history's last owner is known in time."""
-    # Who has a subject's history from before their next tombstone: an id, or None for nobody.
-    owners: dict[bytes | None, str | None] = {}
-    forgotten: set[bytes] = set()
-    events: list[tuple[Event, str | None]] = []
-    users: dict[str, dict[str, str]] = {}
-    tombstones = []
-    for step, subject, other, change in reversed(people):
-        match change:
-            case Forgotten(until):
-                owners[subject] = None
-                forgotten.add(subject)
-                tombstones.append(Tombstone(subject.hex(), step, until))
-            case Merged(until, into):
-                owners[subject] = owners.get(other, into)
-                tombstones.append(Tombstone(subject.hex(), step, until, owners[subject]))
-            case RowUpdate(name, cells) if subject not in owners:
-                users.setdefault(name, cells)
-            case Event() if subject not in owners or owners[subject]:
-                events.append((change, owners.get(subject)))
-    events.reverse()
-    scales = (event.scale for event, _ in reversed(events) if event.scale)
-    listed = (entry.change for entry in items if isinstance(entry.change, RowUpdate))
-    return ServiceExport(
-        "the service",
-        people[-1].step if people else 0,
-        _table(events, forgotten),
-        tombstones[::-1],
-        next((Scale(low, high) for low, high in scales), None),
-        {item.name: item.cells for item in listed},
-        _without_personal(dict(reversed(users.items()))),
+class _Reader:
+    """Reads the journals with no long snapshot, which would keep deleted rows in SQLite's log."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._step, self._scale = store, 0, list[float]()
+        self._events, self._tombstones = [_table([])], list[Entry]()
+        self._users: dict[bytes, RowUpdate] = {}
+
+    def export(self) -> ServiceExport:
+        """Each call goes on where the last one ended."""
+        with progress("Exporting", total=0, unit="change") as bar:
+            for page in self._store.since(schema.people, self._step):
+                self._read(page)
+                bar.update(len(page))
+        # Read after the events, so that it has every item that came before them.
+        items = (entry.change for page in self._store.since(schema.items, 0) for entry in page)
+        tombstones = last_owners(self._tombstones)
+        return ServiceExport(
+            "the service",
+            self._step,
+            _under_last_owners(pl.concat(self._events), tombstones),
+            tombstones,
+            Scale(self._scale[0], self._scale[1]) if self._scale else None,
+            {item.name: item.cells for item in items if isinstance(item, RowUpdate)},
+            _without_personal({user.name: user.cells for user in self._users.values()}),
+        )
+
+    def _read(self, page: Sequence[Entry]) -> None:
+        events = []
+        for entry in page:
+            match entry.change:
+                case Event(scale=scale) as event:
+                    events.append((entry, event))
+                    self._scale = [*(scale or self._scale)]
+                case RowUpdate() as user:
+                    self._users[entry.subject] = user
+                case Forgotten() | Merged():
+                    self._users.pop(entry.subject, None)
+                    self._tombstones.append(entry)
+        self._events.append(_table(events))
+        self._step = page[-1].step
+
+
+def _table(events: Sequence[tuple[Entry, Event]]) -> pl.DataFrame:
+    columns = {name: [getattr(event, name) for _, event in events] for name in EVENT_COLUMNS}
+    columns |= {name: [getattr(entry, name) for entry, _ in events] for name in _ENTRY_COLUMNS}
+    columns["receipt"] = [f"{key:x}" for key in receipts_of([e for _, e in events]).tolist()]
+    return pl.DataFrame(columns, {**EVENT_COLUMNS, **_ENTRY_COLUMNS})
+
+
+def _under_last_owners(events: pl.DataFrame, tombstones: Sequence[Tombstone]) -> pl.DataFrame:
+    """An event goes the way of its subject's next tombstone. A merged one keeps its receipt."""
+    rows = [(bytes.fromhex(each.subject), each.step, each.into) for each in tombstones]
+    ends = pl.DataFrame(
+        rows, {"subject": pl.Binary, "end": pl.Int64, "owner": pl.String}, orient="row"
     )
-
-
-def _table(events: Sequence[tuple[Event, str | None]], forgotten: set[bytes]) -> pl.DataFrame:
-    """Each event comes with the user whom it was merged into, if it was."""
-    columns = defaultdict[str, list[object]](list)
-    keys = receipts_of([event for event, _ in events]).tolist()
-    for (event, owner), key in zip(events, keys, strict=True):
-        if owner:
-            event = event._replace(user=owner, receipt=f"{key:x}")
-        if (
-            forgotten
-            and event.user
-            and event.session
-            and digest(GUEST + event.session) in forgotten
-        ):
-            event = event._replace(session=None)
-        for name in EVENT_COLUMNS:
-            columns[name].append(getattr(event, name))
-    table = pl.DataFrame({name: columns[name] for name in EVENT_COLUMNS}, EVENT_COLUMNS)
-    return table.with_row_index(LINE, offset=2)
+    forgotten = ends.filter(pl.col("owner").is_null())["subject"].implode()
+    is_merged = pl.col("owner").is_not_null()
+    return (
+        events.join_asof(
+            ends,
+            left_on="step",
+            right_on="end",
+            by="subject",
+            strategy="forward",
+            check_sortedness=False,
+        )
+        .filter(pl.col("end").is_null() | is_merged)
+        .with_columns(
+            user=pl.coalesce("owner", "user"),
+            session=pl.when(~pl.col("other").is_in(forgotten).fill_null(False)).then("session"),
+            receipt=pl.when(is_merged).then("receipt"),
+        )
+        .select(*EVENT_COLUMNS)
+        .with_row_index(LINE, offset=2)
+    )
 
 
 def _without_personal(users: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:

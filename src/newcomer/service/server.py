@@ -6,19 +6,23 @@ import os
 import socket
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, MutableSequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import uvicorn
-from threadpoolctl import threadpool_limits
 
+from newcomer.core.cpus import cpu_count
 from newcomer.core.errors import InputError
 from newcomer.core.progress import hide_progress
+from newcomer.numeric.threads import one_blas_thread
 from newcomer.service.live.service import Service
 from newcomer.service.web.app import app_for
 from newcomer.service.web.middleware import is_loopback
+from newcomer.service.workers import ReadYourWrites, supervise
 
 log = logging.getLogger(__name__)
 
@@ -30,20 +34,59 @@ _TURN_SECONDS = 0.0005
 _USUAL_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 
-def serve(
-    model: Path,
-    state: str | None,
-    bound: socket.socket,
-    ready: Callable[[str], None],
-    *,
-    quiet: bool,
+@dataclass(frozen=True)
+class ServeOptions:
+    """The flags of `newcomer serve`. `quiet` logs only trouble."""
+
+    model: Path
+    state: str | None = None
+    versus: Path | None = None
+    workers: int = 1
+    quiet: bool = False
+
+
+def serve(options: ServeOptions, bound: socket.socket, ready: Callable[[str], None]) -> None:
+    """`ready` is given the page's address once requests are taken."""
+    host, port = bound.getsockname()[:2]
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+    def announce() -> None:
+        log.info("serving", extra={"url": url})
+        ready(url)
+
+    if (count := options.workers or cpu_count()) == 1:
+        _run(options, bound, None, announce)
+    else:
+        _log_as_json(options)
+        bound.close()
+        supervise(partial(_run_worker, options, host, port), count, announce)
+    log.info("stopped")
+
+
+def _run_worker(
+    options: ServeOptions,
+    host: str,
+    port: int,
+    written: MutableSequence[int],
+    ready: Callable[[], None],
 ) -> None:
-    """`ready` is given the page's address once requests are taken. `quiet` logs only trouble."""
-    service = Service(model, state)
+    """With a socket each, the system spreads connections evenly over the workers."""
+    with bind(host, port, shared=True) as bound:
+        _run(options, bound, written, ready)
+
+
+def _run(
+    options: ServeOptions,
+    bound: socket.socket,
+    written: MutableSequence[int] | None,
+    ready: Callable[[], None],
+) -> None:
+    service = Service(options.model, options.state, options.versus, written)
     sys.setswitchinterval(_TURN_SECONDS)
-    _log_as_json(logging.WARNING if quiet else logging.INFO)
+    _log_as_json(options)
+    app = app_for(service, _key())
     config = uvicorn.Config(
-        app_for(service, _key()),
+        app if written is None else ReadYourWrites(app, service),
         interface="asgi3",
         lifespan="off",
         ws="none",
@@ -54,18 +97,14 @@ def serve(
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    host, port = bound.getsockname()[:2]
-    url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     # A list is too small to share among cores, and the other threads need them.
-    with service.following(), threadpool_limits(1, "blas"), suppress(KeyboardInterrupt):
+    with service.following(), one_blas_thread(), suppress(KeyboardInterrupt):
         bound.listen(config.backlog)
-        log.info("serving", extra={"url": url})
-        ready(url)
+        ready()
         uvicorn.Server(config).run([bound])
-    log.info("stopped")
 
 
-def bind(host: str, port: int) -> socket.socket:
+def bind(host: str, port: int, *, shared: bool = False) -> socket.socket:
     """Taken before the slow work of starting, and listened on only after it."""
     if not (is_loopback(host) or _key()):
         cause = f"at {host!r}, other machines could read and change the data"
@@ -73,6 +112,8 @@ def bind(host: str, port: int) -> socket.socket:
     bound = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
     try:
         bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if shared:
+            bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
         bound.bind((host.strip("[]"), port))
     except (OSError, TypeError) as error:
         bound.close()
@@ -102,10 +143,10 @@ class _JsonLines(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-def _log_as_json(level: int) -> None:
+def _log_as_json(options: ServeOptions) -> None:
     hide_progress()
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("newcomer").setLevel(level)
+    logging.getLogger("newcomer").setLevel(logging.WARNING if options.quiet else logging.INFO)
     warnings.showwarning = lambda message, *_, **__: logging.warning("%s", message)

@@ -46,8 +46,8 @@ class Encoder:
 
 
 def _initialise() -> None:
-    """Give way to the service, spin on no core, leave Ctrl-C to it, and keep out of its log."""
-    os.environ.update(TQDM_DISABLE="1", OMP_WAIT_POLICY="PASSIVE")
+    """Give way to the service, leave Ctrl-C to it, and keep out of its log."""
+    os.environ.update(TQDM_DISABLE="1")
     os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 

@@ -4,21 +4,27 @@ import math
 import sys
 import time
 from array import array
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
-from newcomer.core.arrays import Floats, Mask
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.catalog import MISSING, Ids, Table
 from newcomer.core.dataset import GUEST, Dataset, digest
-from newcomer.core.profiles import STRANGER, Profiles
+from newcomer.core.errors import warn
+from newcomer.core.profiles import STRANGER, EventKind, Profiles
 from newcomer.core.receipts import hashed
 from newcomer.core.scale import FIVE_STARS
 from newcomer.core.times import allows_future, are_past_dates, without_future
-from newcomer.data.events import opinions_of
+from newcomer.data.cells import Factorised
+from newcomer.data.events import EventRows, opinions_of
+from newcomer.data.weights import sent_kinds
 from newcomer.service.store.changes import (
     Entry,
     Event,
@@ -28,151 +34,213 @@ from newcomer.service.store.changes import (
     overlaid,
     receipts_of,
 )
+from newcomer.service.store.database import UnavailableError
+from newcomer.service.store.store import Store
 
 # The numbers that are kept of an event.
-_NUMBERS = ("step", "opinion", "rating", "weight", "time")
+STEP, OPINION, RATING, WEIGHT, TIME, KIND = _NUMBERS = range(6)
 # Rows that a merge takes from the model file are older than every step.
 _FILE_STEPS = -(2**52)
+# Memory is kept for so many events. A person takes as much as several.
+CACHED_EVENTS, _EVENTS_A_PERSON = 800_000, 6
+# A list waits so long for a history. After that, none waits for a while.
+_READ_SECONDS, _PAUSE_SECONDS = 2, 3
 
 
 @dataclass(slots=True)
 class _Record:
-    """What the store says of a person, as of their latest `step`.
+    """What the store says of a person up to `step`: all of it if `is_whole`, or else the latest.
 
     Items go by id, so one that arrives later counts from then on. After a tombstone that the model
     file lacks, only the file's rows that are dated after `since` are still theirs.
     """
 
+    is_whole: bool = True
     step: int = 0
     since: float | None = None
     items: list[str] = field(default_factory=list)
     numbers: "array[float]" = field(default_factory=lambda: array("d"))
     cells: dict[str, str] | None = None
 
+    def copy(self) -> "_Record":
+        return _Record(
+            self.is_whole, self.step, self.since, self.items[:], self.numbers[:], self.cells
+        )
+
+
+class _Records(OrderedDict[bytes, _Record]):
+    """By subject, the least lately used first. While it `has_all`, nobody else has any entry."""
+
+    def __init__(self, *, has_all: bool) -> None:
+        super().__init__()
+        self.has_all, self.size = has_all, 0
+
+    def __missing__(self, subject: bytes) -> _Record:
+        return self.put(subject, _Record(is_whole=self.has_all))
+
+    def put(self, subject: bytes, record: _Record) -> _Record:
+        old = self.pop(subject, None)
+        self.size += len(record.items) + (-len(old.items) if old else _EVENTS_A_PERSON)
+        self[subject] = record
+        return record
+
+    def trim(self) -> None:
+        while self.size > CACHED_EVENTS:
+            self.size -= len(self.popitem(last=False)[1].items) + _EVENTS_A_PERSON
+            self.has_all = False
+
 
 class People:
-    def __init__(self, dataset: Dataset) -> None:
-        self.dataset, self.scale = dataset, dataset.scale or FIVE_STARS
-        self.allows_future = allows_future(dataset.profiles.times)
-        # Every forgetting and merge, and the step of the latest forgetting.
-        self.tombstones: list[Entry] = []
-        self.last_forgetting = 0
-        self._records: defaultdict[bytes, _Record] = defaultdict(_Record)
-        self._applied = {(bytes.fromhex(t.subject), t.step) for t in dataset.tombstones}
-        self._subjects = {subject for subject, _ in self._applied}
-        self._names: dict[bytes, str] | None = None
-        self._lock = Lock()
+    """Those who were lately active are in memory, and the others are read when they are needed.
 
-    def apply(self, entries: Sequence[Entry]) -> None:
-        events = [entry.change for entry in entries if isinstance(entry.change, Event)]
-        rows = zip(self.in_file(events).tolist(), self._numbers(events).tolist(), strict=True)
+    Any method but `profile` may raise `UnavailableError`.
+    """
+
+    def __init__(self, dataset: Dataset, store: Store, *, from_start: bool) -> None:
+        self.dataset, self.scale = dataset, dataset.scale or FIVE_STARS
+        self.event_weights = dataset.reading.get("event_weights") or {}
+        self.allows_future = allows_future(dataset.profiles.times)
+        self.last_forgetting = 0
+        self._store, self._reader, self._paused_until = store, ThreadPoolExecutor(2), 0.0
+        self._records, self._lock = _Records(has_all=from_start), Lock()
+        self._forgotten: set[bytes] = set()
+        self._applied = {(bytes.fromhex(t.subject), t.step) for t in dataset.tombstones}
+
+    def apply(self, entries: Sequence[Entry]) -> Floats:
+        """Returns the numbers of each event among them, with no step if the model file has it."""
+        numbers = self._numbers(entries)
         with self._lock:
+            self._apply(self._records, entries, numbers)
+            self._records.trim()
             for entry in entries:
-                record = self._records[entry.subject]
-                record.step = entry.step
-                match entry.change:
-                    case Event(item=item):
-                        is_in_file, numbers = next(rows)
-                        if not is_in_file:
-                            record.items.append(sys.intern(item))
-                            record.numbers.extend((entry.step, *numbers))
-                    case RowUpdate(cells=cells):
-                        record.cells = cells
-                    case Forgotten(until) | Merged(until):
-                        self._end_history(entry, record, until)
+                if isinstance(entry.change, Forgotten):
+                    self._forgotten.add(entry.subject)
+                    self.last_forgetting = entry.step
+        return numbers
 
     def in_file(self, events: Sequence[Event]) -> Mask:
         """Which of them the model file has counted."""
         receipts = self.dataset.receipts
-        counted = receipts.has(receipts_of(events))
+        counted = (
+            receipts.has(receipts_of(events)) if len(receipts.keys) else np.zeros(len(events), bool)
+        )
         if len(receipts.bare_ids):
             has_bare_id = np.isin(hashed(event.id for event in events), receipts.bare_ids)
             for n in np.flatnonzero(has_bare_id).tolist():
                 person, item = events[n].person, self.dataset.catalog.items.find([events[n].item])
-                was_merged = bool(events[n].receipt) or digest(person) in self._subjects
+                was_merged = bool(events[n].receipt) or digest(person) in self._tombstoned
                 counted[n] |= was_merged or item in self._from_file(person, None).items
         return counted
 
-    def called(self, name: str) -> str:
-        """Whom a list is for: the user of that name or, if there is only such a session, its guest.
+    def profile(self, name: str, dataset: Dataset) -> Profiles:
+        """For a list: of the user of that name or, if there is only such a session, of its guest.
 
-        Beside users, a model file's guests go by order numbers, which a new user's id may equal.
+        It is in the positions of `dataset`, whose catalog may have grown since the model file.
         """
-        if self.is_known(name):
-            return name
-        guest = GUEST + name
-        is_guest = self._record(guest).items or self.dataset.find_users([name])[0] != MISSING
-        return guest if is_guest and self.is_known(guest) else name
+        person, record = name, self._record_for_list(name)
+        if not self._holds(name, record):
+            person, record = GUEST + name, self._record_for_list(GUEST + name)
+            # Beside users, a model file's guests go by order numbers, which a new id may equal.
+            if not (record.items or self.dataset.find_users([name])[0] != MISSING):
+                return STRANGER
+        return self._profile(person, record, dataset.catalog.items)
 
     def find(self, name: str) -> str | None:
         """The user of that name, or else any guest. A retry for a user who is gone finds nobody."""
-        if self.is_known(name):
+        if self._holds(name, own := self._record(name)):
             return name
-        guest = GUEST + name
-        is_later = self._record(guest).step >= self._record(name).step
-        return guest if is_later and self.is_known(guest) else None
+        theirs = self._record(guest := GUEST + name)
+        return guest if theirs.step >= own.step and self._holds(guest, theirs) else None
+
+    def is_known(self, person: str) -> bool:
+        return self._holds(person, self._record(person))
 
     def cells(self, person: str) -> dict[str, str]:
         record = self._record(person)
         return overlaid(self._from_file(person, record.since).attributes.row(0), record.cells or {})
 
-    def profile(self, person: str, dataset: Dataset) -> Profiles:
-        """In the positions of `dataset`, whose catalog may have grown since the model file."""
-        return self._profile(person, self._record(person), dataset.catalog.items)
-
-    def events(self, person: str) -> list[dict[str, str | float]]:
-        """As rows of interactions.csv, those of unknown items too."""
-        record = self._record(person)
+    def events(self, person: str) -> list[dict[str, Any]]:
+        """As rows of interactions.csv: the model file's, and the store's as they were sent."""
+        record, entries = self._record(person), self._store.history(digest(person))
+        sent = {e.step: e.change for e in entries if isinstance(e.change, Event)}
         items = self.dataset.catalog.items.extended(record.items)
-        history = self._profile(person, record, items)
-        weights = np.where(history.weights == 1, np.float32("nan"), history.weights)
-        columns = {"rating": history.ratings, "weight": weights, "timestamp": history.times}
+        numbers = np.reshape(record.numbers, (-1, len(_NUMBERS)))
+        known = self._from_file(person, record.since)
+        table = np.vstack([_numbers_of(known, 2 * _FILE_STEPS), numbers])
+        names = [*items.take(known.items), *record.items]
         return [
-            {"item": item}
-            # Through text, a rating of 4.1 in single precision stays 4.1.
-            | {name: float(str(c[n])) for name, c in columns.items() if not math.isnan(c[n])}
-            for n, item in enumerate(items.take(history.items))
+            _as_sent(sent[step])
+            if (step := int(table[n, STEP])) in sent
+            else _as_row(names[n], table[n])
+            for n in _time_order(table).tolist()
         ]
 
     def until(self, person: str) -> float:
         """A time by which all of their history has happened, even on a clock that runs ahead."""
         record = self._record(person)
-        stored = record.numbers[_NUMBERS.index("time") :: len(_NUMBERS)]
+        stored = record.numbers[TIME :: len(_NUMBERS)]
         times = np.append(self._from_file(person, record.since).times, stored)
         return float(times[are_past_dates(times)].max(initial=time.time()))
 
-    def _end_history(self, tombstone: Entry, record: _Record, until: float) -> None:
-        """Drop it, or give it to the merge's target."""
-        since = record.since
-        if (tombstone.subject, tombstone.step) not in self._applied:
-            since = max(until, since or until)
-            if tombstone.other:
-                self._take_from_file(tombstone, record, until)
-        if tombstone.other:
-            target = self._records[tombstone.other]
-            target.items += record.items
-            target.numbers += record.numbers
-        else:
-            self.last_forgetting = tombstone.step
-        self._records[tombstone.subject] = _Record(tombstone.step, since)
-        self.tombstones.append(tombstone)
+    def _apply(self, records: _Records, entries: Sequence[Entry], numbers: Floats) -> None:
+        """A record that was read from the store may be ahead of these entries."""
+        rows: Iterator[list[float]] = iter(numbers.tolist())
+        for entry in entries:
+            record = records[entry.subject]
+            is_new, record.step = entry.step > record.step, max(entry.step, record.step)
+            records.move_to_end(entry.subject)
+            match entry.change:
+                case Event(item=item) if (row := next(rows))[STEP] and is_new:
+                    record.items.append(sys.intern(item))
+                    record.numbers.extend(row)
+                    records.size += 1
+                case RowUpdate(cells=cells) if is_new:
+                    record.cells = cells
+                case Forgotten(until) | Merged(until):
+                    self._end_history(records, entry, record if is_new else None, until)
 
-    def _take_from_file(self, merge: Entry, record: _Record, until: float) -> None:
-        if self._names is None:
-            self._names = {digest(name): name for name in self.dataset.users}
-        rows = self._from_file(self._names.get(merge.subject, ""), record.since)
-        rows = rows.where(~_are_after(rows.times, until))
-        steps = np.full(len(rows.items), _FILE_STEPS + merge.step, np.float64)
-        numbers = np.column_stack([steps, rows.opinions, rows.ratings, rows.weights, rows.times])
-        record.items += self.dataset.catalog.items.take(rows.items)
-        record.numbers.frombytes(numbers.tobytes())
+    def _end_history(
+        self, records: _Records, tombstone: Entry, record: _Record | None, until: float
+    ) -> None:
+        """Drop it, or give it to the merge's target. With no `record`, that must be read anew."""
+        ended = record or _Record(is_whole=False)
+        is_pending = (tombstone.subject, tombstone.step) not in self._applied
+        if isinstance(tombstone.change, Merged) and tombstone.other:
+            target = records[tombstone.other]
+            if target.step < tombstone.step:
+                target = replace(target.copy(), step=tombstone.step)
+                target.is_whole &= ended.is_whole
+                if is_pending and (name := self._names.get(tombstone.subject)):
+                    rows = self._from_file(name, ended.since)
+                    rows = rows.where(~_are_after(rows.times, until))
+                    target.items += self.dataset.catalog.items.take(rows.items)
+                    target.numbers.frombytes(
+                        _numbers_of(rows, _FILE_STEPS + tombstone.step).tobytes()
+                    )
+                target.items += ended.items
+                target.numbers += ended.numbers
+                records.put(tombstone.other, target)
+        if record:
+            since = max(until, record.since or until) if is_pending else record.since
+            records.put(tombstone.subject, _Record(record.is_whole, tombstone.step, since))
 
-    def _numbers(self, events: Sequence[Event]) -> Floats:
+    def _numbers(self, entries: Sequence[Entry]) -> Floats:
+        events = [entry.change for entry in entries if isinstance(entry.change, Event)]
+        steps = np.array(
+            [entry.step for entry in entries if isinstance(entry.change, Event)], float
+        )
         sent = np.array([(e.rating, e.weight, e.timestamp) for e in events], float).reshape(-1, 3)
         ratings, weights, times = sent.T
-        opinions, counted = opinions_of(len(events), ratings.astype("f4"), weights, self.scale)
+        words = Ids().extended(event.event for event in events if event.event)
+        coded = Factorised([*words], words.find(event.event or "" for event in events))
+        weights, kinds = sent_kinds(coded, weights, self.event_weights)
+        opinions, counted = opinions_of(
+            len(events), ratings.astype("f4"), weights, kinds, self.scale
+        )
+        assert counted is not None
         times = times if self.allows_future else without_future(times)
-        return np.column_stack([opinions, ratings, weights if counted is None else counted, times])
+        steps[self.in_file(events)] = 0
+        return np.column_stack([steps, opinions, ratings, counted, times, kinds])
 
     def _profile(self, person: str, record: _Record, items: Ids) -> Profiles:
         known = self._from_file(person, record.since)
@@ -183,41 +251,61 @@ class People:
             known = replace(known, attributes=attributes)
         if not record.items:
             return known
-        numbers, positions = (
-            np.reshape(record.numbers, (-1, len(_NUMBERS))),
-            items.find(record.items),
+        numbers = np.reshape(record.numbers, (-1, len(_NUMBERS)))
+        order = numbers[:, STEP].argsort(kind="stable")
+        _, opinions, ratings, weights, times, kinds = numbers[order].T
+        said = (
+            opinions.astype("i1"),
+            ratings,
+            weights,
+            times,
+            kinds.astype("i1") if kinds.any() else None,
         )
-        order = numbers[:, 0].argsort(kind="stable")
-        order = order[positions[order] != MISSING]
-        _, opinions, ratings, weights, times = numbers[order].T
-        starts = np.array([0, len(order)])
-        return known.followed_by(
-            Profiles(
-                starts,
-                positions[order],
-                opinions.astype("i1"),
-                ratings,
-                weights,
-                times,
-                np.zeros(len(order), np.int8),
-                Table(1),
-            )
-        )
+        rows = EventRows(np.zeros(len(order), np.int64), items.find(record.items)[order], *said)
+        return EventRows.joined([EventRows.of(known), rows]).profiles(known.attributes)
 
-    def is_known(self, person: str) -> bool:
-        with self._lock:
-            record = self._records.get(digest(person), _Record())
+    def _holds(self, person: str, record: _Record) -> bool:
         if record.items or record.cells is not None:
             return True
         if record.since is None:
             return person in self.dataset.users
         return len(self._from_file(person, record.since).items) > 0
 
+    def _record_for_list(self, person: str) -> _Record:
+        """With the database away, it is what memory has of them."""
+        subject = digest(person)
+        if (record := self._cached(subject)).is_whole:
+            return record
+        if time.monotonic() >= self._paused_until:
+            try:
+                return self._reader.submit(self._record, person).result(_READ_SECONDS)
+            except (UnavailableError, TimeoutError):
+                self._paused_until = time.monotonic() + _PAUSE_SECONDS
+        warn("The database is away, so this list may lack some of the user's events.")
+        return replace(record, since=math.inf) if subject in self._forgotten else record
+
     def _record(self, person: str) -> _Record:
-        """A copy, which no later change touches."""
+        """A whole one, and a copy, which no later change touches."""
+        subject = digest(person)
+        if (record := self._cached(subject)).is_whole:
+            return record
         with self._lock:
-            record = self._records.get(digest(person), _Record())
-            return replace(record, items=record.items[:], numbers=record.numbers[:])
+            partial = self._records[subject]
+        entries, read = self._store.history(subject), _Records(has_all=True)
+        self._apply(read, entries, self._numbers(entries))
+        with self._lock:
+            # Otherwise an entry came meanwhile, which the next reading will have.
+            if self._records.get(subject) is partial and partial.step <= read[subject].step:
+                self._records.put(subject, read[subject].copy())
+            self._records.trim()
+        return read[subject]
+
+    def _cached(self, subject: bytes) -> _Record:
+        with self._lock:
+            if subject not in self._records:
+                return _Record(is_whole=self._records.has_all)
+            self._records.move_to_end(subject)
+            return self._records[subject].copy()
 
     def _from_file(self, person: str, since: float | None) -> Profiles:
         if person not in self.dataset.users:
@@ -227,6 +315,49 @@ class People:
             return rows
         return replace(rows.where(_are_after(rows.times, since)), attributes=Table(1))
 
+    @cached_property
+    def _names(self) -> dict[bytes, str]:
+        return {digest(name): name for name in self.dataset.users}
+
+    @cached_property
+    def _tombstoned(self) -> set[bytes]:
+        return {subject for subject, _ in self._applied}
+
 
 def _are_after(times: Floats, moment: float) -> Mask:
     return are_past_dates(times) & (times > moment)
+
+
+def _numbers_of(rows: Profiles, step: int) -> Floats:
+    _, _, *said = EventRows.of(rows).filled()
+    return np.column_stack([np.full(len(rows.items), float(step)), *said])
+
+
+def _time_order(numbers: Floats) -> Ints:
+    """As in a profile: an event with no time follows those that came before it."""
+    order = numbers[:, STEP].argsort(kind="stable")
+    people = np.zeros(len(order), np.int64)
+    return Profiles.from_events(Table(1), people, order, times=numbers[order, TIME]).items
+
+
+def _as_sent(event: Event) -> dict[str, Any]:
+    hidden = ("user", "scale", "receipt")
+    return {
+        name: cell
+        for name, cell in event._asdict().items()
+        if cell is not None and name not in hidden
+    }
+
+
+def _as_row(item: str, numbers: Floats) -> dict[str, Any]:
+    # Through text, a rating of 4.1 in single precision stays 4.1.
+    rating, weight = (float(str(np.float32(numbers[each]))) for each in (RATING, WEIGHT))
+    cells = {
+        "rating": rating,
+        "weight": math.nan if weight == 1 else weight,
+        "timestamp": numbers[TIME],
+    }
+    kind = {"event": EventKind(int(numbers[KIND])).name.lower()} if numbers[KIND] else {}
+    return (
+        {"item": item} | {name: float(n) for name, n in cells.items() if not math.isnan(n)} | kind
+    )

@@ -1,54 +1,75 @@
-"""Keeping what is served up with other replicas' writes, the model file, and forgettings."""
+"""The served models and their store, kept up with other replicas by tasks in the background."""
 
-import gc
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableSequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
+import sqlalchemy as sql
+
 from newcomer.core.errors import InputError
+from newcomer.service.live.arm import Arm
 from newcomer.service.live.encoder import Encoder
-from newcomer.service.live.model_file import ModelFile, stamp_of
+from newcomer.service.live.model_file import ModelFile
 from newcomer.service.live.state import ServingState
+from newcomer.service.store import schema
 from newcomer.service.store.database import UnavailableError, default_state
 from newcomer.service.store.store import Store
+from newcomer.service.store.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.2
+JOURNALS = (schema.items, schema.people)
+_POLL_SECONDS, _SCRUB_SECONDS = 0.2, 2
 # A database that takes this long to say what is new is as good as away.
 _SILENT_SECONDS = 5
-# Forgettings gather between two rewrites of the model file: for so many seconds, and so many
-# times as long as a rewrite took.
-_REWRITE_GAP, _REWRITE_GAP_FACTOR = 2, 10
-_SCRUB_GAP_SECONDS = 2
 
 
 class Service:
-    """A list reads `state` and waits for nothing. A write must go on with `latest()`."""
+    """`versus` is a second model, for a test. Workers share `written`: each journal's last step."""
 
-    state: ServingState
-
-    def __init__(self, model: Path, database: str | None) -> None:
-        # The model comes first, so that a wrong path leaves no database behind.
-        file = ModelFile(model)
-        self.store, self.encoder = Store(database or default_state(model)), Encoder()
-        self._changeover, self._file_lock = threading.Lock(), threading.Lock()
-        self._is_away, self._blocked_scrubs = False, 0
-        # Why the file that is now at the model's path is not served, and its stamp.
-        self.refusal: str | None = None
-        self._refused: tuple[int, ...] | None = None
-        self._rewrite_failure: str | None = None
-        self._next_rewrite = self._next_scrub = 0.0
-        # The steps of the last forgettings that have left the store's log, and the model file.
-        self._scrubbed = self._rewritten = 0
+    def __init__(
+        self,
+        model: Path,
+        database: str | None,
+        versus: Path | None = None,
+        written: MutableSequence[int] | None = None,
+    ) -> None:
+        # The models come first, so that a wrong path leaves no database behind.
+        files = {name: ModelFile(path) for name, path in (("a", model), ("b", versus)) if path}
+        self.database = database or default_state(model)
+        self.store, self.encoder = Store(self.database), Encoder()
         try:
-            self._serve(file, throttled=False)
+            self.served = {name: Arm(f, self.store, self.encoder) for name, f in files.items()}
         except UnavailableError as error:
             raise InputError(str(error), "Start again once it is back.") from error
-        self._heard = time.monotonic()
+        self._written = written or [0] * len(JOURNALS)
+        self._is_away, self._heard = False, time.monotonic()
+        # The step of the last forgetting that has left the store's log, and the tries since.
+        self._scrubbed, self._blocked_scrubs = -1, 0
+        self._tasks: list[tuple[float, Callable[[], object]]] = []
+        self._last_tasks: list[Callable[[], object]] = []
+        self.every(_POLL_SECONDS, self._follow_people, at_stop=True)
+        self.every(_POLL_SECONDS, partial(self.catch_up, schema.items))
+        for arm in self.served.values():
+            self.every(_POLL_SECONDS, arm.follow_file)
+            self._last_tasks.append(partial(arm.follow_file, at_once=True))
+        self.every(_SCRUB_SECONDS, self.scrub, at_stop=True)
+
+    @property
+    def state(self) -> ServingState:
+        return self.served["a"].state
+
+    @property
+    def arms(self) -> dict[str, ServingState]:
+        return {name: arm.state for name, arm in self.served.items()}
+
+    @property
+    def refusal(self) -> str | None:
+        return next((arm.refusal for arm in self.served.values() if arm.refusal), None)
 
     @property
     def database_is_up(self) -> bool:
@@ -56,66 +77,74 @@ class Service:
 
     def problems(self) -> list[str]:
         """Why the service is degraded. The causes, which may name files, are in the log."""
+        unwritable = any(arm.rewrite_failure for arm in self.served.values())
         found = {
             "The database is away, so writes fail.": not self.database_is_up,
             "The last write failed. The log says why.": self.store.write_failure,
             "The model file was replaced by an unusable one. The log says why.": self.refusal,
-            "The model file holds forgotten users, and cannot be written.": self._rewrite_failure,
+            "The model file holds forgotten users, and cannot be written.": unwritable,
             # One try can fail for a long write of our own.
             "A reader keeps forgotten users in SQLite's files.": self._blocked_scrubs > 1,
         }
         return [problem for problem, is_there in found.items() if is_there]
 
-    def latest(self) -> ServingState:
-        """Whatever was committed before this call is in this state or in any that follows."""
-        with self._changeover:
-            return self.state
+    @contextmanager
+    def writing(self, journal: sql.Table = schema.people) -> Iterator[Transaction]:
+        """A transaction, after which the next list has what was written, on every worker."""
+        with self.store.writing() as transaction:
+            yield transaction
+            # Within the turn, so that no worker puts a lower step after a higher one.
+            if transaction.has_written:
+                self._written[JOURNALS.index(journal)] = transaction.step
+        self.catch_up(journal)
+
+    def catch_up(self, journal: sql.Table) -> None:
+        for arm in self.served.values():
+            arm.latest().followers[journal].catch_up()
+
+    def unread_journals(self) -> list[sql.Table]:
+        """Those to which another worker has written since this one last read."""
+        return [
+            journal
+            for journal, step in zip(JOURNALS, self._written, strict=True)
+            if any(arm.state.followers[journal].step < step for arm in self.served.values())
+        ]
 
     def scrub(self) -> None:
         if (step := self.state.people.last_forgetting) > self._scrubbed:
-            self._next_scrub = time.monotonic() + _SCRUB_GAP_SECONDS
             if self.store.scrub():
                 self._scrubbed, self._blocked_scrubs = step, 0
-            else:
+            elif step:
                 self._blocked_scrubs += 1
+
+    def every(self, seconds: float, task: Callable[[], object], *, at_stop: bool = False) -> None:
+        """Repeat a task on its own thread while `following`, and perhaps once more after it."""
+        self._tasks.append((seconds, task))
+        self._last_tasks += [task] * at_stop
 
     @contextmanager
     def following(self) -> Iterator[None]:
-        """Forgettings are finished before the block, and after it."""
         stopping = threading.Event()
 
-        def attempt(task: Callable[[], None]) -> None:
-            try:
-                with suppress(UnavailableError):
-                    task()
-            except Exception:
-                log.exception("a background task failed")
+        def repeat(seconds: float, task: Callable[[], object]) -> None:
+            while not stopping.wait(seconds):
+                _attempt(task)
 
-        def repeat(task: Callable[[], None]) -> None:
-            while not stopping.wait(_POLL_SECONDS):
-                attempt(task)
-
-        attempt(self._rewrite_file)
-        attempt(self.scrub)
-        for task in (self._follow_people, self._follow_items, self._follow_model):
-            threading.Thread(target=repeat, args=[task], daemon=True).start()
+        _attempt(self.scrub)
+        for task in self._tasks:
+            threading.Thread(target=repeat, args=task, daemon=True).start()
         try:
             yield
         finally:
             stopping.set()
-            for task in (
-                self._follow_people,
-                self._load_replacement,
-                self._rewrite_file,
-                self.scrub,
-            ):
-                attempt(task)
+            for last in self._last_tasks:
+                _attempt(last)
             self.encoder.close()
             self.store.close()
 
     def _follow_people(self) -> None:
         try:
-            self.state.people_follower.catch_up()
+            self.catch_up(schema.people)
         except UnavailableError as error:
             if not self._is_away:
                 log.error("the database is away", extra={"cause": str(error)})
@@ -127,56 +156,10 @@ class Service:
             self.store.write_failure = None
         self._is_away, self._heard = False, time.monotonic()
 
-    def _follow_items(self) -> None:
-        self.state.items_follower.catch_up()
 
-    def _follow_model(self) -> None:
-        self._load_replacement()
-        if time.monotonic() >= self._next_rewrite:
-            self._rewrite_file()
-        if time.monotonic() >= self._next_scrub:
-            self.scrub()
-
-    def _load_replacement(self) -> None:
-        """A file is tried once, unless it was the database that failed."""
-        with self._file_lock:
-            if not self._file.is_replaced():
-                self.refusal = None
-            elif (stamp := stamp_of(self._file.path)) != self._refused and self.database_is_up:
-                try:
-                    self._serve(ModelFile(self._file.path), throttled=True)
-                    self.refusal = None
-                    log.info("the model is replaced")
-                except UnavailableError:
-                    raise
-                except Exception as error:
-                    self.refusal = error.cause if isinstance(error, InputError) else repr(error)
-                    self._refused = stamp
-                    log.error("the model file is refused", extra={"cause": self.refusal})
-
-    def _rewrite_file(self) -> None:
-        with self._file_lock:
-            people, began = self.state.people, time.monotonic()
-            if (step := people.last_forgetting) <= self._rewritten or self._file.is_replaced():
-                return
-            try:
-                if self._file.forget(people.tombstones[:]):
-                    log.info("forgotten users are out of the model file")
-                self._rewritten, self._rewrite_failure = step, None
-            except (InputError, OSError) as error:
-                cause = error.cause if isinstance(error, InputError) else str(error)
-                if self._rewrite_failure is None:
-                    log.error("the model file cannot be rewritten", extra={"cause": cause})
-                self._rewrite_failure = cause
-            ended = time.monotonic()
-            self._next_rewrite = ended + max(_REWRITE_GAP, _REWRITE_GAP_FACTOR * (ended - began))
-
-    def _serve(self, file: ModelFile, *, throttled: bool) -> None:
-        state = ServingState(file.fitted, self.store, self.encoder)
-        state.catch_up(throttled=throttled)
-        with self._changeover:
-            state.catch_up()
-            self.state = state
-        self._file, self._rewritten, self._next_rewrite = file, 0, 0.0
-        # A full collection would walk every stored person, while a list waits.
-        gc.freeze()
+def _attempt(task: Callable[[], object]) -> None:
+    try:
+        with suppress(UnavailableError):
+            task()
+    except Exception:
+        log.exception("a background task failed")

@@ -15,6 +15,8 @@ from newcomer.service.store import schema
 from newcomer.service.store.changes import Entry
 from newcomer.service.store.store import Store
 
+# A start reads so many of the latest entries about people. Older ones are read when needed.
+RECENT_ENTRIES = 200_000
 # As a multiple of the time worked, and in seconds.
 _REST, _LONGEST_REST = 4, 0.5
 
@@ -23,16 +25,20 @@ class Follower:
     """Applies each entry of a journal once, in order."""
 
     def __init__(
-        self, store: Store, journal: sql.Table, apply: Callable[[Sequence[Entry]], None]
+        self,
+        store: Store,
+        journal: sql.Table,
+        apply: Callable[[Sequence[Entry]], object],
+        step: int = 0,
     ) -> None:
         self._store, self._journal, self._apply = store, journal, apply
-        self._step, self._lock = 0, Lock()
+        self.step, self._lock = step, Lock()
 
     def catch_up(self, after_page: Callable[[int], object] = int) -> None:
         with self._lock:
-            for page in self._store.since(self._journal, self._step):
+            for page in self._store.since(self._journal, self.step):
                 self._apply(page)
-                self._step = page[-1].step
+                self.step = page[-1].step
                 after_page(len(page))
 
 
@@ -40,10 +46,13 @@ class ServingState:
     """People and items are followed apart, so that no event waits for an item to be placed."""
 
     def __init__(self, fitted: Recommender, store: Store, encoder: Encoder) -> None:
-        self.people = People(fitted.dataset)
+        start = store.step_before(RECENT_ENTRIES)
+        self.people = People(fitted.dataset, store, from_start=not start)
         self.catalog = LiveCatalog(fitted, encoder)
-        self.people_follower = Follower(store, schema.people, self.people.apply)
-        self.items_follower = Follower(store, schema.items, self.catalog.apply)
+        self.followers = {
+            schema.items: Follower(store, schema.items, self.catalog.apply),
+            schema.people: Follower(store, schema.people, self.people.apply, start),
+        }
 
     @property
     def recommender(self) -> Recommender:
@@ -61,5 +70,5 @@ class ServingState:
                     time.sleep(min(_REST * (time.thread_time() - worked), _LONGEST_REST))
                     worked = time.thread_time()
 
-            self.items_follower.catch_up(after_page)
-            self.people_follower.catch_up(after_page)
+            for follower in self.followers.values():
+                follower.catch_up(after_page)

@@ -3,12 +3,16 @@
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import compress
+
+import numpy as np
 
 from newcomer.core.dataset import GUEST
 from newcomer.core.errors import InputError, for_argument, some_of, warn
 from newcomer.core.times import latest_date
 from newcomer.data.patches import Rows
 from newcomer.data.personal import personal_columns
+from newcomer.data.weights import sent_meaning
 from newcomer.recommender.resolve import parse_attributes
 from newcomer.service.live.catalog import Edit
 from newcomer.service.live.people import People
@@ -22,30 +26,38 @@ MOST_COLUMNS = 1000
 
 
 def add_events(service: Service, events: Sequence[Event]) -> list[Event]:
-    """Returns those that had not come before. One with an empty id gets its own."""
-    people, recommender = (state := service.state).people, state.recommender
-    events = [_checked(event, people, f"events.{n}") for n, event in enumerate(events)]
-    named = dict.fromkeys(event.item for event in events)
-    if unknown := [item for item in named if item not in recommender.dataset.catalog.items]:
+    """Returns those that had not come before. One with an empty id gets its own.
+
+    One with both a user and a session joins what that session did as a guest to the user.
+    """
+    people, catalog = service.state.people, service.state.recommender.dataset.catalog
+    events = [_checked(event, people, n) for n, event in enumerate(events)]
+    if unknown := [
+        item for item in dict.fromkeys(e.item for e in events) if item not in catalog.items
+    ]:
         warn(f"These items are unknown, and their events count once they come: {some_of(unknown)}.")
-    events = [event for event, old in zip(events, people.in_file(events), strict=True) if not old]
-    with service.store.writing() as transaction:
+    words = dict.fromkeys(event.event for event in events if event.event)
+    if unknown := [w for w in words if not sent_meaning(w, people.event_weights).is_known]:
+        warn(f"These kinds of event are not known, and count as likes: {some_of(unknown)}.")
+    in_files = np.all([state.people.in_file(events) for state in service.arms.values()], axis=0)
+    with service.writing() as transaction:
+        new = transaction.receive([*compress(events, ~in_files)])
         # No spreadsheet takes such an id for a number.
-        new = [
-            e._replace(id=e.id or f"n{secrets.token_hex(10)}") for e in transaction.receive(events)
-        ]
+        new = [e if e.id else e._replace(id=f"n{secrets.token_hex(10)}") for e in new]
         transaction.add_events(new)
-    service.latest().people_follower.catch_up()
+        visits = {GUEST + e.session: e.user for e in reversed(new) if e.session and e.user}
+        for guest in transaction.with_events([*visits]):
+            transaction.merge(guest, visits[guest], people.until(guest))
     return new
 
 
-def _checked(event: Event, people: People, field: str) -> Event:
+def _checked(event: Event, people: People, number: int) -> Event:
     if event.rating is not None:
         low, high = people.scale.low, people.scale.high
         if not low <= event.rating <= high:
             cause = f"{event.rating:g} is outside the scale of {low:g} to {high:g}"
             cure = "Correct the rating, or fit again with a wider --scale."
-            raise InputError(cause, cure).for_argument(f"{field}.rating")
+            raise InputError(cause, cure).for_argument(f"events.{number}.rating")
         event = event._replace(scale=(low, high))
     if (event.timestamp or 0) > latest_date() and not people.allows_future:
         warn("A timestamp lies in the future, so the order of arrival stands in for it.")
@@ -69,14 +81,13 @@ def upsert_users(service: Service, rows: Rows) -> None:
     with for_argument("users"):
         for cells in rows.values():
             parse_attributes(attributes, {c: cell for c, cell in cells.items() if c not in new})
-    with service.store.writing() as transaction:
+    with service.writing() as transaction:
         transaction.upsert(schema.people, [RowUpdate(n, {**rows[n]}, {}) for n in rows])
-    service.latest().people_follower.catch_up()
 
 
 def merge(service: Service, source: str, into: str) -> None:
     """All of the source's events move, and its attributes fill those that the other lacks."""
-    with _changing_people(service) as (transaction, people):
+    with _changing_people(service, source, into) as (transaction, people):
         if (person := people.find(source) or source) == into:
             return
         filled = {column.casefold() for column, cell in people.cells(into).items() if cell}
@@ -88,7 +99,7 @@ def merge(service: Service, source: str, into: str) -> None:
 
 def forget(service: Service, name: str) -> None:
     """Someone unknown may yet be in the original data, as a user or as a guest."""
-    with _changing_people(service) as (transaction, people):
+    with _changing_people(service, name) as (transaction, people):
         guest = GUEST + name
         unknown = [name] if people.is_known(guest) else [name, guest]
         for person in [found] if (found := people.find(name)) else unknown:
@@ -117,18 +128,17 @@ def upsert_items(service: Service, rows: Rows, edit: Edit, vectors: Mapping[str,
     for (name, cells), item in zip(rows.items(), edit.after.items.find(rows).tolist(), strict=True):
         own = {key: vectors[key]} if (key := edit.keys.get(item)) else {}
         described.append(RowUpdate(name, {**cells}, own))
-    with service.store.writing() as transaction:
+    with service.writing(schema.items) as transaction:
         transaction.upsert(schema.items, described)
-    service.latest().items_follower.catch_up()
 
 
 @contextmanager
-def _changing_people(service: Service) -> Iterator[tuple[Transaction, People]]:
-    """For a write that depends on what is known of people, on any replica."""
+def _changing_people(service: Service, *names: str) -> Iterator[tuple[Transaction, People]]:
+    """For a write that depends on what is known of these people, on any replica."""
     # Most of the reading is done before the turn, for which other replicas wait.
-    service.latest().people_follower.catch_up()
-    with service.store.writing() as transaction:
-        state = service.state
-        state.people_follower.catch_up()
+    service.catch_up(schema.people)
+    for name in names:
+        service.state.people.find(name)
+    with service.writing() as transaction:
+        (state := service.state).followers[schema.people].catch_up()
         yield transaction, state.people
-    service.latest().people_follower.catch_up()

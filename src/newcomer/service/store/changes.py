@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from newcomer.core.dataset import GUEST
+from newcomer.core.dataset import GUEST, Tombstone
 from newcomer.core.receipts import Hashes, hashed, mixed
 
 
@@ -24,6 +24,8 @@ class Event(NamedTuple):
     rating: float | None = None
     weight: float | None = None
     timestamp: float | None = None
+    event: str | None = None
+    value: float | None = None
     list: str | None = None
     scale: Sequence[float] | None = None
     receipt: str | None = None
@@ -78,16 +80,31 @@ TAGS: dict[type[Change], str] = {
 _KINDS = {tag: kind for kind, tag in TAGS.items()}
 
 
+NOBODY = bytes(16)
+
+
 class Entry(NamedTuple):
     """A row of a journal. `subject` is the digest of whom or what the change concerns.
 
-    `other` is that of a second person whom it names: a merge's target, or a user's session.
+    `other` is that of a second person whom it names: a merge's target, or a user's session. For a
+    forgetting it is `NOBODY`.
     """
 
     step: int
     subject: bytes
     other: bytes | None
     change: Change
+
+
+def last_owners(tombstones: Sequence[Entry]) -> list[Tombstone]:
+    """Each with the person who has its history after all of them, found from the end."""
+    owners: dict[bytes | None, str | None] = {}
+    found = []
+    for step, subject, other, change in reversed(tombstones):
+        assert isinstance(change, Forgotten | Merged)
+        owners[subject] = owners.get(other, change.into) if isinstance(change, Merged) else None
+        found.append(Tombstone(subject.hex(), step, change.until, owners[subject]))
+    return found[::-1]
 
 
 def receipts_of(events: Sequence[Event]) -> Hashes:

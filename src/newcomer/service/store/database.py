@@ -15,6 +15,7 @@ from newcomer.core.errors import InputError, some_of
 from newcomer.service.store.schema import VERSION_TABLE
 
 PATIENCE_SECONDS = 3
+_CACHE_KIB = 32_000
 _POSTGRESQL = "postgresql+psycopg"
 _DRIVERS = {
     "sqlite": "sqlite",
@@ -97,6 +98,8 @@ def _sqlite(url: sql.URL) -> sql.Engine:
         # Readers do not wait for the writer, a commit is on the disk, and a deleted row is zeroed.
         for setting in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON"):
             connection.execute(f"PRAGMA {setting}")
+        # A batch of events touches the indexes all over.
+        connection.execute(f"PRAGMA cache_size=-{_CACHE_KIB}")
 
     return engine
 

@@ -1,6 +1,6 @@
 """The tables as the latest migration leaves them."""
 
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
 VERSION_TABLE = "newcomer_version"
 metadata = MetaData()
@@ -13,16 +13,26 @@ clock = Table("newcomer_clock", metadata, Column("last_step", BigInteger, nullab
 receipts = Table("newcomer_receipts", metadata, Column("digest", LargeBinary, primary_key=True))
 
 
+# What replicas share apart from the journals, by name.
+values = Table(
+    "newcomer_values",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)
+
+
 def _journal(name: str) -> Table:
     """A row is an `Entry`."""
-    step = BigInteger().with_variant(Integer, "sqlite")
+    step, has_other = BigInteger().with_variant(Integer, "sqlite"), text("other IS NOT NULL")
     return Table(
         name,
         metadata,
         Column("step", step, primary_key=True, autoincrement=False),
         Column("subject", LargeBinary, nullable=False, index=True),
-        Column("other", LargeBinary, index=True),
+        Column("other", LargeBinary),
         Column("change", Text, nullable=False),
+        Index(f"ix_{name}_other", "other", sqlite_where=has_other, postgresql_where=has_other),
     )
 
 

@@ -7,6 +7,7 @@ import sqlalchemy as sql
 
 from newcomer.core.dataset import GUEST, digest
 from newcomer.service.store.changes import (
+    NOBODY,
     TAGS,
     Change,
     Event,
@@ -26,9 +27,9 @@ _REWRITE = people.update().where(people.c.step == sql.bindparam("at"))
 
 class Transaction:
     def __init__(self, connection: sql.Connection) -> None:
-        self._connection = connection
+        self.connection = connection
         # Steps keep up with the time, so that they still rise after a backup is restored.
-        self._step: int = max(connection.execute(_TAKE_TURN).scalar_one(), time.time_ns() // 1000)
+        self.step: int = max(connection.execute(_TAKE_TURN).scalar_one(), time.time_ns() // 1000)
         self.has_written = False
 
     def receive(self, events: Sequence[Event]) -> list[Event]:
@@ -46,16 +47,25 @@ class Transaction:
                     known.add(key)
                     rows.append({"digest": key})
         if rows:
-            self._connection.execute(receipts.insert(), rows)
+            self.connection.execute(receipts.insert(), rows)
         return new
 
     def add_events(self, events: Sequence[Event]) -> None:
-        sessions = (GUEST + e.session if e.user and e.session else None for e in events)
+        sessions = (digest(GUEST + e.session) if e.user and e.session else None for e in events)
         self._append(people, [(e.person, s, e) for e, s in zip(events, sessions, strict=True)])
 
-    def upsert(self, journal: sql.Table, descriptions: Sequence[RowUpdate]) -> None:
+    def with_events(self, persons: Sequence[str]) -> list[str]:
+        """Those of them who have events here that no tombstone has ended."""
+        theirs = people.c.subject.in_([*map(digest, persons)])
+        rows = (
+            sql.select(people.c.subject, is_a(people, Event)).where(theirs).order_by(people.c.step)
+        )
+        ends_in_event = dict(self.connection.execute(rows).tuples().all()) if persons else {}
+        return [person for person in persons if ends_in_event.get(digest(person))]
+
+    def upsert(self, journal: sql.Table, updates: Sequence[RowUpdate]) -> None:
         """Each takes the place of its subject's earlier one, so edits do not pile up."""
-        latest = {description.name: description for description in descriptions}
+        latest = {update.name: update for update in updates}
         for earlier in self._take_updates(journal, [*latest]):
             latest[earlier.name] = latest[earlier.name].after(earlier)
         self._append(journal, [(name, None, each) for name, each in latest.items()])
@@ -63,29 +73,29 @@ class Transaction:
     def merge(self, person: str, into: str, until: float) -> None:
         """The events stay where they are, so a long history takes no longer than a short one."""
         self._take_updates(people, [person])
-        self._append(people, [(person, into, Merged(until, into))])
+        self._append(people, [(person, digest(into), Merged(until, into))])
 
     def forget(self, person: str, until: float) -> None:
         """Delete their history, with every history that was merged into it."""
-        histories = [(digest(person), self._step + 1)]
+        histories = [(digest(person), self.step + 1)]
         while histories:
             subject, end = histories.pop()
             during = people.c.step.between(self._last_tombstone(subject, end) + 1, end - 1)
-            self._connection.execute(people.delete().where(people.c.subject == subject, during))
-            merges = people.select().where(people.c.other == subject, during, _is(people, Merged))
-            for step, source, _, text in self._connection.execute(merges).all():
+            self.connection.execute(people.delete().where(people.c.subject == subject, during))
+            merges = people.select().where(people.c.other == subject, during, is_a(people, Merged))
+            for step, source, _, text in self.connection.execute(merges).all():
                 merge = from_json(text)
                 assert isinstance(merge, Merged)
-                self._rewrite([(step, None, Forgotten(merge.until))])
+                self._rewrite([(step, NOBODY, Forgotten(merge.until))])
                 histories.append((source, step))
         self._remove_id(digest(person))
-        self._append(people, [(person, None, Forgotten(until))])
+        self._append(people, [(person, NOBODY, Forgotten(until))])
 
     def _remove_id(self, gone: bytes) -> None:
         """From the entries that belong to someone else."""
         naming = people.select().where((people.c.subject == gone) | (people.c.other == gone))
         rewritten: list[tuple[int, bytes | None, Change]] = []
-        for step, subject, other, text in self._connection.execute(naming).all():
+        for step, subject, other, text in self.connection.execute(naming).all():
             match from_json(text):
                 case Event() as event if subject == gone:
                     receipt = f"{receipts_of([event])[0]:x}"
@@ -99,44 +109,44 @@ class Transaction:
 
     def _last_tombstone(self, subject: bytes, before: int = 2**62) -> int:
         """The step of the latest forgetting or merge, or 0."""
-        is_tombstone = _is(people, Forgotten) | _is(people, Merged)
-        theirs = people.c.subject == subject, people.c.step < before, is_tombstone
-        return self._connection.scalar(sql.select(sql.func.max(people.c.step)).where(*theirs)) or 0
+        theirs = people.c.subject == subject, people.c.step < before, IS_TOMBSTONE
+        return self.connection.scalar(sql.select(sql.func.max(people.c.step)).where(*theirs)) or 0
 
     def _received(self, keys: Sequence[bytes]) -> set[bytes]:
         known = sql.select(receipts.c.digest).where(receipts.c.digest.in_(keys))
-        return set(self._connection.scalars(known)) if keys else set()
+        return set(self.connection.scalars(known)) if keys else set()
 
     def _take_updates(self, journal: sql.Table, names: Sequence[str]) -> list[RowUpdate]:
-        theirs = journal.c.subject.in_([*map(digest, names)]), _is(journal, RowUpdate)
-        texts = self._connection.scalars(
-            journal.delete().where(*theirs).returning(journal.c.change)
-        )
+        theirs = journal.c.subject.in_([*map(digest, names)]), is_a(journal, RowUpdate)
+        texts = self.connection.scalars(journal.delete().where(*theirs).returning(journal.c.change))
         return [each for each in map(from_json, texts) if isinstance(each, RowUpdate)]
 
     def _rewrite(self, entries: Sequence[tuple[int, bytes | None, Change]]) -> None:
         if rows := [{"at": n, "other": other, "change": to_json(c)} for n, other, c in entries]:
-            self._connection.execute(_REWRITE, rows)
+            self.connection.execute(_REWRITE, rows)
 
     def _append(
-        self, journal: sql.Table, changes: Sequence[tuple[str, str | None, Change]]
+        self, journal: sql.Table, changes: Sequence[tuple[str, bytes | None, Change]]
     ) -> None:
-        """Each change comes after the ids of its subject and of the other person."""
+        """Each change comes after its subject's id, and the entry's `other`."""
         rows = [
             {
                 "step": step,
                 "subject": digest(subject),
-                "other": other and digest(other),
+                "other": other,
                 "change": to_json(change),
             }
-            for step, (subject, other, change) in enumerate(changes, self._step + 1)
+            for step, (subject, other, change) in enumerate(changes, self.step + 1)
         ]
         if rows:
-            self._step += len(rows)
-            self._connection.execute(journal.insert(), rows)
-            self._connection.execute(_PASS_TURN, {"last_step": self._step})
+            self.step += len(rows)
+            self.connection.execute(journal.insert(), rows)
+            self.connection.execute(_PASS_TURN, {"last_step": self.step})
             self.has_written = True
 
 
-def _is(journal: sql.Table, kind: type[Change]) -> sql.ColumnElement[bool]:
+def is_a(journal: sql.Table, kind: type[Change]) -> sql.ColumnElement[bool]:
     return journal.c.change.startswith(f'["{TAGS[kind]}"')
+
+
+IS_TOMBSTONE = is_a(people, Forgotten) | is_a(people, Merged)

@@ -11,6 +11,7 @@ from newcomer.core.errors import InputError
 from newcomer.recommender.resolve import to_cell
 from newcomer.service.live import writes
 from newcomer.service.live.service import Service
+from newcomer.service.live.state import ServingState
 from newcomer.service.store import changes
 from newcomer.service.web import fields
 from newcomer.service.web.errors import NotFoundError, error_responses
@@ -30,6 +31,8 @@ class SentEvent(Body):
     timestamp: Time | None = Field(None, description="A number, or a date in ISO 8601.")
     session: Id | None = None
     id: Id | None = Field(None, description="With the same user and item, it marks a retry.")
+    event: Name | None = Field(None, description="Its kind: view, click, cart, purchase, like…")
+    value: Number | None = Field(None, description="Money, as for a purchase.")
     list: Name | None = Field(None, description="The id of the list that led to it.")
 
     @model_validator(mode="after")
@@ -185,12 +188,15 @@ def add_data_routes(app: FastAPI, service: Service, executors: Executors, metric
         cells = catalog.attributes.row(position)
         return {"item": body.item, **cells, "hidden": bool(catalog.hidden[position])}
 
-    @app.post("/v1/users/get", responses=error_responses(404))
+    @app.post("/v1/users/get", responses=error_responses(404, 503))
     async def user(body: UserBody) -> dict[str, Any]:
         """A user's columns, and their `events`, oldest first."""
-        people = service.state.people
-        if (person := people.find(body.user)) is None:
-            raise NotFoundError("user")
-        events, _ = await executors.page.run(lambda: people.events(person))
-        cells = {column: cell for column, cell in people.cells(person).items() if cell}
-        return {"user": body.user, **cells, "events": events}
+        held, _ = await executors.page.run(lambda: _held_of(service.state, body.user))
+        return held
+
+
+def _held_of(state: ServingState, name: str) -> dict[str, Any]:
+    if (person := state.people.find(name)) is None:
+        raise NotFoundError("user")
+    cells = {column: cell for column, cell in state.people.cells(person).items() if cell}
+    return {"user": name, **cells, "events": state.people.events(person)}

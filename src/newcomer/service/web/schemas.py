@@ -67,7 +67,7 @@ class Recommend(Filters):
         return self.reranks_or_explains or bool(self.interests) or self.k > fields.LONGEST_SLOW_LIST
 
     def query(self, people: People, dataset: Dataset) -> Query:
-        known = people.profile(people.called(self.user), dataset) if self.user else None
+        known = people.profile(self.user, dataset) if self.user else None
         given: dict[str, Any] = {**vars(self), "user": known, "where": self.where or None}
         return Query(**given)
 

@@ -23,7 +23,15 @@ def upgrade() -> None:
     for name in ("newcomer_people", "newcomer_items"):
         op.add_column(name, sql.Column("other", sql.LargeBinary))
         _rewrite(name)
-        op.create_index(f"ix_{name}_other", name, ["other"])
+        where = sql.text("other IS NOT NULL")
+        op.create_index(
+            f"ix_{name}_other", name, ["other"], sqlite_where=where, postgresql_where=where
+        )
+    op.create_table(
+        "newcomer_values",
+        sql.Column("name", sql.Text, primary_key=True),
+        sql.Column("value", sql.LargeBinary, nullable=False),
+    )
 
 
 def _rewrite(journal: str) -> None:
@@ -42,12 +50,12 @@ def _rewrite(journal: str) -> None:
 
 
 def _row(step: int, tag: str, fields: dict[str, Any]) -> dict[str, Any]:
+    other = digest(GUEST + fields["session"]) if {"user", "session"} <= fields.keys() else None
     if tag == "Description":
         fields = {"name": fields["name"], "cells": fields["given"], "vectors": fields["vectors"]}
     elif tag == "Forgotten":
         # A step is a time in microseconds.
-        fields = {"until": step / 1e6}
-    other = digest(GUEST + fields["session"]) if {"user", "session"} <= fields.keys() else None
+        fields, other = {"until": step / 1e6}, bytes(16)
     return {
         "step": step,
         "other": other,
