@@ -10,7 +10,7 @@ from contents import rows_of
 from newcomer.data.reading import extend, read
 from newcomer.data.writing import write_folder as write_dataset
 from newcomer.models import registry
-from newcomer.service.live.catalog import Edit
+from newcomer.service.live.edit import Edit
 from planted import planted
 from shop import ARRIVALS, SOUP, SPACE, write_folder, write_shop
 

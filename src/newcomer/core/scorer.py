@@ -59,6 +59,14 @@ class Scorer(Stored, ABC):
         """As if these people's events had been their heirs', or had never come."""
         return self
 
+    @property
+    def live(self) -> Stored | None:
+        """All that `observed` and `reassigned` change, which a service keeps snapshots of."""
+        return None
+
+    def with_live(self, live: Stored | None) -> "Scorer":
+        return self
+
     def trending(self, items: Ints) -> Mask:
         """Which of the items are far more liked now than they usually are."""
         return np.zeros(len(items), bool)

@@ -12,6 +12,7 @@ from newcomer.core.events import EventBatch, Heirs
 from newcomer.core.model import Model
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
+from newcomer.core.stored import Stored
 from newcomer.models.live import neighbours
 from newcomer.models.live.history import History, learn_strengths
 from newcomer.models.live.log import EventLog
@@ -62,6 +63,14 @@ class TrendingScorer(Scorer):
 
     def trending(self, items: Ints) -> Mask:
         return self.log.are_trending(items)
+
+    @property
+    def live(self) -> EventLog:
+        return self.log
+
+    def with_live(self, live: Stored | None) -> Self:
+        assert isinstance(live, EventLog)
+        return replace(self, log=live)
 
     def observed(self, events: EventBatch) -> Self:
         return replace(self, log=self.log.extended(events))

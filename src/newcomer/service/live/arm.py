@@ -10,6 +10,7 @@ from newcomer.service.live.encoder import Encoder
 from newcomer.service.live.model_file import ModelFile, stamp_of
 from newcomer.service.live.state import ServingState
 from newcomer.service.store.database import UnavailableError
+from newcomer.service.store.schema import SNAPSHOT
 from newcomer.service.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -24,8 +25,8 @@ class Arm:
 
     state: ServingState
 
-    def __init__(self, file: ModelFile, store: Store, encoder: Encoder) -> None:
-        self._store, self._encoder = store, encoder
+    def __init__(self, name: str, file: ModelFile, store: Store, encoder: Encoder) -> None:
+        self._name, self._store, self._encoder = name, store, encoder
         self._changeover, self._file_lock = Lock(), Lock()
         # Why the file that is now at the model's path is not served, and its stamp.
         self.refusal: str | None = None
@@ -50,6 +51,11 @@ class Arm:
             if is_due and (step > self._rewritten or self.rewrite_failure):
                 self._rewrite(self.file)
                 self._rewritten = step
+
+    def follow_statistics(self) -> None:
+        """The work on live statistics that no write should wait for."""
+        self.state.model.reassign()
+        self.state.save_snapshot()
 
     def _load_replacement(self) -> None:
         """A file is tried once, unless it was the database that failed."""
@@ -84,7 +90,7 @@ class Arm:
 
     def _serve(self, file: ModelFile, *, throttled: bool) -> None:
         self._rewrite(file)
-        state = ServingState(file.fitted, self._store, self._encoder)
+        state = ServingState(file, self._store, self._encoder, f"{SNAPSHOT} {self._name}")
         state.catch_up(throttled=throttled)
         with self._changeover:
             state.catch_up()

@@ -1,5 +1,6 @@
 """The served model's file: noticing a new one, and taking forgotten people out of it."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -22,6 +23,8 @@ class ModelFile:
     def __init__(self, path: Path) -> None:
         self.path, self._stamp = path, stamp_of(path)
         self.fitted, self._is_behind = load(path), False
+        # Tells this fit from others, and stays the same when someone is taken out.
+        self.identity = _header_digest(path)
 
     def is_replaced(self) -> bool:
         return stamp_of(self.path) != self._stamp
@@ -31,6 +34,7 @@ class ModelFile:
 
         `fitted` loses them even if the file cannot be written.
         """
+        self.identity = (store.get(f"rewritten {self.identity}") or self.identity.encode()).decode()
         dataset = self.fitted.dataset
         applied = {(bytes.fromhex(each.subject), each.step) for each in dataset.tombstones}
         pending = {e.subject for e in store.forgettings() if (e.subject, e.step) not in applied}
@@ -41,14 +45,15 @@ class ModelFile:
             heirs = heirs_of(new_tombstones(self.fitted.dataset, dataset))
             scorer = self.fitted.scorer.reassigned(heirs).forgetting(dataset)
             self.fitted, self._is_behind = Recommender(self.fitted.model, dataset, scorer), True
-        return self._is_behind and self._write()
+        return self._is_behind and self._write(store)
 
-    def _write(self) -> bool:
+    def _write(self, store: Store) -> bool:
         """Never over a new fit that arrived meanwhile."""
         target = Path(os.path.realpath(self.path))
         draft = target.with_name(f".newcomer-{secrets.token_hex(6)}.part")
         try:
             self.fitted.save(draft)
+            store.put(f"rewritten {_header_digest(draft)}", self.identity.encode())
             if self.is_replaced():
                 return False
             shutil.copymode(target, draft)
@@ -59,6 +64,12 @@ class ModelFile:
             return True
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _header_digest(path: Path) -> str:
+    """The start of a model file has the checksum of all of it."""
+    with path.open("rb") as file:
+        return hashlib.sha256(file.read(256)).hexdigest()
 
 
 def stamp_of(file: Path | int) -> tuple[int, ...]:

@@ -132,6 +132,13 @@ class People:
                 counted[n] |= was_merged or item in self._from_file(person, None).items
         return counted
 
+    def starts_anew(self, tombstone: Entry) -> bool:
+        """Has the model file carried it out, and has a later history of that person?"""
+        return (
+            tombstone.subject,
+            tombstone.step,
+        ) in self._applied and tombstone.subject in self._names
+
     def profile(self, name: str, dataset: Dataset) -> Profiles:
         """For a list: of the user of that name or, if there is only such a session, of its guest.
 
@@ -254,13 +261,7 @@ class People:
         numbers = np.reshape(record.numbers, (-1, len(_NUMBERS)))
         order = numbers[:, STEP].argsort(kind="stable")
         _, opinions, ratings, weights, times, kinds = numbers[order].T
-        said = (
-            opinions.astype("i1"),
-            ratings,
-            weights,
-            times,
-            kinds.astype("i1") if kinds.any() else None,
-        )
+        said = opinions.astype("i1"), ratings, weights, times, kinds.astype("i1")
         rows = EventRows(np.zeros(len(order), np.int64), items.find(record.items)[order], *said)
         return EventRows.joined([EventRows.of(known), rows]).profiles(known.attributes)
 

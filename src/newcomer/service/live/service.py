@@ -23,7 +23,7 @@ from newcomer.service.store.transaction import Transaction
 log = logging.getLogger(__name__)
 
 JOURNALS = (schema.items, schema.people)
-_POLL_SECONDS, _SCRUB_SECONDS = 0.2, 2
+_POLL_SECONDS, _STATISTICS_SECONDS, _SCRUB_SECONDS = 0.2, 1, 2
 # A database that takes this long to say what is new is as good as away.
 _SILENT_SECONDS = 5
 
@@ -43,7 +43,9 @@ class Service:
         self.database = database or default_state(model)
         self.store, self.encoder = Store(self.database), Encoder()
         try:
-            self.served = {name: Arm(f, self.store, self.encoder) for name, f in files.items()}
+            self.served = {
+                name: Arm(name, f, self.store, self.encoder) for name, f in files.items()
+            }
         except UnavailableError as error:
             raise InputError(str(error), "Start again once it is back.") from error
         self._written = written or [0] * len(JOURNALS)
@@ -56,6 +58,7 @@ class Service:
         self.every(_POLL_SECONDS, partial(self.catch_up, schema.items))
         for arm in self.served.values():
             self.every(_POLL_SECONDS, arm.follow_file)
+            self.every(_STATISTICS_SECONDS, arm.follow_statistics, at_stop=True)
             self._last_tasks.append(partial(arm.follow_file, at_once=True))
         self.every(_SCRUB_SECONDS, self.scrub, at_stop=True)
 

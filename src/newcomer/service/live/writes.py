@@ -14,7 +14,7 @@ from newcomer.data.patches import Rows
 from newcomer.data.personal import personal_columns
 from newcomer.data.weights import sent_meaning
 from newcomer.recommender.resolve import parse_attributes
-from newcomer.service.live.catalog import Edit
+from newcomer.service.live.edit import Edit
 from newcomer.service.live.people import People
 from newcomer.service.live.service import Service
 from newcomer.service.store import schema

@@ -13,6 +13,8 @@ clock = Table("newcomer_clock", metadata, Column("last_step", BigInteger, nullab
 receipts = Table("newcomer_receipts", metadata, Column("digest", LargeBinary, primary_key=True))
 
 
+# Starts the names of the values that hold live statistics.
+SNAPSHOT = "snapshot"
 # What replicas share apart from the journals, by name.
 values = Table(
     "newcomer_values",

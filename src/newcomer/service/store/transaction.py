@@ -18,7 +18,7 @@ from newcomer.service.store.changes import (
     receipts_of,
     to_json,
 )
-from newcomer.service.store.schema import clock, people, receipts
+from newcomer.service.store.schema import SNAPSHOT, clock, people, receipts, values
 
 _TAKE_TURN = clock.update().values(last_step=clock.c.last_step).returning(clock.c.last_step)
 _PASS_TURN = clock.update()
@@ -89,6 +89,7 @@ class Transaction:
                 self._rewrite([(step, NOBODY, Forgotten(merge.until))])
                 histories.append((source, step))
         self._remove_id(digest(person))
+        self.connection.execute(values.delete().where(values.c.name.startswith(SNAPSHOT)))
         self._append(people, [(person, NOBODY, Forgotten(until))])
 
     def _remove_id(self, gone: bytes) -> None:

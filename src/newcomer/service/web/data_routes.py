@@ -1,5 +1,6 @@
 """The routes that change and show what is stored. Each write is all or nothing."""
 
+import math
 import unicodedata
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Self
@@ -85,10 +86,15 @@ class SentItem(SentRow):
     key = "item"
     item: Id
     hidden: bool | None = Field(None, description="Keeps the item out of every list.")
+    listed_at: Time | None = Field(None, description="When it came on offer.")
 
     def cells(self) -> dict[str, str]:
-        hiding = {} if self.hidden is None else {"hidden": str(self.hidden).lower()}
-        return super().cells() | hiding
+        cells = super().cells()
+        if self.hidden is not None:
+            cells["hidden"] = str(self.hidden).lower()
+        if "listed_at" in self.model_fields_set:
+            cells["listed_at"] = to_cell(self.listed_at)
+        return cells
 
 
 class SentUser(SentRow):
@@ -185,7 +191,9 @@ def add_data_routes(app: FastAPI, service: Service, executors: Executors, metric
         if body.item not in catalog.items:
             raise NotFoundError("item")
         (position,) = catalog.items.find([body.item]).tolist()
-        cells = catalog.attributes.row(position)
+        cells: dict[str, Any] = catalog.attributes.row(position)
+        if not math.isnan(listed_at := catalog.listing_times()[position]):
+            cells["listed_at"] = listed_at
         return {"item": body.item, **cells, "hidden": bool(catalog.hidden[position])}
 
     @app.post("/v1/users/get", responses=error_responses(404, 503))

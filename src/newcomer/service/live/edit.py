@@ -1,9 +1,8 @@
-"""The model with the store's items in it, as `add` would have them."""
+"""New and edited items as a catalog, with their sentence vectors as the store keeps them."""
 
 import json
-import logging
 from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,40 +11,13 @@ import numpy as np
 from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog, Ids, TextVectors
 from newcomer.core.dataset import digest
-from newcomer.core.errors import collected_warnings
 from newcomer.data.attributes import edited_rows
 from newcomer.data.patches import Rows, patches_of, with_items
 from newcomer.data.triples import with_graph
-from newcomer.recommender.recommender import Recommender
 from newcomer.service.live.encoder import Encoder
-from newcomer.service.store.changes import Entry, RowUpdate
 from newcomer.service.store.database import UnavailableError
 
-log = logging.getLogger(__name__)
-
 _HALF = np.dtype("<f2")
-
-
-class LiveCatalog:
-    """The `recommender` is replaced whole, so no list waits for a change or sees half of it."""
-
-    def __init__(self, fitted: Recommender, encoder: Encoder) -> None:
-        self.recommender, self._encoder = _warmed(fitted), encoder
-
-    def apply(self, entries: Sequence[Entry]) -> None:
-        rows = [entry.change for entry in entries if isinstance(entry.change, RowUpdate)]
-        vectors = {key: vector for row in rows for key, vector in row.vectors.items()}
-        old = self.recommender
-        # Whoever sent the items has had the warnings.
-        with collected_warnings():
-            edit = Edit.of(old.dataset.catalog, {row.name: row.cells for row in rows})
-            try:
-                vectors |= edit.encoded(self._encoder, vectors)
-            except UnavailableError as error:
-                log.warning("items are placed without their text", extra={"cause": str(error)})
-            dataset = replace(old.dataset, catalog=replace(edit.after, text=edit.text(vectors)))
-            scorer = old.scorer.updated(dataset, edit.changed) if len(edit.changed) else old.scorer
-        self.recommender = _warmed(Recommender(old.model, dataset, scorer))
 
 
 @dataclass(frozen=True)
@@ -100,9 +72,3 @@ class Edit:
         for item, key in self.keys.items():
             items[item] = np.frombuffer(b64decode(vectors[key]), _HALF) if key in vectors else 0
         return replace(text, items=items)
-
-
-def _warmed(recommender: Recommender) -> Recommender:
-    """With the work done that the first list would have to do."""
-    recommender.recommend(liked=recommender.dataset.catalog.items[0])
-    return recommender
