@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
 import newcomer
+from drifting import drifting
 from newcomer.core.catalog import Column, Table
 from newcomer.data.writing import write_folder
 from newcomer.evaluation.report.page import Axis
@@ -189,18 +190,21 @@ LAYOUT_FAULTS = """() => {
 SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("many", "alone", "real")]
 
 
-@pytest.fixture(scope="module", params=["odd names", "ratings", "tiny", *SLOW])
+@pytest.fixture(scope="module", params=["odd names", "ratings", "tiny", "replay", *SLOW])
 def any_page(request, browser, shop, tmp_path_factory):
     if request.param == "odd names":
         return request.getfixturevalue("page")
     folder, source = tmp_path_factory.mktemp("any"), shop
     if request.param == "tiny":
         source = write_shop(folder / "shop")
+    if request.param == "replay":
+        source = newcomer.from_frames(**drifting(users=300))
     if request.param == "real":
         source = request.getfixturevalue("real_data") / "ml-100k"
     choices = {
         "many": {"models": [f"knn:neighbours={n}" for n in range(1, 9)]},
         "ratings": {"task": "rating"},
+        "replay": {"protocol": "replay", "models": "knn"},
         "alone": {"models": "popular"},
     }.get(request.param, {"models": ["ease", "knn"]})
     return opened(browser, newcomer.evaluate(source, **choices), folder)

@@ -38,7 +38,10 @@ def evaluate(
     task: options.TaskName = None,
     protocol: Annotated[
         str,
-        Option(metavar="cold|ginrec|fr-csu", help="Each kind of newcomer apart, or a paper's."),
+        Option(
+            metavar="cold|replay|ginrec|fr-csu",
+            help="Each kind of newcomer apart, the end of the log played in order, or a paper's.",
+        ),
     ] = "cold",
     split: Annotated[
         str, Option(metavar="users|time", help="Hold out random users and items, or the future.")
@@ -73,6 +76,7 @@ def evaluate(
     from newcomer.data.text import DEFAULT_TEXT_MODEL
     from newcomer.evaluation.evaluate import evaluate as run
     from newcomer.evaluation.files import check_folder
+    from newcomer.evaluation.protocols import find_protocol
     from newcomer.models.spec import build_model
 
     outputs = [path for path in (json, report, per_user, save_split) if path]
@@ -108,7 +112,8 @@ def evaluate(
         evaluation.save(json=json, report=report, per_user=per_user, split=save_split)
     finally:
         conclude(evaluation, json, report, per_user)
-    if evaluation.failures and evaluation.table["model"].n_unique() <= 1:
+    baselines = 1 + len(find_protocol(protocol).baselines)
+    if evaluation.failures and evaluation.table["model"].n_unique() <= baselines:
         raise Exit(1)
 
 

@@ -68,7 +68,7 @@ class Evaluation:
 
     @property
     def breakdowns(self) -> pl.DataFrame:
-        """NDCG, or RMSE, by the length and the popularity of users' histories."""
+        """NDCG, or RMSE, by users' histories and, in a replay, by the time since the fit."""
         return self._experiment.breakdowns.clone()
 
     @property
@@ -125,7 +125,7 @@ def evaluate(
         k=tuple(dict.fromkeys(k)) if isinstance(k, Iterable) else (k,),
     )
     specs = [models] if isinstance(models, str | Model) else list(models)
-    chosen, unloaded = load_models(specs or defaults.models, config)
+    chosen, unloaded = load_models([*(specs or defaults.models), *defaults.baselines], config)
     dataset = read(sources, **reading)
     splits = make_splits(dataset, config)
     encoder = None if text_model is None else str(text_model)

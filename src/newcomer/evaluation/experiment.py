@@ -9,12 +9,13 @@ from statistics import median
 import numpy as np
 import polars as pl
 
-from newcomer.core.arrays import Ints
+from newcomer.core.arrays import Floats, Ints
 from newcomer.core.dataset import Dataset
 from newcomer.core.fingerprint import fingerprint
 from newcomer.core.model import Model
 from newcomer.core.profiles import Profiles
 from newcomer.evaluation.measures import Measurement, ModelRun, metric_names
+from newcomer.evaluation.replay import HOUR, Replay
 from newcomer.evaluation.split import EvaluationConfig, Group, Split
 from newcomer.evaluation.statistics import ALPHA, Estimate, Mean, estimate_means, holm, paired_p
 
@@ -22,7 +23,7 @@ _ESTIMATE = {"value": float, "low": float, "high": float, "n": int}
 _TEST = {"difference": float, "p": float, "p_holm": float, "significant": bool}
 _COST = {"fit_seconds": float, "fit_cpu_seconds": float, "ms_per_user": float}
 _LENGTHS = (0, 5, 10, 20, 50, 100, 200)
-_POPULARITY_BINS, _EQUAL_BINS = 5, 4
+_POPULARITY_BINS, _EQUAL_BINS, _PERIODS = 5, 4, 5
 
 # What the users are binned by, the bin's label, and its users.
 Bin = tuple[str, str, Ints]
@@ -125,8 +126,9 @@ class Experiment:
 
     @cached_property
     def breakdowns(self) -> pl.DataFrame:
-        """For the groups whose histories differ in length."""
-        rows, metric = [], self.metric
+        """For the groups whose histories differ in length, and for a replay over time."""
+        rows: list[tuple[object, ...]] = []
+        metric = self.metric
         for split in self.splits:
             for group in split.groups:
                 measurements = self.measurements(group)
@@ -139,7 +141,29 @@ class Experiment:
                     estimates = estimate_means(means, self.config.seed)
                     for label, estimate in zip(measurements, estimates, strict=True):
                         rows.append((label, group.name, metric, by, name, *estimate, len(people)))
+            if isinstance(split, Replay):
+                rows += self._over_time(split)
         return _frame(rows, ("model", "group", "metric", "by", "bin"), _ESTIMATE)
+
+    def _over_time(self, replay: Replay) -> Iterator[tuple[object, ...]]:
+        """All questions but those on new items alone. Someone with several counts once."""
+        groups = [group for group in replay.groups if group and not group.wants_only_new]
+        if not (groups and self.finished):
+            return
+        _, users = np.unique([user for g in groups for user in g.users], return_inverse=True)
+        by_group = [self.means(group) for group in groups]
+        scores = [np.concatenate([m[label].totals for m in by_group]) for label in self.finished]
+        ages = np.concatenate([group.times for group in groups]) - replay.start
+        for by, name, asked in _by_period(ages):
+            means = [Mean.of(each[asked]).pooled(users[asked]) for each in scores]
+            estimates = estimate_means(means, self.config.seed)
+            for label, estimate in zip(self.finished, estimates, strict=True):
+                yield label, "all", self.metric, by, name, *estimate, len(means[0].totals)
+
+    @cached_property
+    def over_time(self) -> pl.DataFrame:
+        """The breakdown by the days or hours since the fit. Only a replay has one."""
+        return self.breakdowns.filter(group="all")
 
     @cached_property
     def comparisons(self) -> pl.DataFrame:
@@ -187,6 +211,16 @@ def bins(shown: Profiles, train: Dataset) -> Iterator[Bin]:
     marks = lengths.sum() * np.arange(_EQUAL_BINS) / _EQUAL_BINS
     lows = np.unique(lengths[np.searchsorted(np.cumsum(lengths), marks)])
     yield from _by_length("history-equal-likes", likes.lengths, lows)
+
+
+def _by_period(seconds: Floats) -> Iterator[Bin]:
+    """Nearly equal runs of whole days, or of hours if there are few days. The first day is 1."""
+    by, unit = ("days", 24 * HOUR) if seconds.max() >= 72 * HOUR else ("hours", HOUR)
+    numbers = (seconds // unit).astype(np.int64) + 1
+    ends = np.unique(-(-numbers.max() * np.arange(_PERIODS + 1) // _PERIODS))
+    for low, high in zip(ends[:-1] + 1, ends[1:], strict=True):
+        label = f"{low}-{high}" if high > low else str(low)
+        yield by, label, np.flatnonzero((numbers >= low) & (numbers <= high))
 
 
 def _by_length(by: str, lengths: Ints, lows: Ints) -> Iterator[Bin]:

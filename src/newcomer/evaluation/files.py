@@ -11,7 +11,7 @@ import polars as pl
 
 from newcomer.core.atomic import atomic_write
 from newcomer.core.catalog import MISSING
-from newcomer.core.dataset import Dataset
+from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import InputError
 from newcomer.core.profiles import Profiles
 from newcomer.data.formulas import with_quoted_texts
@@ -19,12 +19,13 @@ from newcomer.data.writing import write_folder
 from newcomer.evaluation.conclusion import Conclusion
 from newcomer.evaluation.experiment import Experiment
 from newcomer.evaluation.models import description
+from newcomer.evaluation.replay import Questions, Replay
 from newcomer.evaluation.selection import chance_level
 from newcomer.evaluation.split import Group, Split
 
 _JSON_FORMAT = 1
 _SPLIT_FORMAT, _SPLIT_FILE = 1, "split.json"
-_SPLIT_PARTS = (_SPLIT_FILE, "train", "catalog", "groups")
+_SPLIT_PARTS = (_SPLIT_FILE, "train", "catalog", "future.csv", "groups")
 _CURE = "Choose a new folder, inside one that exists and may be written to."
 
 
@@ -153,6 +154,12 @@ def _write_split(split: Split, folder: Path) -> None:
     write_folder(split.train, folder / "train")
     if len(split.catalog) > len(split.train.catalog):
         write_folder(Dataset(split.catalog), folder / "catalog")
+    if isinstance(split, Replay):
+        users, items = (pl.Series(ids.names) for ids in (split.future.users, split.catalog.items))
+        users = users.str.strip_prefix(GUEST)
+        _events(split.future.profiles, users.alias("user"), items.alias("item")).write_csv(
+            folder / "future.csv"
+        )
     for group in split.groups:
         _write_group(group, split, folder / "groups" / group.name)
 
@@ -167,6 +174,9 @@ def _write_group(group: Group, split: Split, folder: Path) -> None:
     )
     with_quoted_texts(pl.DataFrame([users, *attributes]), "user").write_csv(folder / "users.csv")
     items.gather(group.items).to_frame().write_csv(folder / "candidates.csv")
+    if isinstance(group, Questions):
+        asked = pl.DataFrame({"user": users, "timestamp": group.times, "candidates": group.offered})
+        asked.write_csv(folder / "questions.csv")
     _events(group.shown, users, items).write_csv(folder / "histories.csv")
     _events(group.wanted, users, items).write_csv(folder / "answers.csv")
 

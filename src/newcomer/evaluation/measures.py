@@ -15,6 +15,7 @@ from newcomer.core.model import Model
 from newcomer.core.profiles import Profiles
 from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
+from newcomer.evaluation.replay import Replay
 from newcomer.evaluation.split import EvaluationConfig, Group, Split
 from newcomer.evaluation.statistics import Estimate, Mean, estimate_means, estimate_variety
 from newcomer.numeric.padding import padded
@@ -47,27 +48,60 @@ class ModelRun:
 
 
 def run_model(model: Model, split: Split, config: EvaluationConfig) -> ModelRun:
-    run, tested = ModelRun(), [group for group in split.groups if group]
+    run = ModelRun()
     try:
         model.memory(split.train).check(f"fitting {model.name} on this data")
         start, cpu_start = time.perf_counter(), time.process_time()
         fitted = model.fit(split.refit if split.refit and model.transductive else split.train)
         run.fit_seconds = time.perf_counter() - start
         run.fit_cpu_seconds = time.process_time() - cpu_start
-        with progress(f"Scoring {model.name}", len(tested), "group") as bar:
-            for arrivals, groups in groupby(tested, lambda group: group.arrivals):
-                scorer = fitted.updated(*split.arrivals()) if arrivals else fitted
-                unaware = (
-                    scorer is fitted and not model.places_new_items and config.task == "ranking"
-                )
-                known = split.train.catalog if unaware else split.catalog
-                for group in groups:
-                    checked = _CheckedScorer(scorer, len(known))
-                    run.measurements[group.name] = measure(checked, group, config)
-                    bar.update()
+        for name, measurement in measure_groups(model, fitted, split, config):
+            run.measurements[name] = measurement
     except (Exception, SystemExit) as error:  # The model may be anyone's.
         run.error = error_line(error)
     return run
+
+
+def measure_groups(
+    model: Model, fitted: Scorer, split: Split, config: EvaluationConfig
+) -> Iterator[tuple[str, Measurement]]:
+    """By name, each group that has people."""
+    if isinstance(split, Replay):
+        yield from _replayed(model, fitted, split, config)
+        return
+    tested = [group for group in split.groups if group]
+    with progress(f"Scoring {model.name}", len(tested), "group") as bar:
+        for arrivals, groups in groupby(tested, lambda group: group.arrivals):
+            scorer = fitted.updated(*split.arrivals()) if arrivals else fitted
+            unaware = scorer is fitted and not model.places_new_items and config.task == "ranking"
+            known = split.train.catalog if unaware else split.catalog
+            for group in groups:
+                yield group.name, measure(_CheckedScorer(scorer, len(known)), group, config)
+                bar.update()
+
+
+def _replayed(
+    model: Model, fitted: Scorer, replay: Replay, config: EvaluationConfig
+) -> Iterator[tuple[str, Measurement]]:
+    tested, k = [group for group in replay.groups if group], max(config.k)
+    lists = {g.name: np.full((len(g), min(k, len(g.items))), MISSING, np.int32) for g in tested}
+    seconds = dict.fromkeys(lists, 0.0)
+    with progress(f"Replaying for {model.name}", sum(map(len, tested)), "question") as bar:
+        for scorer, group, person in replay.play(model, fitted):
+            unaware = scorer is fitted and not (model.places_new_items or model.live)
+            checked = _CheckedScorer(scorer, len((replay.train if unaware else replay).catalog))
+            shown, items = (
+                group.shown.take(np.array([person])),
+                group.items[: group.offered[person]],
+            )
+            start = time.perf_counter()
+            (listed,), _ = rank(checked, shown, items, k, repeats=config.repeats)
+            seconds[group.name] += time.perf_counter() - start
+            lists[group.name][person, : len(listed)] = listed
+            bar.update()
+    for group in tested:
+        means = dict(_accuracy(lists[group.name], group.wanted, config))
+        yield group.name, _measurement(group, means, lists[group.name], seconds[group.name], config)
 
 
 def error_line(error: BaseException) -> str:
@@ -128,6 +162,16 @@ def measure(scorer: Scorer, group: Group, config: EvaluationConfig) -> Measureme
         means[SAMPLED] = Mean.of(metrics.sampled_ndcg(group.sample, scores, group.wanted))
     if group.negatives is not None:
         means.update(_against_negatives(scorer, group, group.negatives, config))
+    return _measurement(group, means, lists, seconds, config)
+
+
+def _measurement(
+    group: Group,
+    means: dict[str, Mean],
+    lists: Ints | None,
+    seconds: float,
+    config: EvaluationConfig,
+) -> Measurement:
     estimates = dict(zip(means, estimate_means(list(means.values()), config.seed), strict=True))
     if lists is not None:
         estimates.update(_variety(lists, group.items, config))

@@ -26,6 +26,8 @@ _DESCRIPTIONS = {
     "blend": "Combines many signals, such as likes, text and attributes, with a trained ranker.",
     "ginrec": "A neural network over the graph of users, items and their attributes.",
     "popular": "The most liked items, the same for everyone.",
+    "trending": "The items that were liked most of late, the same for everyone.",
+    "session-knn": "What others liked lately in visits like this person's.",
     "content": "Items whose text and attributes are like those of what a person liked.",
     "ease": "Learns how much a like of each item predicts a like of every other.",
     "knn": "Items that are liked by the same people as what a person liked.",

@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Ints, Mask
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.catalog import Ids, Table
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, choose_from, warn
 from newcomer.core.model import Task
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import LIKE
-from newcomer.evaluation.split import EvaluationConfig, Group, Split
+from newcomer.core.times import are_past_dates
+from newcomer.evaluation.replay import make_replay
+from newcomer.evaluation.split import EvaluationConfig, Group, Split, answers, without_repeats
+from newcomer.models.registry import DEFAULTS
 from newcomer.training.holdout import Holdout, hash_order, hold_out
 from newcomer.training.splits import cut_histories
 
@@ -30,16 +33,23 @@ _SORTED_SHARE, _FEWEST_TIES = 0.95, 100
 
 
 class EvaluationProtocol(NamedTuple):
-    """A way to split the data, with its own default list lengths and, if it has any, models."""
+    """A way to split the data, with its own default list lengths and, if it has any, models.
+
+    Its `baselines` are tried beside whichever models are named.
+    """
 
     splits: Callable[[Dataset, EvaluationConfig], list[Split]]
     k: tuple[int, ...] = (20,)
     models: tuple[str, ...] = ()
+    baselines: tuple[str, ...] = ()
 
 
 def find_protocol(name: str) -> EvaluationProtocol:
     protocols = {
         "cold": EvaluationProtocol(_cold),
+        "replay": EvaluationProtocol(
+            _replay, models=(DEFAULTS["ranking"],), baselines=("trending", "session-knn")
+        ),
         "ginrec": EvaluationProtocol(_ginrec),
         "fr-csu": EvaluationProtocol(_fr_csu, (10, 20, 50), ("fr-csu", "fedmf", "als")),
     }
@@ -79,30 +89,68 @@ def _by_users(dataset: Dataset, config: EvaluationConfig) -> Holdout:
     users = _draw_users(dataset, config.cold_share or _COLD_SHARE, config)
     items = _draw_items(dataset, _NEW_ITEM_SHARE, config)
     clicks = _is_click(profiles, config.task) & ~items[profiles.items]
-    early = cut_histories(profiles, _SHOWN_SHARE, counted=_without_repeats(profiles, clicks))
+    early = cut_histories(profiles, _SHOWN_SHARE, counted=without_repeats(profiles, clicks))
     others = np.intersect1d(dataset.named_users(), profiles.people[early & ~users[profiles.people]])
     tested = _draw(dataset.users, others, round(_KNOWN_SHARE * len(others)), config.seed)
     return hold_out(dataset, users, items, tested[profiles.people] & ~early, config.seed)
 
 
 def _by_time(dataset: Dataset, config: EvaluationConfig) -> Holdout:
-    """The last `cold_share` of the events are the future. Whatever has no past is new."""
+    """Whatever has no past is new."""
+    dataset, last = _timed(dataset, config, "use --split users")
+    return _after(dataset, last, _first_times(dataset) > last, config)
+
+
+def _timed(dataset: Dataset, config: EvaluationConfig, instead: str) -> tuple[Dataset, float]:
+    """The events that have a time, and the time after which the last `cold_share` of them come."""
     _active_users(dataset, config)
     untimed = np.isnan(dataset.profiles.times)
     profiles = dataset.profiles.where(~untimed)
     moments = np.unique(profiles.times)
     if len(moments) < 2:
         lack = "all have the same time" if len(moments) else "have no timestamps"
-        cure = "Give a timestamp column, or name it with --column, or use --split users."
+        cure = f"Give a timestamp column, or name it with --column, or {instead}."
         raise InputError(f"the data cannot be split by time: the interactions {lack}", cure)
     if untimed.any():
         warn(f"The split by time leaves out rows with no timestamp: {untimed.sum():,}.")
     share = config.cold_share or _COLD_SHARE
     last = min(np.quantile(profiles.times, 1 - share, method="lower"), moments[-2])
-    future = profiles.times > last
-    users = profiles.where(~future).lengths == 0
-    items = np.bincount(profiles.items[~future], minlength=len(dataset.catalog)) == 0
-    return hold_out(replace(dataset, profiles=profiles), users, items, future, config.seed)
+    return replace(dataset, profiles=profiles), float(last)
+
+
+def _first_times(dataset: Dataset) -> Floats:
+    """When each item had its first event, or infinity."""
+    times = np.full(len(dataset.catalog), np.inf)
+    np.minimum.at(times, dataset.profiles.items, dataset.profiles.times)
+    return times
+
+
+def _after(dataset: Dataset, last: float, new_items: Mask, config: EvaluationConfig) -> Holdout:
+    future = dataset.profiles.times > last
+    users = dataset.profiles.where(~future).lengths == 0
+    return hold_out(dataset, users, new_items, future, config.seed)
+
+
+def _replay(dataset: Dataset, config: EvaluationConfig) -> list[Split]:
+    """An item arrives at its `listed_at`, or else with its first event.
+
+    Were it to come just before that event, every item with no events would be a sure hit.
+    """
+    dataset = _shuffle_sorted_rows(dataset, config.seed)
+    dataset, last = _timed(dataset, config, "leave out --protocol")
+    if not are_past_dates(np.array(last)):
+        raise InputError(
+            "a replay needs dates, to find visits and days, and these times only give an order",
+            "Give dates or seconds since 1970, or leave out --protocol and give --split time.",
+        )
+    first, catalog = _first_times(dataset), dataset.catalog
+    # A listing that is dated after the item's first event would tell of the future.
+    catalog = replace(catalog, listed_at=np.minimum(catalog.listing_times(), first))
+    arrivals = np.fmin(catalog.listed_at, first)
+    holdout = _after(replace(dataset, catalog=catalog), last, arrivals > last, config)
+    train, rest = holdout.train, holdout.rest
+    new = catalog.items.find(rest.catalog.items.names[len(train.catalog) :])
+    return [make_replay(train, rest, arrivals[new], rest.named_users(), config)]
 
 
 def _new_users(holdout: Holdout, old: Ints, config: EvaluationConfig) -> Iterator[Group]:
@@ -110,7 +158,7 @@ def _new_users(holdout: Holdout, old: Ints, config: EvaluationConfig) -> Iterato
     people = holdout.rest.take_users(named[named >= len(holdout.train.users)])
     events = people.profiles.where(people.profiles.items < len(holdout.train.catalog))
     clicks = _is_click(events, config.task)
-    counted = _without_repeats(events, clicks)
+    counted = without_repeats(events, clicks)
     unit = "rating" if config.task == "rating" else "click"
     for count in _CLICKS:
         early = cut_histories(events, count, counted=counted)
@@ -260,32 +308,6 @@ def _is_click(profiles: Profiles, task: Task) -> Mask:
     return clicks
 
 
-def _without_repeats(profiles: Profiles, events: Mask) -> Mask:
-    """Of the flagged events, each person's first with each item."""
-    flagged = np.flatnonzero(events)
-    _, first = np.unique(_pairs(profiles)[flagged], return_index=True)
-    chosen = np.zeros(len(events), bool)
-    chosen[flagged[first]] = True
-    return chosen
-
-
-def answers(shown: Profiles, later: Profiles, config: EvaluationConfig) -> Profiles:
-    """What the later events ask a model to find. Only with `repeats` may it have been shown."""
-    if not config.repeats:
-        wanted = later.rated if config.task == "rating" else later.likes
-        return wanted.where(~np.isin(_pairs(wanted), _pairs(shown)))
-    latest = shown.distinct()
-    order = np.argsort(_pairs(latest))
-    again = np.flatnonzero(np.isin(_pairs(later), _pairs(latest)))
-    before = order[np.searchsorted(_pairs(latest)[order], _pairs(later)[again])]
-    counted = np.ones(len(later.items), bool)
-    # A second row with the same time is the same purchase, and what was not liked is never listed.
-    counted[again] = (later.times[again] != latest.times[before]) & (
-        latest.opinions[before] == LIKE
-    )
-    return later.where(counted).likes
-
-
 def _shuffle_sorted_rows(dataset: Dataset, seed: int) -> Dataset:
     """Shuffle the events that time does not order, if they were listed by item id.
 
@@ -308,10 +330,6 @@ def _shuffle_sorted_rows(dataset: Dataset, seed: int) -> Dataset:
     runs = np.append(0, np.cumsum(~tied))
     _, pairs = np.unique(runs << 32 | profiles.items, return_inverse=True)
     order = np.lexsort((np.random.default_rng(seed).random(len(pairs))[pairs], runs))
-    columns = ("items", "opinions", "ratings", "weights")
+    columns = ("items", "opinions", "ratings", "weights", "kinds")
     shuffled = replace(profiles, **{name: getattr(profiles, name)[order] for name in columns})
     return replace(dataset, profiles=shuffled)
-
-
-def _pairs(profiles: Profiles) -> Ints:
-    return profiles.people << 32 | profiles.items

@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from newcomer.core.arrays import Ints
+from newcomer.core.catalog import MISSING
 from newcomer.core.scale import LIKE
 from newcomer.evaluation.experiment import Experiment
 from newcomer.evaluation.split import Group
@@ -87,16 +89,23 @@ def new_items_group(experiment: Experiment) -> Group | None:
 
 
 def at_chance(experiment: Experiment, group: Group) -> list[str]:
-    """In a group of new items, the models that left those in the random order they came in."""
+    """In a group of new items, the models that left those in the order they came in."""
     alone = new_items_group(experiment)
     if not (alone and group.wants_only_new):
         return []
     return [
         label
         for label, measured in experiment.measurements(alone).items()
-        if measured.lists is not None
-        and (measured.lists == alone.items[: measured.lists.shape[1]]).all()
+        if measured.lists is not None and _are_unranked(measured.lists, alone)
     ]
+
+
+def _are_unranked(lists: Ints, group: Group) -> bool:
+    """Whether each list has the candidates in their own order, less those its person has seen."""
+    seen = group.shown.where(np.isin(group.shown.items, group.items)).lengths
+    skipped = group.items.searchsorted(lists) - np.arange(lists.shape[1])
+    in_order = (np.diff(skipped, prepend=0) >= 0) & (skipped <= seen[:, np.newaxis])
+    return bool(in_order.all(where=lists != MISSING))
 
 
 def chance_level(experiment: Experiment, group: Group) -> float | None:
@@ -106,7 +115,7 @@ def chance_level(experiment: Experiment, group: Group) -> float | None:
     seen, k, wanted = group.shown.distinct(), experiment.config.k[0], group.wanted.lengths
     may_repeat = experiment.config.repeats & (seen.opinions == LIKE)
     barred = np.isin(seen.items, group.items) & ~may_repeat
-    candidates = np.maximum(len(group.items) - seen.where(barred).lengths, wanted)
+    candidates = np.maximum(group.candidate_counts - seen.where(barred).lengths, wanted)
     gains = wanted / candidates * metrics.ideal_dcg(candidates, k)
     return float(np.mean(gains / metrics.ideal_dcg(wanted, k)))
 

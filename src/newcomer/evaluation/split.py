@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from newcomer.core.arrays import Ints
+from newcomer.core.arrays import Ints, Mask
 from newcomer.core.catalog import Catalog, Ids
 from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import InputError
 from newcomer.core.model import Task
 from newcomer.core.profiles import Profiles
+from newcomer.core.scale import LIKE
 
 
 class EvaluationConfig(BaseModel):
@@ -30,11 +31,15 @@ class EvaluationConfig(BaseModel):
     @classmethod
     def of(cls, **choices: object) -> "EvaluationConfig":
         try:
-            return cls.model_validate(choices)
+            config = cls.model_validate(choices)
         except ValidationError as error:
             first = error.errors()[0]
             option = str(first["loc"][0]).replace("_", "-")
             raise InputError(f"{option} cannot be {first['input']!r}", f"{first['msg']}.") from None
+        if config.protocol == "replay" and config.task != "ranking":
+            cure = "For --task rating, leave out --protocol and give --split time."
+            raise InputError("the protocol replay tests lists, not ratings", cure)
+        return config
 
     @property
     def headline(self) -> str:
@@ -64,6 +69,10 @@ class Group:
 
     def __len__(self) -> int:
         return len(self.users)
+
+    @property
+    def candidate_counts(self) -> Ints:
+        return np.full(len(self), len(self.items))
 
     @property
     def wants_only_new(self) -> bool:
@@ -98,3 +107,33 @@ class Split:
         """What `Scorer.updated` takes, to bring the new items in as `add` does."""
         new = np.arange(len(self.train.catalog), len(self.catalog))
         return replace(self.train, catalog=self.catalog), new
+
+
+def without_repeats(profiles: Profiles, events: Mask) -> Mask:
+    """Of the flagged events, each person's first with each item."""
+    flagged = np.flatnonzero(events)
+    _, first = np.unique(_pairs(profiles)[flagged], return_index=True)
+    chosen = np.zeros(len(events), bool)
+    chosen[flagged[first]] = True
+    return chosen
+
+
+def answers(shown: Profiles, later: Profiles, config: EvaluationConfig) -> Profiles:
+    """What the later events ask a model to find. Only with `repeats` may it have been shown."""
+    if not config.repeats:
+        wanted = later.rated if config.task == "rating" else later.likes
+        return wanted.where(~np.isin(_pairs(wanted), _pairs(shown)))
+    latest = shown.distinct()
+    order = np.argsort(_pairs(latest))
+    again = np.flatnonzero(np.isin(_pairs(later), _pairs(latest)))
+    before = order[np.searchsorted(_pairs(latest)[order], _pairs(later)[again])]
+    counted = np.ones(len(later.items), bool)
+    # A second row with the same time is the same purchase, and what was not liked is never listed.
+    counted[again] = (later.times[again] != latest.times[before]) & (
+        latest.opinions[before] == LIKE
+    )
+    return later.where(counted).likes
+
+
+def _pairs(profiles: Profiles) -> Ints:
+    return profiles.people << 32 | profiles.items

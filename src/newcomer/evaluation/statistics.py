@@ -49,6 +49,12 @@ class Mean:
     def take(self, people: Ints) -> "Mean":
         return Mean(self.totals[people], self.counts[people], self.power)
 
+    def pooled(self, people: Ints) -> "Mean":
+        """With one entry for each person, where `people` says whose each entry is here."""
+        _, rows = np.unique(people, return_inverse=True)
+        totals, counts = (np.bincount(rows, c).astype(float) for c in (self.totals, self.counts))
+        return Mean(totals, counts, self.power)
+
     def weighted(self, weights: Floats) -> Floats:
         return (weights @ self.totals / (weights @ self.counts)) ** self.power
 

@@ -32,7 +32,7 @@ _BREAKDOWNS = {
 # Each model's points are shifted sideways, within this share of a step, so that intervals show.
 _DODGE = 0.3
 _EXAMPLE_LENGTH = 5
-_EXAMPLE_GROUPS = ("new-users-1", "new-users-3", "new-users-10", "new-items")
+_EXAMPLE_GROUPS = ("new-users-1", "new-users-3", "new-users-10", "1-click", "3-clicks", "new-items")
 
 
 def write_report(experiment: Experiment, conclusion: Conclusion, path: str | PathLike[str]) -> None:
@@ -45,13 +45,18 @@ def write_report(experiment: Experiment, conclusion: Conclusion, path: str | Pat
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    # Bars of one metric share an axis, so that a longer bar is a larger figure in every chart.
-    barred = [
-        e for g in experiment.groups if g.clicks is None for e in experiment.headlines(g).values()
-    ]
+    is_replay = experiment.config.protocol == "replay"
+    barred = [group for group in experiment.groups if is_replay or group.clicks is None]
+
+    def headline_axis(group: Group) -> Axis:
+        """The bars of a section share one, so that a longer bar is a larger figure."""
+        section = (each for each in barred if each.wants_only_new == group.wants_only_new)
+        estimates = (e for each in section for e in experiment.headlines(each).values())
+        return Axis.holding(estimates, from_zero=True)
+
     templates.globals.update(
         experiment=experiment,
-        headline_axis=Axis.holding(barred, from_zero=True),
+        headline_axis=headline_axis,
         share_axis=Axis([0, 1]),
         fewest_users=FEWEST_USERS,
         at_chance=at_chance,
@@ -65,6 +70,9 @@ def write_report(experiment: Experiment, conclusion: Conclusion, path: str | Pat
         version=version("newcomer"),
         conclusion=conclusion,
         description=description,
+        is_replay=is_replay,
+        barred=barred,
+        over_time=LineChart(_steps(experiment.over_time), from_zero=True),
         clicks=_by_clicks(experiment),
         usual=usual,
         breakdowns=list(_breakdowns(experiment, usual)) if usual else [],
@@ -143,13 +151,18 @@ def _by_clicks(experiment: Experiment) -> LineChart:
 
 def _breakdowns(experiment: Experiment, group: Group) -> Iterator[tuple[LineChart, str, str]]:
     for by, (caption, unit) in _BREAKDOWNS.items():
-        table, steps = experiment.breakdowns.filter(pl.col("n") > 0, group=group.name, by=by), []
-        for (name, users), part in table.group_by("bin", "n", maintain_order=True):
-            rows = part.select("model", "value", "low", "high").rows()
-            steps.append(Step(name, users, {model: Estimate(*rest) for model, *rest in rows}))
-        chart = LineChart(steps, from_zero=experiment.ranking)
+        table = experiment.breakdowns.filter(pl.col("n") > 0, group=group.name, by=by)
+        chart = LineChart(_steps(table), from_zero=experiment.ranking)
         if len(chart.drawn) > 1:
             yield chart, caption, unit
+
+
+def _steps(breakdown: pl.DataFrame) -> list[Step]:
+    steps = []
+    for (name, users), part in breakdown.group_by("bin", "n", maintain_order=True):
+        rows = part.select("model", "value", "low", "high").rows()
+        steps.append(Step(name, users, {model: Estimate(*rest) for model, *rest in rows}))
+    return steps
 
 
 class ExampleLists(NamedTuple):

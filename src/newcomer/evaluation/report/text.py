@@ -6,6 +6,7 @@ from textwrap import fill
 from newcomer.evaluation.conclusion import Conclusion, Finding
 from newcomer.evaluation.experiment import Experiment
 from newcomer.evaluation.models import description
+from newcomer.evaluation.statistics import Estimate
 
 _WIDTH = 100
 _MODELS_SIDE_BY_SIDE = 4
@@ -39,7 +40,19 @@ def as_text(experiment: Experiment, conclusion: Conclusion) -> str:
     labels = [label for label, row in experiment.runs.items() if any(r.measurements for r in row)]
     for start in range(0, len(labels), _MODELS_SIDE_BY_SIDE):
         parts.append(_figures(conclusion, labels[start : start + _MODELS_SIDE_BY_SIDE]))
+    if len(experiment.over_time):
+        for start in range(0, len(experiment.finished), _MODELS_SIDE_BY_SIDE):
+            parts.append(_over_time(experiment, experiment.finished[start:][:_MODELS_SIDE_BY_SIDE]))
     return "\n\n".join(parts)
+
+
+def _over_time(experiment: Experiment, labels: list[str]) -> str:
+    table, rows = experiment.over_time, []
+    for (period, users), part in table.group_by("bin", "n", maintain_order=True):
+        found = {m: Estimate(*rest) for m, *rest in part["model", "value", "low", "high"].rows()}
+        if users:
+            rows.append([period, f"{users:,}", *(_figure(found[label]) for label in labels)])
+    return _table((f"{table['by'][0].capitalize()} since the fit", "Users", *labels), rows)
 
 
 def _figures(conclusion: Conclusion, labels: list[str]) -> str:
@@ -63,11 +76,15 @@ def _figures(conclusion: Conclusion, labels: list[str]) -> str:
 def _cell(finding: Finding, label: str) -> str:
     if label not in finding.cells:
         return "failed" if finding.group else "empty"
-    (value, low, high), mark, _ = finding.cells[label]
+    estimate, mark, _ = finding.cells[label]
     if mark == "chance":
-        return f"{value:.3f} chance"
-    spread = "" if low is None or high is None else f" ±{(high - low) / 2:.3f}"
-    return f"{value:.3f}{spread}{_SIGNS.get(mark, '')}"
+        return f"{estimate.value:.3f} chance"
+    return f"{_figure(estimate)}{_SIGNS.get(mark, '')}"
+
+
+def _figure(estimate: Estimate) -> str:
+    value, low, high = estimate
+    return f"{value:.3f}" + ("" if low is None or high is None else f" ±{(high - low) / 2:.3f}")
 
 
 def _wrapped(words: str) -> str:
