@@ -1,7 +1,7 @@
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from newcomer.numeric.threads import factorising, one_blas_thread, over_parts, over_rows
+from newcomer.numeric.threads import Prefetcher, factorising, one_blas_thread, over_parts, over_rows
 
 
 def blas_threads(_=None):
@@ -12,6 +12,14 @@ def test_rows_are_shared_out_whole_and_once(monkeypatch):
     monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
     runs = over_rows(lambda *run: run, np.arange(0, 70_001, 7_000))
     assert runs == [(0, 28_000), (28_000, 49_000), (49_000, 70_000)]
+
+
+def test_a_prefetcher_learns_the_stride_and_survives_a_wrong_guess(monkeypatch):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
+    made = []
+    squared = Prefetcher(lambda n: made.append(n) or n * n)
+    assert [squared(n) for n in (0, 4, 8, 12, 3)] == [0, 16, 64, 144, 9]
+    assert made[:7] == [0, 1, 4, 8, 12, 16, 3]
 
 
 def test_blas_gets_its_threads_back_when_the_last_of_overlapping_users_ends(monkeypatch):

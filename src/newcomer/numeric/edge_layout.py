@@ -26,6 +26,24 @@ def lay_out(
     return nodes, edges, (a_starts, a_nodes), (b_starts, b_nodes)
 
 
+@njit(cache=True, nogil=True)
+def by_relation(edges: tuple[Any, ...], a_starts: Ints, b_starts: Ints) -> tuple[Any, ...]:
+    """The fields of `Edges` again, with a run for each relation, and the rows counted within it."""
+    _, heads, tails, shares, a_rows, b_rows = edges
+    of_rows = np.empty(a_starts[-1], np.int32)
+    for r in range(len(a_starts) - 1):
+        for row in range(a_starts[r], a_starts[r + 1]):
+            of_rows[row] = r
+    starts, order = _group(_take(of_rows, a_rows), len(a_starts) - 1)
+    a_rows, b_rows, ordered = _take(a_rows, order), _take(b_rows, order), np.empty_like(shares)
+    for r in range(len(starts) - 1):
+        for edge in range(starts[r], starts[r + 1]):
+            a_rows[edge] -= a_starts[r]
+            b_rows[edge] -= b_starts[r]
+            ordered[edge] = shares[order[edge]]
+    return starts, _take(heads, order), _take(tails, order), ordered, a_rows, b_rows
+
+
 @njit(cache=True)
 def _number_nodes(targets: Ints, tails: Ints) -> tuple[Ints, Ints]:
     """The `targets`, then the other tails in ascending order. And each one's place among those."""

@@ -6,8 +6,8 @@ An edge's gate comes from a row `a` of one table and a row `b` of another. It is
 σ(a + b), or with `inner` the number σ(a·b). Because σ(a + b) = 1 / (1 + e⁻ᵃ·e⁻ᵇ), the first takes
 the tables as `exponentials`, and an edge costs one division.
 
-The backward pass computes each gate again. Threads share out the heads, and each sums the tails'
-gradients apart, so no two write to one row.
+Scoring makes both tables whole, and threads share out the heads. Training takes one relation at a
+time, whose tables fit in the cache, and its backward pass computes each gate again.
 """
 
 import math
@@ -20,18 +20,21 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from newcomer.core.arrays import Floats, Ints
-from newcomer.numeric.threads import over_rows
+from newcomer.core.cpus import thread_count
+from newcomer.numeric.dense import LARGEST_LOGIT, Differentiable, add_to_rows, exp, totals
+from newcomer.numeric.edge_layout import by_relation
+from newcomer.numeric.threads import over_parts, over_rows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# e⁴⁰·e⁴⁰ still fits in a float32.
-LARGEST_LOGIT = 40.0
 # How many edges ahead to fetch the tails' rows.
 _AHEAD, _CACHE_LINE = 6, 64
 _ONE = np.float32(1)
 # For so few vectors, calling BLAS costs more than it saves.
 _FEW = 100
+# A thread has sums of its own for all nodes, which must be worth adding up.
+_FEWEST_EDGES = 10_000
 
 
 class Edges(NamedTuple):
@@ -68,9 +71,9 @@ def ragged_product(rows: Floats, starts: Ints, matrices: Floats) -> Floats:
 
 
 def exponentials(logits: Floats) -> Floats:
-    powers = np.empty(logits.shape, logits.dtype)
-    _negate_and_limit(logits, powers)
-    return np.exp(powers, out=powers)
+    """e⁻ˣ, in the place of the contiguous `logits`."""
+    _exponentiate(logits.ravel())
+    return logits
 
 
 def forward(edges: Edges, vectors: Floats, a: Floats, b: Floats, inner: bool) -> Floats:
@@ -79,22 +82,62 @@ def forward(edges: Edges, vectors: Floats, a: Floats, b: Floats, inner: bool) ->
     return means
 
 
-def backward(
-    edges: Edges, vectors: Floats, a: Floats, b: Floats, inner: bool, d_means: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The gradients of the vectors and of both tables' logits."""
-    d_a = np.zeros(a.shape, a.dtype)
+def with_gradient(
+    edges: Edges,
+    head_pairs: tuple[Ints, Ints],
+    tail_pairs: tuple[Ints, Ints],
+    inner: bool,
+    vectors: Floats,
+    a_weights: Floats,
+    b_weights: Floats,
+) -> Differentiable:
+    """The means, where a table's row for the pair (r, n) is `vectors[n] @ weights[r]`.
 
-    def of_tails(first: int, last: int) -> tuple[Floats, Floats]:
-        d_vectors, d_b = np.zeros(vectors.shape, vectors.dtype), np.zeros(b.shape, b.dtype)
-        _backward(edges, vectors, a, b, inner, d_means, d_vectors, d_a, d_b, first, last)
-        return d_vectors, d_b
+    If there is one matrix, all relations share it.
+    """
+    shape = len(edges.starts) - 1, vectors.shape[1]
+    edges = Edges(*by_relation(edges, head_pairs[0], tail_pairs[0]))
+    starts, groups = edges.starts.tolist(), _even_groups(np.diff(edges.starts))
+    sides = (head_pairs, a_weights), (tail_pairs, b_weights)
+    tables: dict[int, list[Floats]] = {}
 
-    (d_vectors, d_b), *others = over_rows(of_tails, edges.starts, fewest=len(b))
-    for more_vectors, more_b in others:
-        d_vectors += more_vectors
-        d_b += more_b
-    return d_vectors, d_a, d_b
+    def nodes_of(pairs: tuple[Ints, Ints], r: int) -> Ints:
+        return pairs[1][pairs[0][r] : pairs[0][r + 1]]
+
+    def forward(relations: list[int]) -> list[Floats]:
+        means = np.zeros(shape, vectors.dtype)
+        for r in relations:
+            a, b = (vectors.take(nodes_of(pairs, r), 0) @ w[r % len(w)] for pairs, w in sides)
+            tables[r] = [a, b] if inner else [exponentials(a), exponentials(b)]
+            _forward(edges, vectors, a, b, inner, means, starts[r], starts[r + 1])
+        return [means]
+
+    def backward(d_means: Floats, relations: list[int]) -> list[Floats]:
+        d_vectors, *d_weights = (
+            np.zeros(x.shape, x.dtype) for x in (vectors, a_weights, b_weights)
+        )
+        for r in relations:
+            (a, b), (d_a, d_b) = tables[r], map(np.zeros_like, tables[r])
+            _backward(edges, vectors, a, b, inner, d_means, d_vectors, d_a, d_b, *starts[r : r + 2])
+            for (pairs, w), d_table, d_w in zip(sides, (d_a, d_b), d_weights, strict=True):
+                nodes = nodes_of(pairs, r)
+                d_w[r % len(w)] += vectors.take(nodes, 0).T @ d_table
+                add_to_rows(d_vectors, nodes, _ONE, d_table @ w[r % len(w)].T)
+        return [d_vectors, *d_weights]
+
+    (means,) = totals(over_parts(forward, groups))
+    return means, lambda d_means: totals(over_parts(partial(backward, d_means), groups))
+
+
+def _even_groups(edge_counts: Ints) -> list[list[int]]:
+    """The relations in use, in a group for each thread. The largest are placed first."""
+    worthwhile = math.ceil(edge_counts.sum() / edge_counts.max(initial=_FEWEST_EDGES))
+    loads = np.zeros(np.clip(worthwhile, 1, thread_count()))
+    groups: list[list[int]] = [[] for _ in loads]
+    for r in np.argsort(-edge_counts, kind="stable")[: np.count_nonzero(edge_counts)].tolist():
+        groups[loads.argmin()].append(r)
+        loads[loads.argmin()] += edge_counts[r]
+    return groups
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -107,12 +150,10 @@ def _add_products(rows: Floats, starts: Ints, matrices: Floats, products: Floats
                     products[row, j] += value * matrices[r, i, j]
 
 
-@njit(cache=True, nogil=True)
-def _negate_and_limit(logits: Floats, out: Floats) -> None:
-    limit = np.float32(LARGEST_LOGIT)
-    for row in range(len(logits)):
-        for k in range(logits.shape[1]):
-            out[row, k] = min(max(-logits[row, k], -limit), limit)
+@njit(cache=True, nogil=True, fastmath=True)
+def _exponentiate(logits: Floats) -> None:
+    for n in range(len(logits)):
+        logits[n] = exp(-logits[n])
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

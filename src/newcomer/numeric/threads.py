@@ -4,10 +4,10 @@ Plain threads, not Numba's `parallel`: its default layer aborts when two request
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from threading import Lock
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -40,6 +40,25 @@ def over_parts(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Re
         return [*map(work, parts)]
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, parts))
+
+
+class Prefetcher(Generic[Result]):
+    """Gives `make(n)`, and starts on the next n, as far ahead as this one was of the last.
+
+    `make` must depend on n alone. No two of its calls overlap.
+    """
+
+    def __init__(self, make: Callable[[int], Result]) -> None:
+        self._make, self._pool, self._last = make, ThreadPoolExecutor(1), -1
+        self._started: dict[int, Future[Result]] = {}
+
+    def __call__(self, n: int) -> Result:
+        if thread_count() < 2:
+            return self._make(n)
+        made = self._started.get(n) or self._pool.submit(self._make, n)
+        following, self._last = n + max(n - self._last, 1), n
+        self._started = {following: self._pool.submit(self._make, following)}
+        return made.result()
 
 
 def factorising(rows: int) -> AbstractContextManager[None]:

@@ -8,7 +8,7 @@ from newcomer.models.graph import layers
 from newcomer.models.graph.layers import Ops
 from newcomer.models.graph.sampling import Block
 from newcomer.models.graph.schema import Links
-from newcomer.models.graph.torch_ops import TorchOps
+from newcomer.models.graph.torch_ops import CpuOps
 
 NODES, RELATIONS, WIDTH = 40, 5, 19
 
@@ -40,7 +40,7 @@ def compare(gate, *, edges=300, relations=RELATIONS, by_relation=False, spread=0
 
     e, pull = random(NODES, width), random(len(heads), width).detach()
     weights = [random(relations, width, width, scale=spread) for _ in range(layers.GATES[gate])]
-    fused = layers.message(TorchOps(rng), gate, weights, block, e[block.nodes])
+    fused = layers.message(CpuOps(rng), gate, weights, block, e[block.nodes])
     plain = plain_message(gate, weights, heads, links, e, by_relation)
     arrays = [each.detach().numpy() for each in weights]
     without_torch = layers.message(Ops(), gate, arrays, block, e.detach().numpy()[block.nodes])

@@ -12,7 +12,7 @@ from newcomer.models.graph.ginrec import model as fitting
 from newcomer.models.graph.ginrec.model import GInRec
 from newcomer.models.graph.sampling import Block
 from newcomer.models.graph.schema import Links
-from newcomer.models.graph.torch_ops import GpuOps, TorchOps
+from newcomer.models.graph.torch_ops import CpuOps, GpuOps
 from newcomer.training.run import Checkpointer, Run
 from planted import planted
 
@@ -46,7 +46,7 @@ def message_and_gradients(ops, device, gate, edges, width, spread):
 def test_values_and_gradients_equal_the_processor_s(gate, edges, width):
     case = gate, edges, width, 1 / width
     ours = message_and_gradients(GpuOps, DEVICE, *case)
-    theirs = message_and_gradients(TorchOps, "cpu", *case)
+    theirs = message_and_gradients(CpuOps, "cpu", *case)
     torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-4)
 
 

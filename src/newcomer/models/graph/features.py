@@ -1,6 +1,7 @@
 """What a node starts from, X: its degrees, and its text's vector or a ComplEx vector."""
 
 from dataclasses import dataclass
+from types import EllipsisType
 
 import numpy as np
 
@@ -67,9 +68,9 @@ class NodeFeatures(Stored):
             x[:, first_complex:] = embedded
         return x
 
-    def of_degrees(self, degrees: Ints) -> Floats:
+    def of_degrees(self, degrees: Ints, relations: Ints | EllipsisType = ...) -> Floats:
         logs = np.log1p(degrees, dtype=np.float32)
-        columns: Floats = (logs - self.degree_mean) / self.degree_spread
+        columns: Floats = (logs - self.degree_mean[relations]) / self.degree_spread[relations]
         return columns
 
 

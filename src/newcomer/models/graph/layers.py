@@ -34,6 +34,16 @@ class Ops:
     def leaky_relu(self, values: Array) -> Array:
         return np.maximum(values, LEAK * values)
 
+    def leaky_layer(self, *factors: Array, bias: Array | None = None) -> Array:
+        """LeakyReLU(x₁W₁ + x₂W₂ + … + bias) of the factors x₁, W₁, x₂, W₂ and so on."""
+        total = factors[0] @ factors[1]
+        for n in range(2, len(factors), 2):
+            total = total + factors[n] @ factors[n + 1]
+        return self.leaky_relu(total if bias is None else total + bias)
+
+    def plus_rows(self, values: Array, scale: float, table: Array, rows: Ints) -> Array:
+        return values + scale * self.take(table, rows)
+
     def dropout(self, values: Array) -> Array:
         return values
 
@@ -49,6 +59,16 @@ class Ops:
             a, b = gated_mean.exponentials(a), gated_mean.exponentials(b)
         return gated_mean.forward(edges, np.ascontiguousarray(vectors), a, b, inner)
 
+    def gated_message(self, block: Block, e: Array, weights: Sequence[Array], inner: bool) -> Array:
+        of_heads = self._transformed(weights[0], block.head_pairs, e)
+        of_tails = self._transformed(weights[-1], block.tail_pairs, e)
+        return self.gated_mean(block.edges, e, of_heads, of_tails, inner)
+
+    def _transformed(self, w: Array, pairs: tuple[Ints, Ints], e: Array) -> Array:
+        """W_r e for each pair. If there is one matrix, all relations share it."""
+        starts, rows = pairs[0], self.take(e, pairs[1])
+        return rows @ w[0] if len(w) == 1 else self.ragged_product(rows, starts, w)
+
 
 def message(ops: Ops, gate: Gate, weights: tuple[Array, ...], block: Block, e: Array) -> Array:
     """GInRec's equation 2, and with one layer's `weights` and vectors `e`, equation 3:
@@ -63,9 +83,7 @@ def message(ops: Ops, gate: Gate, weights: tuple[Array, ...], block: Block, e: A
     """
     if gate == "none":
         return ops.mean(block.edges, e)
-    of_heads = _transformed(ops, weights[0], block.head_pairs, e)
-    of_tails = _transformed(ops, weights[-1], block.tail_pairs, e)
-    return ops.gated_mean(block.edges, e, of_heads, of_tails, gate == "inner")
+    return ops.gated_message(block, e, weights, gate == "inner")
 
 
 def aggregate(ops: Ops, aggregator: Aggregator, w: Sequence[Array], e: Array, m: Array) -> Array:
@@ -74,14 +92,8 @@ def aggregate(ops: Ops, aggregator: Aggregator, w: Sequence[Array], e: Array, m:
         case "lightgcn":
             return m
         case "gcn":
-            return ops.leaky_relu((e + m) @ w[0])
+            return ops.leaky_layer(e + m, w[0])
         case "graphsage":
-            return ops.leaky_relu(e @ w[0] + m @ w[1])
+            return ops.leaky_layer(e, w[0], m, w[1])
         case "bi-interaction":
-            return ops.leaky_relu((e + m) @ w[0]) + ops.leaky_relu((e * m) @ w[1])
-
-
-def _transformed(ops: Ops, matrices: Array, pairs: tuple[Ints, Ints], e: Array) -> Array:
-    """W_r e for each pair. If there is one matrix, all relations share it."""
-    starts, rows = pairs[0], ops.take(e, pairs[1])
-    return rows @ matrices[0] if len(matrices) == 1 else ops.ragged_product(rows, starts, matrices)
+            return ops.leaky_layer(e + m, w[0]) + ops.leaky_layer(e * m, w[1])

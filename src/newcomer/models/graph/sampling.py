@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
-from newcomer.core.arrays import Ints, Mask, places_in_row, starts_of, take_rows
+from newcomer.core.arrays import Floats, Ints, Mask, starts_of, take_rows
 from newcomer.models.graph.schema import Links
 from newcomer.numeric.edge_layout import lay_out
 from newcomer.numeric.gated_mean import Edges
@@ -53,14 +54,9 @@ class NeighbourSampler:
 
     def neighbours(self, heads: Ints, most: int) -> Links:
         """At most `most` links of each run, evenly spaced from a random start."""
-        _, runs = take_rows(self.node_starts, heads)
-        firsts = self.run_starts[runs]
-        lengths = self.run_starts[runs + 1] - firsts
-        counts = np.minimum(lengths, most)
-        strides = np.repeat(lengths / counts, counts)
-        offsets = np.repeat(self.rng.random(len(runs), np.float32), counts)
-        places = ((places_in_row(starts_of(counts)) + offsets) * strides).astype(np.int64)
-        return self.links.take(np.repeat(firsts, counts) + places)
+        starts, runs = take_rows(self.node_starts, heads)
+        offsets, owners = self.rng.random(len(runs), np.float32), heads.repeat(np.diff(starts))
+        return Links(*_spaced(self.links, self.run_starts, runs, owners, offsets, most))
 
     def blocks(
         self,
@@ -78,7 +74,26 @@ class NeighbourSampler:
         blocks: list[Block] = []
         for relations in reversed(reach):
             sampled = self.neighbours(targets[targets < len(self.node_starts) - 1], most)
-            links = Links.joined([extra, sampled.take(keep(sampled))]).before(relations)
+            used = np.flatnonzero(keep(sampled) & (sampled.relations < relations))
+            links = Links.joined([extra.before(relations), sampled.take(used)])
             blocks.insert(0, Block.of(targets, links, by_relation=self.by_relation))
             targets = blocks[0].nodes
         return blocks
+
+
+@njit(cache=True, nogil=True)
+def _spaced(
+    links: Links, run_starts: Ints, runs: Ints, owners: Ints, offsets: Floats, most: int
+) -> tuple[Ints, Ints, Ints]:
+    total = 0
+    for run in runs:
+        total += min(run_starts[run + 1] - run_starts[run], most)
+    drawn, n = np.empty((3, total), np.int32), 0
+    for row, run in enumerate(runs):
+        length = run_starts[run + 1] - run_starts[run]
+        count = min(length, most)
+        for place in range(count):
+            link = run_starts[run] + int((place + offsets[row]) * (length / count))
+            drawn[0, n], drawn[1, n], drawn[2, n] = owners[row], links[1][link], links[2][link]
+            n += 1
+    return drawn[0], drawn[1], drawn[2]

@@ -11,6 +11,7 @@ from newcomer.models.graph.ginrec.model import GInRec
 from newcomer.models.graph.ginrec.nodes import Nodes, TrainingGraph
 from newcomer.models.graph.ginrec.scorer import GInRecScorer
 from newcomer.models.graph.ginrec.training import Objective, initial_network
+from newcomer.models.graph.schema import LIKED_BY
 from newcomer.recommender.recommender import Recommender
 from newcomer.training.tensors import in_numpy
 from planted import cluster_of, planted
@@ -35,7 +36,7 @@ def test_training_and_scoring_compute_the_same_scores(untrained):
     objective, scorer = untrained
     people, seen = DATA.profiles.take(SOME), []
 
-    def loss(of_people, of_items):
+    def loss(_, of_people, of_items):
         seen.append((of_people @ of_items.T).detach().numpy())
         return torch.zeros(())
 
@@ -44,7 +45,7 @@ def test_training_and_scoring_compute_the_same_scores(untrained):
 
     in_the_graph = objective.graph.nodes.schema.size + SOME
     batch = GraphBatch(people, in_the_graph, ITEMS, loss, keep, ITEMS[:0], DATA.like_counts())
-    objective.next_batch = lambda: batch
+    objective.sampler.next_batch = lambda: batch
     objective(0)
     np.testing.assert_allclose(
         seen[0], np.tile(scorer.score(people, ITEMS), (2, 1)), rtol=1e-3, atol=1e-4
@@ -61,7 +62,7 @@ def test_folding_in_an_unchanged_item_changes_nothing(untrained):
 def test_a_step_hides_what_it_asks_for(untrained):
     objective, _ = untrained
     batch, links, size = (
-        objective.next_batch(),
+        objective.sampler.next_batch(),
         objective.graph.links,
         objective.graph.nodes.schema.size,
     )
@@ -73,6 +74,19 @@ def test_a_step_hides_what_it_asks_for(untrained):
         sending = set(links.take(batch.keep(links)).tails)
         assert not sending & set(batch.cold_items)
         assert len(set(range(size, len(objective.graph))) - sending) >= len(DATA.users) // 4
+
+
+def test_a_step_s_features_count_only_the_links_that_are_left(untrained):
+    graph = untrained[0].graph
+    schema, like_counts = graph.nodes.schema, DATA.like_counts() // 2
+    cold, links, things = schema.items[::3], graph.links, np.arange(schema.size)
+    lost = links.take(np.isin(links.heads, cold) & (links.tails < schema.size)).inverse()
+    degrees = graph.degrees[things] - lost.degrees(things, schema.relation_count)
+    degrees[schema.items, LIKED_BY] = like_counts
+    expected = graph.x.copy()
+    expected[things, : schema.relation_count] = graph.nodes.features.of_degrees(degrees)
+    chosen = np.random.default_rng(0).permutation(len(graph))[::2]
+    np.testing.assert_allclose(graph.x_without(chosen, cold, like_counts), expected[chosen])
 
 
 @pytest.fixture(scope="module")

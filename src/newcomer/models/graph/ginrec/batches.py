@@ -1,17 +1,21 @@
 """What a training step asks of the network, and what it masks in the graph meanwhile."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from newcomer.core.arrays import Floats, Ints, Mask, isin_sorted
+from newcomer.core.catalog import MISSING
 from newcomer.core.profiles import Profiles
+from newcomer.models.graph.ginrec.network import SHARED
 from newcomer.models.graph.ginrec.nodes import TrainingGraph
 from newcomer.models.graph.ginrec.settings import GInRecSettings
+from newcomer.models.graph.sampling import Block, NeighbourSampler
 from newcomer.models.graph.schema import LIKED_BY, Links
+from newcomer.models.graph.torch_ops import TorchOps
+from newcomer.numeric.dense import Cells
 from newcomer.training import losses
 from newcomer.training.metrics import ideal_dcg
 from newcomer.training.splits import sample_episodes
@@ -22,21 +26,67 @@ _MASKED_SHARE = 0.25
 _REDRAWS, _FEWEST_EPISODES, _MOST_EPISODES = 8, 2, 8
 # Most cold items have no likes yet. The others have a share of theirs, drawn log-uniformly.
 _UNLIKED, _LEAST_SEEN, _MOST_SEEN = 0.6, 0.003, 0.3
-_CANDIDATES, _K, _RULED_OUT = 4096, 20, -1e4
+_CANDIDATES, _K = 4096, 20
 # Without it, those with most left to find, who are shown least, would have nearly all the weight.
 _EVENING = 0.25
+
+
+# Of e* of the cold then other users, and of the items.
+Loss = Callable[[TorchOps, Tensor, Tensor], Tensor]
 
 
 class GraphBatch(NamedTuple):
     cold_users: Profiles  # People who are not in the graph.
     users: Ints  # People who are, as nodes.
     items: Ints
-    loss: Callable[
-        [Tensor, Tensor], Tensor
-    ]  # Of e* of the cold then other users, and of the items.
+    loss: Loss
     keep: Callable[[Links], Mask]  # Which links the graph has in this step.
     cold_items: Ints  # As nodes. They have no id embedding and are in no degree.
     like_counts: Ints  # Each item's number of likes in this step.
+
+
+class Sample(NamedTuple):
+    """All that a batch reads of the graph. `x` and `ids` are of the first block's nodes."""
+
+    batch: GraphBatch
+    blocks: list[Block]
+    x: Floats
+    ids: Ints
+    rng_state: Mapping[str, Any]
+
+
+class BatchSampler:
+    """A call gives a batch and its neighbourhood, which depend on the seed and its number alone."""
+
+    def __init__(
+        self,
+        settings: GInRecSettings,
+        graph: TrainingGraph,
+        reach: tuple[int, ...],
+        rng: np.random.Generator,
+    ) -> None:
+        self.settings, self.graph, self.reach, self.rng = settings, graph, reach, rng
+        batches = episode_batches if settings.plan.episodes else bpr_batches
+        self.next_batch = batches(settings, graph, rng)
+        by_relation = settings.plan.by_relation
+        self.neighbours = NeighbourSampler(graph.links, len(graph), rng, by_relation=by_relation)
+
+    def __call__(self, number: int) -> Sample:
+        graph, nodes, schema = self.graph, self.graph.nodes, self.graph.nodes.schema
+        self.rng.bit_generator.state = np.random.PCG64([self.settings.seed, 1, number]).state
+        batch = self.next_batch()
+        cold = len(graph) + np.arange(len(batch.cold_users))
+        links = schema.people_links(batch.cold_users, len(graph))
+        targets = np.concatenate([cold, batch.users, schema.items[batch.items]])
+        most = self.settings.neighbours
+        blocks = self.neighbours.blocks(targets, self.reach, most, batch.keep, links)
+
+        read = blocks[0].nodes
+        of_cold = nodes.x_of_people(links.degrees(cold, schema.relation_count))
+        of_others = graph.x_without(read[len(cold) :], batch.cold_items, batch.like_counts)
+        x = np.concatenate([of_cold, of_others])
+        ids = np.where(np.isin(read, batch.cold_items), SHARED, nodes.ids_of(read))
+        return Sample(batch, blocks, x, ids, self.rng.bit_generator.state)
 
 
 def bpr_batches(
@@ -59,7 +109,7 @@ def bpr_batches(
         items, columns = np.unique([i, j], return_inverse=True)
         predicted = np.sort((schema.size + u) << 32 | schema.items[i])
 
-        def loss(of_people: Tensor, of_items: Tensor) -> Tensor:
+        def loss(_: TorchOps, of_people: Tensor, of_items: Tensor) -> Tensor:
             e_u = gather(of_people, rows)
             return losses.bpr(*((e_u * gather(of_items, each)).sum(dim=1) for each in columns))
 
@@ -112,21 +162,18 @@ def episode_batches(
 
 def _softmax(
     counts: Ints, shown: Profiles, wanted: Profiles, rng: np.random.Generator
-) -> tuple[Ints, Callable[[Tensor, Tensor], Tensor]]:
+) -> tuple[Ints, Loss]:
     """The items on offer, and the loss, in which a wanted like counts about as it does in NDCG."""
     worth = 1 / (ideal_dcg(wanted.lengths, _K) * wanted.lengths**_EVENING)
     items, chances, wanted = _candidates(counts, wanted, rng)
-    weights = torch.as_tensor(worth[wanted.people]).float()
+    columns = np.full(len(counts), MISSING)
+    columns[items] = np.arange(len(items))
+    offered = shown.where(columns[shown.items] != MISSING)
+    barred, targets = (Cells(each.starts, columns[each.items]) for each in (offered, wanted))
 
-    def cells(events: Profiles) -> tuple[Tensor, Tensor]:
-        columns = np.searchsorted(items, events.items)
-        return torch.as_tensor(events.people), torch.as_tensor(columns)
-
-    def loss(of_people: Tensor, of_items: Tensor) -> Tensor:
-        logits = torch.addmm(-torch.as_tensor(chances).log(), of_people, of_items.T)
-        with torch.no_grad():
-            logits[cells(shown.where(isin_sorted(shown.items, items)))] = _RULED_OUT
-        return losses.softmax(logits, *cells(wanted), weights)
+    def loss(ops: TorchOps, of_people: Tensor, of_items: Tensor) -> Tensor:
+        bias, weights = -np.log(chances), worth.astype(np.float32)
+        return ops.softmax_loss(of_people, of_items, bias, barred, targets, weights)
 
     return items, loss
 

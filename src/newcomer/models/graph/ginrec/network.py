@@ -31,7 +31,9 @@ class Autoencoder(Stored):
     decoder: tuple[Linear, Linear]
 
     def encode(self, ops: Ops, x: Array) -> Array:
-        return ops.leaky_relu(self.encoder[1](ops.leaky_relu(self.encoder[0](x))))
+        for layer in self.encoder:
+            x = ops.leaky_layer(x, layer.weight, bias=layer.bias)
+        return x
 
     def loss(self, ops: Ops, x: Array) -> Array:
         """Equation 1: L_AE = MSE(X, AE_de(AE_en(X)))."""
@@ -91,7 +93,7 @@ class GInRecNetwork(Stored):
         encoded = self.autoencoder.encode(ops, x)
         if self.ids is None:
             return encoded
-        return encoded + self.ids.scale * ops.take(self.ids.starts, ids)
+        return ops.plus_rows(encoded, self.ids.scale, self.ids.starts, ids)
 
     def propagate(
         self, ops: Ops, start: Array, blocks: Sequence[Block], cached: Overlay | None = None
@@ -116,4 +118,4 @@ class GInRecNetwork(Stored):
     def item_vectors(self, ops: Ops, joined: Array, ids: Ints) -> Array:
         if self.ids is None:
             return joined
-        return joined + self.ids.scale * ops.take(self.ids.ends, ids)
+        return ops.plus_rows(joined, self.ids.scale, self.ids.ends, ids)

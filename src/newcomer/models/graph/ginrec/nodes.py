@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from newcomer.core.arrays import Floats, Ints
+from newcomer.core.arrays import Floats, Ints, starts_of, take_rows
 from newcomer.core.catalog import MISSING, Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.stored import Stored
@@ -93,23 +93,33 @@ class TrainingGraph:
 
     def x_without(self, chosen: Ints, cold: Ints, like_counts: Ints) -> Floats:
         """The `chosen` nodes' features, were these items in no degree and all liked so often."""
-        schema, x = self.nodes.schema, self.x[chosen]
-        gone = self._of_catalog.take(np.isin(self._of_catalog.heads, cold)).inverse()
-        rows = np.flatnonzero(chosen < schema.size)
-        # The spare last row takes what is said about all other nodes.
-        degrees = self.degrees[np.append(chosen[rows], 0)]
+        schema, features, x = self.nodes.schema, self.nodes.features, self.x.take(chosen, 0)
         places = np.full(len(self), MISSING)
-        places[chosen[rows]] = np.arange(len(rows))
-        np.subtract.at(degrees, (places[gone.heads], gone.relations), 1)
-        degrees[places[schema.items], LIKED_BY] = like_counts
-        x[rows, : schema.relation_count] = self.nodes.features.of_degrees(degrees[:-1])
+        places[chosen] = np.arange(len(chosen))
+        starts, ends = self._far_ends
+        cells, lost = np.unique(ends[take_rows(starts, cold)[1]], return_counts=True)
+        nodes, relations = np.divmod(cells, schema.relation_count)
+        changes = (
+            (nodes, relations, self.degrees[nodes, relations] - lost),
+            (schema.items, np.full(len(like_counts), LIKED_BY), like_counts),
+        )
+        for nodes, relations, degrees in changes:
+            read = np.flatnonzero(places[nodes] != MISSING)
+            columns = relations[read]
+            x[places[nodes[read]], columns] = features.of_degrees(degrees[read], columns)
         return x
 
     @cached_property
-    def _of_catalog(self) -> Links:
-        """The links that touch no person, so that a step's cost does not grow with the likes."""
-        size = self.nodes.schema.size
-        return self.links.take((self.links.heads < size) & (self.links.tails < size))
+    def _far_ends(self) -> tuple[Ints, Ints]:
+        """A ragged row for each node: the cells of `degrees` that count its links from their tails.
+
+        People are left out, so that a step's cost does not grow with the likes.
+        """
+        schema, links = self.nodes.schema, self.links
+        links = links.take((links.heads < schema.size) & (links.tails < schema.size))
+        cells = links.tails.astype(np.int64) * schema.relation_count + (links.relations ^ 1)
+        starts = starts_of(np.bincount(links.heads, minlength=schema.size))
+        return starts, cells[np.argsort(links.heads)]
 
 
 def _id_rows(schema: GraphSchema, like_counts: Ints, links: Links) -> Ints:

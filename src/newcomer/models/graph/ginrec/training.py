@@ -12,7 +12,7 @@ from torch import Tensor
 from newcomer.core.arrays import Floats
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
-from newcomer.models.graph.ginrec.batches import GraphBatch, bpr_batches, episode_batches
+from newcomer.models.graph.ginrec.batches import BatchSampler, Sample
 from newcomer.models.graph.ginrec.network import (
     SHARED,
     Autoencoder,
@@ -25,8 +25,8 @@ from newcomer.models.graph.ginrec.nodes import Nodes, TrainingGraph
 from newcomer.models.graph.ginrec.scorer import GInRecScorer
 from newcomer.models.graph.ginrec.settings import GInRecSettings
 from newcomer.models.graph.layers import AGGREGATORS, GATES
-from newcomer.models.graph.sampling import NeighbourSampler
-from newcomer.models.graph.torch_ops import GpuOps, TorchOps
+from newcomer.models.graph.torch_ops import CpuOps, GpuOps, TorchOps
+from newcomer.numeric.threads import Prefetcher, one_blas_thread
 from newcomer.training.loop import train
 from newcomer.training.run import CPU, Run
 from newcomer.training.splits import (
@@ -70,17 +70,18 @@ def trained_network(
         episodes = (Episodes.of(held, cut_histories(held, 0.8, rng=rng), items),)
     elif episodic:
         settings = settings.model_copy(update={"steps": min(settings.steps, _UNVALIDATED_STEPS)})
-    train(
-        settings,
-        tensors_of(network),
-        Objective(settings, network, graph, rng, TorchOps if run.device == CPU else GpuOps),
-        ValidationSplit(rest, episodes).validator(
-            lambda: GInRecScorer.of(in_numpy(network), graph)
-        ),
-        averaged=episodic,
-        batches=settings.batches or run.group.size,
-        run=run,
-    )
+    with one_blas_thread():  # The kernels share their work among threads of their own.
+        train(
+            settings,
+            tensors_of(network),
+            Objective(settings, network, graph, rng, CpuOps if run.device == CPU else GpuOps),
+            ValidationSplit(rest, episodes).validator(
+                lambda: GInRecScorer.of(in_numpy(network), graph)
+            ),
+            averaged=episodic,
+            batches=settings.batches or run.group.size,
+            run=run,
+        )
     return in_numpy(network)
 
 
@@ -142,7 +143,10 @@ def _id_embeddings(graph: TrainingGraph, width: int, joined_width: int, seed: in
 
 
 class Objective:
-    """A call gives the loss of a batch, which depends on the seed and its number alone."""
+    """A call gives the loss of a batch, which depends on the seed and its number alone.
+
+    Meanwhile, another thread samples the batch that is likely to be asked for next.
+    """
 
     def __init__(
         self,
@@ -150,56 +154,41 @@ class Objective:
         network: GInRecNetwork,
         graph: TrainingGraph,
         rng: np.random.Generator,
-        ops: type[TorchOps] = TorchOps,
+        ops: type[TorchOps] = CpuOps,
     ) -> None:
         self.settings, self.network, self.graph = settings, network, graph
-        batches = episode_batches if settings.plan.episodes else bpr_batches
-        self.next_batch = batches(settings, graph, rng)
-        self.sampler = NeighbourSampler(
-            graph.links, len(graph), rng, by_relation=network.by_relation
-        )
-        self.ops = ops(rng, settings.dropout)
+        self.sampler = BatchSampler(settings, graph, network.reach, rng)
+        self.ops = ops(np.random.default_rng(), settings.dropout)
         self.theta = tensors_of((network.autoencoder, network.layers))
-        self.id_decays = torch.as_tensor(_id_decays(graph))
+        self.id_decays = _id_decays(graph)
+        self._samples = Prefetcher(self.sampler)
 
     def __call__(self, batch: int) -> Tensor:
-        # The batches, the sampler and the dropout all draw from this one generator.
-        self.ops.rng.bit_generator.state = np.random.PCG64([self.settings.seed, 1, batch]).state
-        collaborative, x = self._collaborative(self.next_batch())
-        sample = x[self.ops.rng.integers(len(x), size=_RECONSTRUCTED)]
-        reconstruction: Tensor = self.network.autoencoder.loss(self.ops, sample)
+        sample, rng = self._samples(batch), self.ops.rng
+        # Dropout goes on with the random numbers where sampling stopped.
+        rng.bit_generator.state = sample.rng_state
+        collaborative = self._collaborative(sample)
+        x = torch.as_tensor(sample.x[rng.integers(len(sample.x), size=_RECONSTRUCTED)])
+        reconstruction: Tensor = self.network.autoencoder.loss(self.ops, x)
         return collaborative + self.settings.reconstruction * reconstruction + self._penalty()
 
-    def _collaborative(self, batch: GraphBatch) -> tuple[Tensor, Tensor]:
-        """L_CF, and the features of the nodes that it read."""
-        graph, network, ops = self.graph, self.network, self.ops
-        nodes, schema = graph.nodes, graph.nodes.schema
-        cold = len(graph) + np.arange(len(batch.cold_users))
-        links = schema.people_links(batch.cold_users, len(graph))
-        targets = np.concatenate([cold, batch.users, schema.items[batch.items]])
-        most = self.settings.neighbours
-        blocks = self.sampler.blocks(targets, network.reach, most, batch.keep, links)
-
-        read = blocks[0].nodes
-        of_cold = nodes.x_of_people(links.degrees(cold, schema.relation_count))
-        of_others = graph.x_without(read[len(cold) :], batch.cold_items, batch.like_counts)
-        x = torch.as_tensor(np.concatenate([of_cold, of_others]))
-        ids = np.where(np.isin(read, batch.cold_items), SHARED, nodes.ids_of(read))
-
-        layers = network.propagate(ops, network.start(ops, x, ids), blocks)
-        first_item = len(targets) - len(batch.items)
-        people, items = network.joined(ops, layers).split([first_item, len(batch.items)])
-        items = network.item_vectors(ops, items, ids[first_item : len(targets)])
-        return batch.loss(people, items), x
+    def _collaborative(self, sample: Sample) -> Tensor:
+        """L_CF"""
+        network, ops, (batch, blocks, x, ids, _) = self.network, self.ops, sample
+        layers = network.propagate(ops, network.start(ops, torch.as_tensor(x), ids), blocks)
+        first_item, end = len(batch.cold_users) + len(batch.users), blocks[-1].head_count
+        people, items = network.joined(ops, layers).split([first_item, end - first_item])
+        return batch.loss(ops, people, network.item_vectors(ops, items, ids[first_item:end]))
 
     def _penalty(self) -> Tensor:
         first, ids = self.network.autoencoder.encoder[0].weight, self.network.ids
-        penalty: Tensor = self.settings.plan.feature_decay * first.square().sum()
-        penalty += self.settings.weight_decay * sum(each.square().sum() for each in self.theta)
+        penalty = self.ops.squares(first, self.settings.plan.feature_decay)
+        for each in self.theta:
+            penalty = penalty + self.ops.squares(each, self.settings.weight_decay)
         if ids is not None:
             for table in ids.starts, ids.ends:
                 decays = ids.scale**2 * self.id_decays[: len(table)]
-                penalty += decays @ table.square().sum(dim=1)
+                penalty = penalty + self.ops.squares(table, decays)
         return penalty
 
 
