@@ -1,23 +1,29 @@
 """A whole training step of GInRec, beside the same model on PyTorch Geometric's message passing.
 
-Both sides draw the same batches with our sampler, and must reach the same loss.
+Both sides draw the same batches with our sampler, a step ahead, and must reach the same losses. The
+peer's dense layers, loss and penalty are plain PyTorch. Each side has a process of its own.
 """
 
+import os
+from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from torch_geometric.nn import MessagePassing
 
-from measuring import Result, median_seconds
+from measuring import PEERS_OPENMP, Result, median_seconds
+from newcomer.core.subprocesses import run_in_subprocess
 from newcomer.data.reading import read
 from newcomer.models.graph.ginrec.nodes import Nodes, TrainingGraph
 from newcomer.models.graph.ginrec.training import Objective, initial_network
-from newcomer.models.graph.torch_ops import TorchOps
+from newcomer.models.graph.torch_ops import CpuOps, TorchOps
 from newcomer.models.spec import build_model
+from newcomer.numeric.threads import one_blas_thread
 from newcomer.training.tensors import tensors_of
 
-STEPS = 12
+STEPS = 25
 
 
 class GatedSum(MessagePassing):
@@ -56,7 +62,8 @@ def step_seconds(settings, graph: TrainingGraph, ops: type[TorchOps]) -> tuple[f
         optimiser.step()
         losses.append(loss.item())
 
-    return median_seconds(step, range(STEPS)), losses
+    with one_blas_thread() if ops is CpuOps else nullcontext():  # As a fit does.
+        return median_seconds(step, range(STEPS)), losses
 
 
 def training_step(sources: list[Path]) -> list[Result]:
@@ -65,9 +72,9 @@ def training_step(sources: list[Path]) -> list[Result]:
         settings = build_model(f"ginrec:recipe={recipe}")
         nodes, embedded = Nodes.learn(dataset, settings, np.random.default_rng(0))
         graph = TrainingGraph(nodes, dataset, embedded)
-        (ours, losses), (peers, peers_losses) = (
-            step_seconds(settings, graph, ops) for ops in (TorchOps, GeometricOps)
-        )
-        np.testing.assert_allclose(losses, peers_losses, rtol=1e-2)
-        results.append(Result.against(f"ginrec: a training step, recipe={recipe}", ours, peers, 5))
+        ours, losses = run_in_subprocess(step_seconds, settings, graph, CpuOps)
+        with patch.dict(os.environ, PEERS_OPENMP):
+            peers, peers_losses = run_in_subprocess(step_seconds, settings, graph, GeometricOps)
+        np.testing.assert_allclose(losses, peers_losses, rtol=1e-3)
+        results.append(Result.against(f"ginrec: a training step, recipe={recipe}", ours, peers, 4))
     return results

@@ -1,5 +1,6 @@
 """Lists beside implicit's ALS with as many factors, and a new item beside refitting LightFM."""
 
+import os
 import time
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import newcomer
-from measuring import Result, median_seconds
+from measuring import PEERS_OPENMP, Result, median_seconds
+from newcomer.models.als import usual_factors
 
 VISITS, CLICKS, K, RUNS = 500, 5, 10, 4
 LIGHTFM_FACTORS, LIGHTFM_EPOCHS = 64, 10
@@ -27,13 +29,14 @@ def one_list_seconds(model: Path) -> float:
 
 
 def width_of(shop: newcomer.Recommender) -> int:
-    if shop.model.name == "blend":
-        return shop.scorer.panel.signals["taste"].vectors.shape[1]
-    return (shop.scorer.factors if shop.model.name == "als" else shop.scorer.items.base).shape[1]
+    if shop.model.name == "ginrec":
+        return shop.scorer.items.base.shape[1]
+    return usual_factors(np.count_nonzero(shop.dataset.like_counts()))
 
 
-def lists(model: Path, one_target: float, all_target: float) -> list[Result]:
+def lists(model: Path, targets: tuple[float, float, float]) -> list[Result]:
     """Both sides go from ids to ids."""
+    os.environ.update(PEERS_OPENMP)
     from implicit.cpu.als import AlternatingLeastSquares
 
     shop = newcomer.load(model)
@@ -61,16 +64,17 @@ def lists(model: Path, one_target: float, all_target: float) -> list[Result]:
         peers_one = median_seconds(for_visitor, visits_to(shop))
         from_histories, from_stored = for_all(anew=True), for_all(anew=False)
     return [
-        Result.against(f"{name}: one list for a new user", one, peers_one, one_target),
-        Result.against(f"{name}: all users, from histories", everyone, from_histories, all_target),
+        Result.against(f"{name}: one list for a new user", one, peers_one, targets[0]),
+        Result.against(f"{name}: all users, from histories", everyone, from_histories, targets[1]),
         Result.against(
-            f"{name}: all users, peer's vectors stored", everyone, from_stored, all_target
+            f"{name}: all users, peer's vectors stored", everyone, from_stored, targets[2]
         ),
     ]
 
 
 def new_item(models: list[Path], threads: int) -> list[Result]:
     """Until a list can hold the item. LightFM is refitted with the items' terms as features."""
+    os.environ.update(PEERS_OPENMP)
     from lightfm import LightFM
 
     from newcomer.models.content import ContentScorer

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from workers import THREADS
+from newcomer.core.cpus import thread_variables
 
 TASKS = ("ranking", "rating")
 REPEATS = 5
@@ -101,7 +101,7 @@ def main() -> None:
     given = parser.parse_args()
     if not (data := os.environ.get("NEWCOMER_DATA")):
         parser.error("set NEWCOMER_DATA to the folder that holds ml-1m")
-    os.environ.update(dict.fromkeys(THREADS, "1"))
+    os.environ.update(thread_variables(1))
     source, lines = Path(data, "ml-1m"), {task: [] for task in TASKS}
     # The fits come first, since a child's peak memory starts from its parent's.
     for task in () if given.rounds_only else TASKS:

@@ -18,7 +18,7 @@ from beside_geometric import step_seconds
 from measuring import median_seconds
 from newcomer.data.reading import read
 from newcomer.models.graph.ginrec.nodes import Nodes, TrainingGraph
-from newcomer.models.graph.torch_ops import GpuOps, TorchOps
+from newcomer.models.graph.torch_ops import CpuOps, GpuOps
 from newcomer.models.spec import build_model
 from newcomer.training.run import CPU, Run, checked_device, tensors_on
 from newcomer.training.splits import Episodes, cut_histories, hold_out_users
@@ -51,7 +51,7 @@ def ginrec_step(model, dataset, device):
     nodes, embedded = Nodes.learn(dataset, model, rng)
     graph = TrainingGraph(nodes, dataset, embedded)
     with tensors_on(device):
-        seconds, _ = step_seconds(model, graph, TorchOps if device == CPU else GpuOps)
+        seconds, _ = step_seconds(model, graph, CpuOps if device == CPU else GpuOps)
     return seconds
 
 

@@ -7,19 +7,22 @@ the same threads. Memory is how far the process's peak grows past what it held b
 """
 
 import argparse
+import os
 import resource
 import time
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from torch_geometric.nn import MessagePassing
 
+from measuring import PEERS_OPENMP
 from newcomer.core.subprocesses import run_in_subprocess
 from newcomer.models.graph import layers
 from newcomer.models.graph.sampling import Block
 from newcomer.models.graph.schema import Links
-from newcomer.models.graph.torch_ops import TorchOps
+from newcomer.models.graph.torch_ops import CpuOps
 
 NODES, RELATIONS, WIDTH, RUNS = 10_000, 4, 64, 5
 
@@ -36,7 +39,7 @@ def simulated(edges):
     return links, e, [(torch.randn(RELATIONS, WIDTH, WIDTH) / 8).requires_grad_() for _ in "ht"]
 
 
-def fused(links, e, weights, ops=TorchOps):
+def fused(links, e, weights, ops=CpuOps):
     block = Block.of(np.arange(NODES), links, by_relation=False)
     return partial(layers.message, ops(np.random.default_rng()), "concatenation", weights, block, e)
 
@@ -77,10 +80,9 @@ def measure(contestant, edges):
 
 
 def compared(edges):
-    ours, theirs = (
-        run_in_subprocess(measure, fused, edges),
-        run_in_subprocess(measure, geometric, edges),
-    )
+    ours = run_in_subprocess(measure, fused, edges)
+    with patch.dict(os.environ, PEERS_OPENMP):
+        theirs = run_in_subprocess(measure, geometric, edges)
     np.testing.assert_allclose(ours[2], theirs[2], rtol=1e-3, atol=1e-4)
     return [(float(seconds), megabytes) for seconds, megabytes, _ in (ours, theirs)]
 

@@ -4,11 +4,13 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from statistics import median
 from typing import NamedTuple
 
 NEWCOMER = (sys.executable, "-m", "newcomer")
+# Importing newcomer stops OpenMP's spinning, which a peer has on its own. This is GCC's default.
+PEERS_OPENMP = {"GOMP_SPINCOUNT": "300000"}
 
 
 class Result(NamedTuple):
@@ -27,16 +29,20 @@ class Result(NamedTuple):
     def within(cls, name: str, measured: float, limit: float, unit: str) -> "Result":
         return cls(name, limit / measured, 1, f"{measured:.3g} of {limit:g} {unit}")
 
+    def __str__(self) -> str:
+        verdict = "met   " if self.ratio >= self.target else "MISSED"
+        return f"{self.name:62}{self.ratio:8.3g}{self.target:8.3g}  {verdict}  {self.figures}"
+
 
 class Cost(NamedTuple):
     seconds: float
     gigabytes: float
 
 
-def cost_of(*arguments: object) -> Cost:
+def cost_of(*arguments: object, environment: Mapping[str, str] | None = None) -> Cost:
     """Of one `newcomer` command. A child starts at its parent's peak, so keep that small."""
-    start = time.perf_counter()
-    with subprocess.Popen([*NEWCOMER, *map(str, arguments)], stdout=subprocess.DEVNULL) as command:
+    start, line = time.perf_counter(), [*NEWCOMER, *map(str, arguments)]
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL, env=environment) as command:
         _, status, used = os.wait4(command.pid, 0)
     if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command.args)

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from multiprocessing import get_context
 
-THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS")
+from newcomer.core.cpus import thread_variables
 
 
 def run_all(
     jobs: Mapping[str, Callable[[], str]], workers: int, first: Iterable[Callable[[], None]] = ()
 ) -> int:
     """Print what each job says, and return how many failed. The jobs wait for those `first`."""
-    os.environ.update(dict.fromkeys(THREADS, "1"))
+    os.environ.update(thread_variables(1))
     failed = 0
     # A process for each run gives its memory back, and lets no run warm another's caches.
     pool = ProcessPoolExecutor(workers, get_context("spawn"), max_tasks_per_child=1)
