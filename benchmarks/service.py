@@ -1,177 +1,163 @@
-"""The service under load, with few stored events and with many, and then its operations.
+"""The service under load beside the release's, and with few stored events and with many.
 
-python benchmarks/service.py MODEL [--state URL] [--rate 200] [--seconds 60] [--stored N N]
+The callers run on the same cores, so they speak HTTP by hand, which costs little.
 """
 
-import argparse
 import asyncio
-import gc
+import json
 import os
 import shutil
 import subprocess
-import sys
-import tempfile
 import time
-from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import aiohttp
 import numpy as np
 import psutil
 
 import newcomer
+from bench import Bench
+from measuring import NEWCOMER, Result
+from newcomer.service.store.changes import Event
+from newcomer.service.store.store import Store
 from service_traffic import Request, Traffic
 
-WRITING = 0.1
-CALLERS = 8
-RELAYED = 30
+WRITING, CALLERS, SECONDS = 0.1, 16, 10
+FEW, MANY = 100_000, 10_000_000
 
 
-class Replica(NamedTuple):
-    http: aiohttp.ClientSession
+class Served(NamedTuple):
+    port: int
     process: psutil.Process
     log: Path
+    start_seconds: float
 
-    async def send(self, request: Request) -> dict:
-        route, body = request
-        async with self.http.post(f"/v1/{route}", json=body, raise_for_status=True) as answer:
-            return await answer.json()
-
-
-@asynccontextmanager
-async def served(model: Path, state: str) -> AsyncIterator[Replica]:
-    with tempfile.TemporaryDirectory() as scratch, Path(scratch, "log").open("w") as log:
-        command = [Path(sys.executable).with_name("newcomer"), "serve", model, "--state", state]
-        # An empty cache, so that new text is really encoded.
-        environment = os.environ | {"NEWCOMER_CACHE": scratch, "NEWCOMER_API_KEY": ""}
-        start = time.perf_counter()
-        with psutil.Popen(
-            [*command, "--port", "0"], stdout=subprocess.PIPE, stderr=log, env=environment
-        ) as process:
-            try:
-                if not (ready := process.stdout.readline().decode()):
-                    sys.exit(Path(log.name).read_text())
-                print(f"A replica starts in {time.perf_counter() - start:.1f} s")
-                async with aiohttp.ClientSession(ready.split()[2]) as http:
-                    yield Replica(http, process, Path(log.name))
-            finally:
-                process.terminate()
+    def run(self, requests: Sequence[Request], callers: int = 1, rate: float = 0) -> "Load":
+        """Flat out, or else at random moments, each timed from when it was due."""
+        return asyncio.run(_load(self.port, requests, callers, rate))
 
 
-async def steady(
-    replica: Replica, traffic: Traffic, rate: int, seconds: int, is_over: Callable[[], bool] = bool
-) -> None:
-    """Requests leave at random moments, answered or not, and are timed from when they were due."""
-    count, times = round(rate / (1 - WRITING) * seconds), defaultdict(list)
-    requests = [traffic.draw(WRITING) for _ in range(count)]
-    moments = np.sort(traffic.rng.uniform(0, seconds, count))
+class Load(NamedTuple):
+    seconds: float
+    list_seconds: list[float]
 
-    async def timed(request: Request, due: float) -> None:
-        await replica.send(request)
-        times[request[0]].append(1000 * (time.perf_counter() - due))
+    @property
+    def lists_a_second(self) -> float:
+        return len(self.list_seconds) / self.seconds
 
-    start, used = time.perf_counter(), processor_seconds(replica)
-    async with asyncio.TaskGroup() as tasks:
-        for n, (request, due) in enumerate(zip(requests, start + moments, strict=True)):
-            if n % 100 == 0 and is_over():
-                break
+    @property
+    def slow_list(self) -> float:
+        return float(np.percentile(self.list_seconds, 99))
+
+
+async def _load(port: int, requests: Sequence[Request], callers: int, rate: float) -> Load:
+    waiting, times = [(route, _as_http(route, body)) for route, body in reversed(requests)], []
+    connections = [await asyncio.open_connection("127.0.0.1", port) for _ in range(callers)]
+    start, rng = time.perf_counter(), np.random.default_rng(0)
+    moments = (start + rng.exponential(1 / rate, len(waiting)).cumsum()).tolist()[::-1] if rate else []
+
+    async def call(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        while waiting:
+            (route, sent), due = waiting.pop(), moments.pop() if rate else time.perf_counter()
             await asyncio.sleep(due - time.perf_counter())
-            tasks.create_task(timed(request, due))
-    took = time.perf_counter() - start
-    for route, taken in sorted(times.items(), key=lambda pair: -len(pair[1])):
-        median, slow, worst = np.percentile(taken, [50, 99, 100])
-        print(
-            f"  {route}: {len(taken) / took:.1f} a second, {median:.1f} ms at the median, "
-            f"{slow:.1f} ms at 99%, {worst:.0f} ms at worst"
-        )
-    own, text, callers, others = (processor_seconds(replica) - used) / took
-    print(
-        f"  cores busy for {took:.0f} s: {own:.2f} serving, {text:.2f} encoding text, "
-        f"{callers:.2f} calling, and {others:.2f} with anything else"
-    )
-    own, *children = (each.memory_info().rss / 1e6 for each in family_of(replica))
-    print(f"  memory: {own:.0f} MB, and {sum(children):.0f} MB for the text model")
+            writer.write(sent)
+            head = await reader.readuntil(b"\r\n\r\n")
+            body = await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
+            if not head.startswith(b"HTTP/1.1 200"):
+                raise RuntimeError(f"{route}: {body.decode()}")
+            if route == "recommend":
+                times.append(time.perf_counter() - due)
+        writer.close()
+
+    await asyncio.gather(*(call(*connection) for connection in connections))
+    return Load(time.perf_counter() - start, times)
 
 
-def family_of(replica: Replica) -> list[psutil.Process]:
-    return [replica.process, *replica.process.children()]
+def _as_http(route: str, body: dict) -> bytes:
+    text = json.dumps(body)
+    headers = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(text)}"
+    return f"POST /v1/{route} HTTP/1.1\r\n{headers}\r\n\r\n{text}".encode()
 
 
-def processor_seconds(replica: Replica) -> np.ndarray:
-    """So far: the service's, its children's, this program's, and all other programs'."""
-    own, *children = (sum(each.cpu_times()[:2]) for each in family_of(replica))
-    ours, machine = [own, sum(children), time.process_time()], psutil.cpu_times()
-    return np.array([*ours, machine.user + machine.nice + machine.system - sum(ours)])
+@contextmanager
+def served(model: Path, *flags: str, environment: Mapping[str, str] = os.environ) -> Iterator[Served]:
+    command = [*NEWCOMER, "serve", model, "--state", f"{model}.state", "--port", "0", *flags]
+    start, log = time.perf_counter(), model.with_suffix(".log")
+    with (
+        log.open("w") as errors,
+        psutil.Popen(command, stdout=subprocess.PIPE, stderr=errors, env=environment) as process,
+    ):
+        try:
+            if not (ready := process.stdout.readline().decode()):
+                raise RuntimeError(log.read_text())
+            port = int(ready.split()[2].rpartition(":")[2])
+            yield Served(port, process, log, time.perf_counter() - start)
+        finally:
+            process.terminate()
 
 
-async def flat_out(replica: Replica, traffic: Traffic, count: int) -> None:
-    requests = [traffic.draw(WRITING) for _ in range(count)]
-    lists = sum(route == "recommend" for route, _ in requests)
-
-    async def caller() -> None:
-        while requests:
-            await replica.send(requests.pop())
-
-    start = time.perf_counter()
-    await asyncio.gather(*(caller() for _ in range(CALLERS)))
-    rate = lists / (time.perf_counter() - start)
-    print(f"  {CALLERS} callers flat out: {rate:.0f} lists a second")
+def _copy(bench: Bench, name: str, *, release: bool = False) -> Path:
+    return Path(shutil.copyfile(bench.on_movielens(release=release), bench.scratch / name))
 
 
-async def relay(one: Replica, other: Replica, traffic: Traffic) -> None:
-    """From the answer to a stranger's first event, until the other has a personal list for them."""
-    lags = []
-    for n in range(RELAYED):
-        await asyncio.sleep(traffic.rng.uniform(0, 0.2))
-        await one.send(("events", {"events": [traffic.event(user := f"relayed-{n}")]}))
-        start = time.perf_counter()
-        while not (await other.send(("recommend", {"user": user})))["personal"]:
-            await asyncio.sleep(0.005)
-        lags.append(1000 * (time.perf_counter() - start))
-    print(f"  it has the other's event in {np.median(lags):.0f} ms, and {max(lags):.0f} at worst")
+def serving(bench: Bench) -> Iterator[Result]:
+    """Both get the same requests, after the same stored events."""
+    traffic = Traffic(newcomer.load(bench.on_movielens()).dataset)
+    past = [*traffic.past(FEW)]
+    requests = [traffic.draw(WRITING) for _ in range(2000 * SECONDS)]
+    warm_up, requests = requests[:300], requests[300:]
+    old = _copy(bench, "released", release=True)
+    with served(old, environment=bench.release_environment()) as service:
+        service.run(past)
+        count = round(SECONDS * len(warm_up) / service.run(warm_up, CALLERS).seconds)
+        theirs = service.run(requests[:count], CALLERS)
+    with served(_copy(bench, "served"), "--workers", "0") as service:
+        taken = FEW / service.run(past).seconds
+        service.run(warm_up, CALLERS)
+        steady = service.run(requests[:count], CALLERS, rate=count / theirs.seconds)
+        ours = service.run(requests[count : 4 * count], CALLERS)
+    rates = f"{ours.lists_a_second:.0f} against {theirs.lists_a_second:.0f} a second"
+    yield Result("the service: lists a second", ours.lists_a_second / theirs.lists_a_second, 3, rates)
+    name = "the service: 99th percentile at the release's top rate"
+    yield Result.against(name, steady.slow_list, theirs.slow_list, 4)
+    yield Result("the service: events in batches", taken / 10_000, 1, f"{taken:,.0f} a second")
 
 
-async def measure(given: argparse.Namespace, model: Path, state: str) -> None:
-    traffic, stored = Traffic(newcomer.load(model).dataset), 0
-    # This process's own pauses would be laid to the service.
-    gc.disable()
-    async with served(model, state) as replica:
-        for events in given.stored:
-            for request in traffic.past(events - stored):
-                await replica.send(request)
-            if not stored:
-                print("While the first new text starts the text model")
-                listing = asyncio.create_task(replica.send(traffic.new_item()))
-                await steady(replica, traffic, given.rate, 180, listing.done)
-            print(f"{(stored := events):,} stored events")
-            await steady(replica, traffic, given.rate, given.seconds)
-            await flat_out(replica, traffic, 10 * given.rate)
-
-        print("While the model file is replaced")
-        model.touch()
-        await steady(
-            replica, traffic, given.rate, 180, lambda: "replaced" in replica.log.read_text()
-        )
-        async with served(model, state) as other:
-            await relay(replica, other, traffic)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("model", type=Path, help="a model whose lists are personal")
-    parser.add_argument("--state", help="an empty PostgreSQL database, in place of SQLite")
-    parser.add_argument("--rate", type=int, default=200, help="lists a second")
-    parser.add_argument("--seconds", type=int, default=60, help="for each number of events")
-    parser.add_argument("--stored", type=int, nargs="+", default=[100_000, 1_000_000])
-    given = parser.parse_args()
-    sys.stdout.reconfigure(line_buffering=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        model = shutil.copyfile(given.model, Path(scratch, "model"))
-        asyncio.run(measure(given, model, given.state or f"{model}.state"))
+def stored_events(bench: Bench, many: int = MANY) -> Iterator[Result]:
+    """A service follows while this process writes to its store, as another replica would."""
+    model, costs, stored = _copy(bench, "growing"), [], 0
+    fitted = newcomer.load(model)
+    traffic = Traffic(fitted.dataset)
+    for size in (FEW, many):
+        with served(model) as service, closing(Store(f"{model}.state")) as store:
+            for _, body in traffic.past(size - stored):
+                with store.writing() as transaction:
+                    transaction.add_events([Event(**event) for event in body["events"]])
+            _wait_until_read(service, traffic)
+        with served(model) as service:
+            service.run([traffic.draw(WRITING) for _ in range(1000)], CALLERS)
+            megabytes, start = service.process.memory_info().rss / 1e6, time.perf_counter()
+            # Another fit, as far as the service can tell, which has seen none of the events.
+            fitted.adjusted(aversion=1 + size / many).save(model)
+            while "the model is replaced" not in service.log.read_text():
+                time.sleep(0.05)
+            costs.append((megabytes, service.start_seconds, time.perf_counter() - start))
+        stored = size
+    for name, unit, few, more in zip(
+        ("memory", "start", "change of model"), ("MB", "s", "s"), *costs, strict=True
+    ):
+        figures = f"{more:.3g} against {few:.3g} {unit}"
+        yield Result(f"{many:,} stored events against {FEW:,}: {name}", 2 * few / more, 1, figures)
 
 
-if __name__ == "__main__":
-    main()
+def _wait_until_read(service: Served, traffic: Traffic) -> None:
+    """A write is answered once all before it have been read."""
+    for _ in range(100):
+        try:
+            service.run([("events", {"events": [traffic.event("the last")]})])
+        except RuntimeError:
+            continue
+        return
+    raise RuntimeError(service.log.read_text()[-2000:])

@@ -26,8 +26,9 @@ class Traffic:
             new = range(self.visitors, self.visitors + BATCH // 2 // VISIT)
             self.visitors = new.stop
             users = [f"visitor-{n}" for n in new] * VISIT
-            users += [self._known_user() for _ in users]
-            yield "events", {"events": [self.event(user) for user in users]}
+            users += self.dataset.users.take(self.rng.integers(len(self.dataset.users), size=len(users)))
+            items = self.dataset.catalog.items.take(self.rng.choice(self.dataset.profiles.items, BATCH))
+            yield "events", {"events": [*map(self.event, users, items)]}
 
     def draw(self, writing: float) -> Request:
         shares = WRITES if self.rng.random() < writing else LISTS
@@ -57,13 +58,13 @@ class Traffic:
         cells["title"] = f"{cells.get('title', '')}, part {n}"
         return "items", {"items": [{"item": f"new-{n}", **cells}]}
 
-    def event(self, user: str) -> dict:
-        return {"user": user, "item": self._item(), "id": f"event-{next(self.numbers)}"}
+    def event(self, user: str, item: str | None = None) -> dict:
+        return {"user": user, "item": item or self._item(), "id": f"event-{next(self.numbers)}"}
 
     def _item(self) -> str:
-        """As often as people meet it."""
-        met = self.dataset.profiles.items
-        return self.dataset.catalog.items[met[self.rng.integers(len(met))]]
+        """As often as it is in people's histories."""
+        seen = self.dataset.profiles.items
+        return self.dataset.catalog.items[seen[self.rng.integers(len(seen))]]
 
     def _known_user(self) -> str:
         return self.dataset.users[self.rng.integers(len(self.dataset.users))]

@@ -1,6 +1,7 @@
 """Several processes behind one port."""
 
 import subprocess
+from contextlib import suppress
 
 import httpx
 import psutil
@@ -10,8 +11,11 @@ from command import NEWCOMER
 
 
 def workers_of(shop):
-    children = psutil.Process(shop.process.pid).children()
-    return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+    def listens(child):
+        with suppress(psutil.Error):
+            return any(each.status == "LISTEN" for each in child.net_connections())
+
+    return [*filter(listens, psutil.Process(shop.process.pid).children())]
 
 
 @pytest.mark.slow
@@ -24,8 +28,7 @@ def test_every_worker_has_a_write_at_once_and_a_dead_one_is_replaced(launch, mod
         shop.post("items", items=[{"item": f"new{n}", "genre": "scifi"}])
         shop.tell(f"user{n}", f"new{n}")
         assert shop.met(f"user{n}") == {f"new{n}"}
-    first, second = workers_of(shop)
-    assert all(any(c.status == "LISTEN" for c in w.net_connections()) for w in (first, second))
+    first, _ = workers_of(shop)
     first.kill()
     shop.until(lambda: len({*workers_of(shop)} - {first}) == 2)
     assert shop.met("user0") == {"new0"}

@@ -70,11 +70,12 @@ def _run(work: Work, written: MutableSequence[int], parent: Connection) -> None:
     # Ctrl-C reaches the parent alone, which then stops each worker once.
     os.setpgrp()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt):
+        try:
             work(written, lambda: parent.send(None))
-    except InputError as error:
-        parent.send(error)
+        except InputError as error:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            parent.send(error)
 
 
 @dataclass(frozen=True)
