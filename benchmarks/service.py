@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
+from bench import Bench
 
 import newcomer
-from bench import Bench
 from measuring import NEWCOMER, Result
 from newcomer.service.store.changes import Event
 from newcomer.service.store.store import Store
@@ -56,7 +56,9 @@ async def _load(port: int, requests: Sequence[Request], callers: int, rate: floa
     waiting, times = [(route, _as_http(route, body)) for route, body in reversed(requests)], []
     connections = [await asyncio.open_connection("127.0.0.1", port) for _ in range(callers)]
     start, rng = time.perf_counter(), np.random.default_rng(0)
-    moments = (start + rng.exponential(1 / rate, len(waiting)).cumsum()).tolist()[::-1] if rate else []
+    moments = (
+        (start + rng.exponential(1 / rate, len(waiting)).cumsum()).tolist()[::-1] if rate else []
+    )
 
     async def call(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         while waiting:
@@ -82,7 +84,9 @@ def _as_http(route: str, body: dict) -> bytes:
 
 
 @contextmanager
-def served(model: Path, *flags: str, environment: Mapping[str, str] = os.environ) -> Iterator[Served]:
+def served(
+    model: Path, *flags: str, environment: Mapping[str, str] = os.environ
+) -> Iterator[Served]:
     command = [*NEWCOMER, "serve", model, "--state", f"{model}.state", "--port", "0", *flags]
     start, log = time.perf_counter(), model.with_suffix(".log")
     with (
@@ -119,7 +123,9 @@ def serving(bench: Bench) -> Iterator[Result]:
         steady = service.run(requests[:count], CALLERS, rate=count / theirs.seconds)
         ours = service.run(requests[count : 4 * count], CALLERS)
     rates = f"{ours.lists_a_second:.0f} against {theirs.lists_a_second:.0f} a second"
-    yield Result("the service: lists a second", ours.lists_a_second / theirs.lists_a_second, 3, rates)
+    yield Result(
+        "the service: lists a second", ours.lists_a_second / theirs.lists_a_second, 3, rates
+    )
     name = "the service: 99th percentile at the release's top rate"
     yield Result.against(name, steady.slow_list, theirs.slow_list, 4)
     yield Result("the service: events in batches", taken / 10_000, 1, f"{taken:,.0f} a second")

@@ -26,8 +26,12 @@ class Traffic:
             new = range(self.visitors, self.visitors + BATCH // 2 // VISIT)
             self.visitors = new.stop
             users = [f"visitor-{n}" for n in new] * VISIT
-            users += self.dataset.users.take(self.rng.integers(len(self.dataset.users), size=len(users)))
-            items = self.dataset.catalog.items.take(self.rng.choice(self.dataset.profiles.items, BATCH))
+            users += self.dataset.users.take(
+                self.rng.integers(len(self.dataset.users), size=len(users))
+            )
+            items = self.dataset.catalog.items.take(
+                self.rng.choice(self.dataset.profiles.items, BATCH)
+            )
             yield "events", {"events": [*map(self.event, users, items)]}
 
     def draw(self, writing: float) -> Request:

@@ -43,6 +43,8 @@ def not_undone(pairs: Ints, opinions: Ints, kinds: Ints) -> Mask:
 
     An unlike takes back the likes before it, and leaves views and purchases.
     """
+    if kinds.max(initial=0) < EventKind.UNCART:
+        return np.ones(len(kinds), bool)
     gone: Mask = np.isin(kinds, OUTSIDE_HISTORY)
     stated = np.isin(kinds, _STATED)
     for kind, undone in (

@@ -258,12 +258,13 @@ class People:
             known = replace(known, attributes=attributes)
         if not record.items:
             return known
-        numbers = np.reshape(record.numbers, (-1, len(_NUMBERS)))
+        numbers = np.frombuffer(record.numbers).reshape(-1, len(_NUMBERS))
         order = numbers[:, STEP].argsort(kind="stable")
-        _, opinions, ratings, weights, times, kinds = numbers[order].T
-        said = opinions.astype("i1"), ratings, weights, times, kinds.astype("i1")
-        rows = EventRows(np.zeros(len(order), np.int64), items.find(record.items)[order], *said)
-        return EventRows.joined([EventRows.of(known), rows]).profiles(known.attributes)
+        _, *said = np.concatenate([_numbers_of(known, 0), numbers[order]]).T
+        positions = np.concatenate([known.items, items.find(record.items)[order]])
+        return EventRows(np.zeros(len(positions), np.int64), positions, *said).profiles(
+            known.attributes
+        )
 
     def _holds(self, person: str, record: _Record) -> bool:
         if record.items or record.cells is not None:
@@ -330,8 +331,8 @@ def _are_after(times: Floats, moment: float) -> Mask:
 
 
 def _numbers_of(rows: Profiles, step: int) -> Floats:
-    _, _, *said = EventRows.of(rows).filled()
-    return np.column_stack([np.full(len(rows.items), float(step)), *said])
+    said = rows.opinions, rows.ratings, rows.weights, rows.times, rows.kinds
+    return np.array([np.full(len(rows.items), step), *said], float).T
 
 
 def _time_order(numbers: Floats) -> Ints:

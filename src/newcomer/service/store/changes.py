@@ -77,6 +77,7 @@ TAGS: dict[type[Change], str] = {
     Forgotten: "Forgotten",
     Merged: "Merged",
 }
+_ENCODE = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _KINDS = {tag: kind for kind, tag in TAGS.items()}
 
 
@@ -125,8 +126,8 @@ def overlaid(cells: Mapping[str, str], later: Mapping[str, str]) -> dict[str, st
 
 def to_json(change: Change) -> str:
     """In ASCII, so that no database has a say in which characters an id may hold."""
-    fields = {name: value for name, value in change._asdict().items() if value is not None}
-    return json.dumps([TAGS[type(change)], fields], separators=(",", ":"))
+    given = zip(change._fields, change, strict=True)
+    return _ENCODE([TAGS[type(change)], {name: cell for name, cell in given if cell is not None}])
 
 
 def from_json(text: str) -> Change:

@@ -53,6 +53,7 @@ class Store:
         self._engine = connect(state, create=create)
         self._is_file = self._engine.dialect.name == "sqlite"
         self._replica = secrets.token_hex(8)
+        self._has_bare_ids = self.get("bare ids") is not None
         # Why the latest write failed. On a full disk, reading still works.
         self.write_failure: str | None = None
 
@@ -63,7 +64,7 @@ class Store:
             with database_errors(), self._engine.begin() as connection:
                 if not self._is_file:
                     connection.execute(_TURN_LIMITS)
-                yield (transaction := Transaction(connection))
+                yield (transaction := Transaction(connection, has_bare_ids=self._has_bare_ids))
         except UnavailableError as error:
             if self.write_failure is None:
                 log.error("writes fail", extra={"cause": str(error)})

@@ -22,12 +22,13 @@ from newcomer.service.store.schema import SNAPSHOT, clock, people, receipts, val
 
 _TAKE_TURN = clock.update().values(last_step=clock.c.last_step).returning(clock.c.last_step)
 _PASS_TURN = clock.update()
+_RECEIVED = sql.select(receipts.c.digest).where(receipts.c.digest.in_(sql.bindparam("keys")))
 _REWRITE = people.update().where(people.c.step == sql.bindparam("at"))
 
 
 class Transaction:
-    def __init__(self, connection: sql.Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: sql.Connection, *, has_bare_ids: bool) -> None:
+        self.connection, self._has_bare_ids = connection, has_bare_ids
         # Steps keep up with the time, so that they still rise after a backup is restored.
         self.step: int = max(connection.execute(_TAKE_TURN).scalar_one(), time.time_ns() // 1000)
         self.has_written = False
@@ -37,10 +38,12 @@ class Transaction:
         keys = [key.to_bytes(8) for key in receipts_of(events).tolist()]
         known = self._received([key for key, event in zip(keys, events, strict=True) if event.id])
         # Version 1 kept ids alone. Those of events that it deleted could not be migrated.
-        bare = self._received([digest(event.id) for event in events if event.id])
+        bare = self._received([digest(e.id) for e in events if self._has_bare_ids and e.id])
         new, rows = [], []
         for key, event in zip(keys, events, strict=True):
-            was_deleted = digest(event.id) in bare and self._last_tombstone(digest(event.person))
+            was_deleted = (
+                bare and digest(event.id) in bare and self._last_tombstone(digest(event.person))
+            )
             if key not in known and not was_deleted:
                 new.append(event)
                 if event.id:
@@ -114,8 +117,7 @@ class Transaction:
         return self.connection.scalar(sql.select(sql.func.max(people.c.step)).where(*theirs)) or 0
 
     def _received(self, keys: Sequence[bytes]) -> set[bytes]:
-        known = sql.select(receipts.c.digest).where(receipts.c.digest.in_(keys))
-        return set(self.connection.scalars(known)) if keys else set()
+        return set(self.connection.scalars(_RECEIVED, {"keys": keys})) if keys else set()
 
     def _take_updates(self, journal: sql.Table, names: Sequence[str]) -> list[RowUpdate]:
         theirs = journal.c.subject.in_([*map(digest, names)]), is_a(journal, RowUpdate)

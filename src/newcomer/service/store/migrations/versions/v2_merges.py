@@ -27,11 +27,13 @@ def upgrade() -> None:
         op.create_index(
             f"ix_{name}_other", name, ["other"], sqlite_where=where, postgresql_where=where
         )
-    op.create_table(
+    values = op.create_table(
         "newcomer_values",
         sql.Column("name", sql.Text, primary_key=True),
         sql.Column("value", sql.LargeBinary, nullable=False),
     )
+    if op.get_bind().scalar(sql.text("SELECT 1 FROM newcomer_receipts LIMIT 1")):
+        op.bulk_insert(values, [{"name": "bare ids", "value": b""}])
 
 
 def _rewrite(journal: str) -> None:
