@@ -19,7 +19,7 @@ Differentiable: TypeAlias = tuple[Floats, Callable[[Floats], Sequence[Floats | N
 
 # e⁴⁰·e⁴⁰ still fits in a float32.
 LARGEST_LOGIT = 40.0
-_LAYER_ROWS, _SOFTMAX_ROWS = 1024, 256
+_LAYER_ROWS, _SOFTMAX_ROWS = 512, 256
 _SERIES = tuple(np.float32(1 / n) for n in (5040, 720, 120, 24, 6, 2, 1, 1))
 
 

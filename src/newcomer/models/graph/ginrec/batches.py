@@ -108,15 +108,20 @@ def bpr_batches(
         users, rows = np.unique(schema.size + u, return_inverse=True)
         items, columns = np.unique([i, j], return_inverse=True)
         predicted = np.sort((schema.size + u) << 32 | schema.items[i])
+        involved = np.zeros(len(graph), bool)
+        involved[users] = involved[schema.items[i]] = True
 
         def loss(_: TorchOps, of_people: Tensor, of_items: Tensor) -> Tensor:
             e_u = gather(of_people, rows)
             return losses.bpr(*((e_u * gather(of_items, each)).sum(dim=1) for each in columns))
 
         def keep(links: Links) -> Mask:
-            """In either direction, the person is the end with the higher number."""
-            higher = np.maximum(links.heads, links.tails).astype(np.int64)
-            return ~isin_sorted(higher << 32 | np.minimum(links.heads, links.tails), predicted)
+            kept: Mask = ~(involved[links.heads] & involved[links.tails])
+            heads, _, tails = links.take(np.flatnonzero(~kept))
+            # In either direction, the person is the end with the higher number.
+            pairs = np.maximum(heads, tails).astype(np.int64) << 32 | np.minimum(heads, tails)
+            kept[~kept] = ~isin_sorted(pairs, predicted)
+            return kept
 
         return GraphBatch(Profiles.liking([]), users, items, loss, keep, users[:0], counts)
 
