@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
-from bench import Bench
 
 import newcomer
+from bench import Bench
 from measuring import NEWCOMER, Result
 from newcomer.service.store.changes import Event
 from newcomer.service.store.store import Store

@@ -69,19 +69,25 @@ def test_a_person_gets_a_table_with_titles():
 @pytest.mark.parametrize(
     ("arguments", "header", "first", "count"),
     [
-        ("recommend model --user a1 -k 2", "user,item,rank,score", "a1,s1,1", 2),
-        ("recommend model --liked c1 --exclude c2 -k 1", "user,item,rank,score", ",c3,1", 1),
-        ("recommend model --all -k 100", "user,item,rank,score", "a1,s1,1", 12 * 7),
-        ("recommend model --users shop/users.csv -k 1", "user,item,rank,score", "a1,s1,1", 12),
-        ("similar model s1 --by content -k 3", "source,item,rank,score", "s1,s2,1", 3),
-        ("similar model --all -k 100", "source,item,rank,score", "s1,s2,1", 12 * 11),
+        ("recommend model --user a1 -k 2", "user,item,rank,score,title", "a1,s1,1", 2),
+        ("recommend model --liked c1 --exclude c2 -k 1", "user,item,rank,score,title", ",c3,1", 1),
+        ("recommend model --all -k 100", "user,item,rank,score,title", "a1,s1,1", 12 * 7),
+        (
+            "recommend model --users shop/users.csv -k 1",
+            "user,item,rank,score,title",
+            "a1,s1,1",
+            12,
+        ),
+        ("similar model s1 --by content -k 3", "source,item,rank,score,title", "s1,s2,1", 3),
+        ("similar model --all -k 100", "source,item,rank,score,title", "s1,s2,1", 12 * 11),
         ("audience model s1", "user,rank,score", "a1,1", 7),
     ],
 )
 def test_files_have_the_promised_columns(arguments, header, first, count):
     columns, *rows = written(*arguments.split())
-    assert (",".join(columns), ",".join(rows[0][:-1]), len(rows)) == (header, first, count)
-    assert float(rows[0][-1]) > 0
+    *start, score = rows[0][: first.count(",") + 2]
+    assert (",".join(columns), ",".join(start), len(rows)) == (header, first, count)
+    assert float(score) > 0
 
 
 def test_among_and_histories_are_read_from_files(tmp_path):
@@ -96,7 +102,7 @@ def test_among_and_histories_are_read_from_files(tmp_path):
 def test_an_empty_list_has_a_header_and_a_note(tmp_path, who):
     write_folder(tmp_path, among=[("item",)])
     outcome = run("recommend", "model", *who, "--among", "among.csv", "--out", "out.csv")
-    assert rows_in("out.csv") == [["user", "item", "rank", "score"]]
+    assert rows_in("out.csv") == [["user", "item", "rank", "score", "title"]]
     assert "no item is left" in outcome.err
     assert "(none)" in run("recommend", "model", *who, "--among", "among.csv").out
 
@@ -184,7 +190,7 @@ def test_a_bad_output_is_refused_before_any_work(arguments, message):
 
 def test_a_file_can_be_sent_down_a_pipe():
     outcome = run_apart("recommend", "model", "--user", "a1", "--out", "/dev/stdout")
-    assert outcome.out.startswith("user,item,rank,score\na1,s1,1,")
+    assert outcome.out.startswith("user,item,rank,score,title\na1,s1,1,")
 
 
 @pytest.mark.parametrize("more", [[], ["--out", "/dev/stdout"]])

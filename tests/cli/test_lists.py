@@ -43,6 +43,11 @@ def listed(arguments):
         ("recommend model --user a1 --repeats --exclude s7 -k 6", SPACE),
         ("recommend model --user a1 --fresh 1 -k 2", ["c7", "s7"]),
         ("recommend model --interest genre=cooking -k 7", [*SOUP, "c7"]),
+        ("recommend model --where-not price=3..", ["s1", "s2"]),
+        ("recommend model --liked s1 --pin c4=1 -k 1", ["c4"]),
+        ("recommend model --liked s1 --boost price=8:100 -k 1", ["c2"]),
+        ("similar model s2 --user a1 -k 2", ["s1", "s7"]),
+        ("rank model s2 zz c1 --user a1", ["c1", "s2", "zz"]),
         ("recommend model --wish soup -k 7", [*SOUP, "c7"]),
     ],
 )
@@ -55,9 +60,21 @@ def test_a_list_can_be_varied(flag):
     assert [item[0] for item in listed(f"recommend model --liked s1 -k 2 {flag}")] == ["c", "s"]
 
 
+@pytest.mark.parametrize("who", [["--user", "a1"], ["--all", "--item-cap", "1"]])
+def test_a_file_has_titles_and_the_columns_asked_for(who):
+    run("recommend", "model", *who, "-k", 1, "--columns", "price,genre", "--out", "out.csv")
+    header, first, *_ = rows_in("out.csv")
+    assert header[4:] == ["title", "price", "genre"]
+    assert (first[:2], first[4:]) == (["a1", "s1"], ["Space story 1", "1", "scifi"])
+    assert (
+        "Space story 1  1      scifi"
+        in run("recommend", "model", *who, "--columns", "price,genre").out
+    )
+
+
 def test_a_filter_that_nothing_passes_is_no_error():
     outcome = run("recommend", "model", "--where", "genre=poetry", "--explain", "--out", "out.csv")
-    assert rows_in("out.csv") == [["user", "item", "rank", "score", "reason"]]
+    assert rows_in("out.csv") == [["user", "item", "rank", "score", "reason", "title"]]
     assert "No item passes the filter genre=poetry" in outcome.err
 
 
@@ -68,7 +85,8 @@ def test_reasons_are_printed_and_written_and_never_start_with_the_data_s_text(tm
     assert "Because you liked “=1+1”" in run("recommend", "model", *who, "--explain").out
     run("recommend", "model", *who, "--explain", "--wish", "=soup", "--out", "out.csv")
     header, *rows = rows_in("out.csv")
-    assert header == ["user", "item", "rank", "score", "reason"]
+    assert header == ["user", "item", "rank", "score", "reason", "title"]
+    assert {row[5] for row in rows} <= {"'=1+1", "Soup book 7", "Space story 7"}
     assert rows
     assert all(row[4][0].isalpha() for row in rows)
 
@@ -82,6 +100,11 @@ def test_reasons_are_printed_and_written_and_never_start_with_the_data_s_text(tm
         ("recommend model --at-most genre=few", "--at-most genre=2"),
         ("recommend model --fresh 30", "from 0 to 1"),
         ("ask model --where colour=red", "title, genre, price"),
+        ("recommend model --pin s1", "--pin s1=2"),
+        ("recommend model --boost genre=scifi", "--boost sale=yes:2"),
+        ("recommend model --item-cap 3", "Give --all"),
+        ("recommend model --all --item-cap 2.5", "a number of people"),
+        ("rank model", "Give their ids"),
         ("ask model -k 0", "k cannot be 0"),
         ("ask model --questions 0", "--questions cannot be 0"),
     ],

@@ -179,8 +179,8 @@ def test_a_list_that_is_not_personal_says_so(tmp_path):
         shop = shop.add(write_folder(tmp_path, items=ARRIVALS))
     found = shop.recommend(user="a1", k=2, fresh=0.5, explain=True)
     assert [result.reason for result in found] == [
-        "Not personal. New: few people have tried it yet.",
         "Not personal. Popular: liked by 5 people.",
+        "Not personal. New in the catalogue.",
     ]
     blind = newcomer.fit(folder, model="content", text_model=None)
     assert kinds(blind.recommend(explain=True)[0]) == ["none"]

@@ -11,6 +11,7 @@ from scipy.stats import zscore
 
 import newcomer
 from newcomer import InputError, Model, NewcomerWarning, Recommender, Scorer
+from newcomer.core.errors import collected_warnings
 from newcomer.data import text_cache
 from newcomer.models.spec import build_model
 from newcomer.numeric import topk as ranking_module
@@ -88,13 +89,15 @@ def test_a_list_is_what_sorting_by_hand_gives(seen, dislikes, among, exclude, k)
     scores = votes[liked].sum(axis=0) - votes[disliked].sum(axis=0)
     allowed = set(range(20) if among is None else among) - {5, *liked, *disliked, *exclude}
     expected = sorted(allowed, key=lambda item: (-scores[item], item))[:k]
-    found = VOTES.recommend(
-        liked=named(liked),
-        disliked=named(disliked),
-        among=among and named(among),
-        exclude=named(exclude),
-        k=k,
-    )
+    with collected_warnings() as warned:
+        found = VOTES.recommend(
+            liked=named(liked),
+            disliked=named(disliked),
+            among=among and named(among),
+            exclude=named(exclude),
+            k=k,
+        )
+    assert bool(warned) == (among is not None and not expected)
     assert ids(found) == named(expected)
     assert [result.score for result in found] == scores[expected].tolist()
 
@@ -109,7 +112,11 @@ def test_many_lists_are_the_single_ones(small_blocks):
     rankings = VOTES.recommend_many(k=4, exclude="i2")
     assert list(rankings) == list(DATA.users)
     assert dict(rankings) == {u: VOTES.recommend(user=u, k=4, exclude="i2") for u in DATA.users}
-    rows = [(u, r.item, n, r.score, True) for u in rankings for n, r in enumerate(rankings[u], 1)]
+    rows = [
+        (u, r.item, n, r.score, True, r.title)
+        for u in rankings
+        for n, r in enumerate(rankings[u], 1)
+    ]
     assert rankings.table.rows() == rows
     assert "nobody" not in rankings
 

@@ -41,6 +41,9 @@ def records(table):
             {"where": {"genre": ["cooking"]}, "exclude": ["c2"]},
             "--where genre=cooking --exclude c2",
         ),
+        ({"user": "a1", "wish": "soup"}, "--user a1 --wish soup"),
+        ({"where_not": {"genre": "scifi"}}, "--where-not genre=scifi"),
+        ({"boost": [{"where": {"genre": "cooking"}, "by": 9}]}, "--boost genre=cooking:9"),
         ({"interests": ["genre=scifi"]}, "--interest genre=scifi"),
         (
             {"liked": ["s1"], "diversity": 0.5, "fresh": 0.2, "at_most": {"genre": 3}},
@@ -58,6 +61,31 @@ def test_a_request_gives_the_command_s_list(shop, shop_model, tmp_path, body, fl
 def test_similar_items_are_the_command_s(shop, shop_model, tmp_path, by):
     expected = by_command(tmp_path, "similar", shop_model, "s1", "--by", by, "--exclude", "s2")
     assert shop.scores("similar", item="s1", by=by, exclude=["s2"]) == expected
+
+
+def test_a_category_page_is_ordered_and_loses_nothing(shop):
+    answer = shop.post("rank", user="a1", items=["zz", "c1", "s2", "s1"], columns=["genre"])
+    items = [each["item"] for each in answer["items"]]
+    assert (sorted(items), items[-1], answer["ignored"]) == (["c1", "s1", "s2", "zz"], "zz", ["zz"])
+    assert items.index("s1") < items.index("c1")
+    assert [each["columns"] for each in answer["items"][::3]] == [
+        {"genre": "scifi"},
+        {"genre": None},
+    ]
+
+
+def test_a_pin_holds_until_its_item_is_hidden(launch, model):
+    shop, asked = launch("serve", model), {"user": "a1", "k": 3, "pin": [{"item": "c4", "rank": 2}]}
+    assert shop.ids(**asked)[:2] == ["s1", "c4"]
+    shop.post("items", items=[{"item": "c4", "hidden": True}])
+    assert len(set(shop.ids(**asked)) - {"c4"}) == 3
+    assert shop.scores("rank", items=["c4"]) == []
+
+
+def test_similar_items_for_a_user_with_a_cap(shop):
+    found = shop.scores("similar", item="s2", user="a1", at_most={"genre": 1})
+    assert found[0][0] == "s1"
+    assert [item[0] for item, _ in found] == ["s", "c"]
 
 
 def test_reasons_and_titles_are_the_library_s(shop, shop_model):

@@ -16,7 +16,7 @@ COMMANDS = {
     "demo": ["demo"],
     "check": ["check"],
     "fit": ["fit", "add"],
-    "lists": ["recommend", "ask", "similar", "audience", "predict"],
+    "lists": ["recommend", "rank", "ask", "similar", "audience", "predict"],
     "evaluate": ["evaluate"],
     "tune": ["tune"],
     "serve": ["serve", "export"],

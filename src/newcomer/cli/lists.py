@@ -1,4 +1,4 @@
-"""The commands that ask a model file: `recommend`, `ask`, `similar`, `audience` and `predict`."""
+"""The commands that ask a model file: `recommend`, `rank`, `ask`, `similar` and more."""
 
 import io
 import signal
@@ -31,6 +31,22 @@ Exclude = Annotated[Repeated, flag("--exclude ITEM", "Leave this item out.")]
 Where = Annotated[
     Repeated, flag("--where COLUMN=VALUE", "Only items with this value, or as in price=10..20.")
 ]
+WhereNot = Annotated[
+    Repeated, flag("--where-not COLUMN=VALUE", "Leave out what --where would keep.")
+]
+Pins = Annotated[Repeated, flag("--pin ITEM=RANK", "Put this item at this rank, from 1.")]
+Boosts = Annotated[
+    Repeated, flag("--boost COLUMN=VALUE:BY", "As if BY times as likely to be liked: sale=yes:2.")
+]
+Columns = Annotated[Repeated, flag("--columns NAME,...", "Give these columns with each item.")]
+User = Annotated[str | None, flag("--user ID", "Start from this user's history.")]
+Liked = Annotated[Repeated, flag("--liked ITEM", "An item they liked, oldest first.")]
+Disliked = Annotated[Repeated, flag("--disliked ITEM", "An item they disliked.")]
+Attributes = Annotated[Repeated, flag("--attribute COLUMN=VALUE", "As in users.csv.")]
+Interests = Annotated[
+    Repeated, flag("--interest COLUMN=VALUE|NAME", "What they like: a genre, a director.")
+]
+Wish = Annotated[str | None, flag("--wish TEXT", "Words to search for.")]
 Fresh = Annotated[float, flag("--fresh SHARE", "Reserve this share of places for new items.")]
 Diversity = Annotated[float, flag("--diversity X", "From 0, the best items, to 1, most varied.")]
 AtMost = Annotated[Repeated, flag("--at-most COLUMN=N", "At most N items for each of its values.")]
@@ -53,24 +69,29 @@ _MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in 
 @reads(without=FITTED)
 def recommend(
     model: ModelFile,
-    user: Annotated[str | None, flag("--user ID", "Start from this user's history.")] = None,
-    liked: Annotated[Repeated, flag("--liked ITEM", "An item they liked, oldest first.")] = None,
-    disliked: Annotated[Repeated, flag("--disliked ITEM", "An item they disliked.")] = None,
-    attributes: Annotated[Repeated, flag("--attribute COLUMN=VALUE", "As in users.csv.")] = None,
-    interests: Annotated[
-        Repeated, flag("--interest COLUMN=VALUE|NAME", "What they like: a genre, a director.")
-    ] = None,
-    wish: Annotated[str | None, flag("--wish TEXT", "What they want, in their own words.")] = None,
+    user: User = None,
+    liked: Liked = None,
+    disliked: Disliked = None,
+    attributes: Attributes = None,
+    interests: Interests = None,
+    wish: Wish = None,
     users: Users = None,
     histories: Histories = None,
     everyone: Annotated[bool, flag("--all", "Every user that the model knows.")] = False,
     among: Among = None,
     exclude: Exclude = None,
     where: Where = None,
+    where_not: WhereNot = None,
     repeats: Annotated[bool, flag("--repeats", "Let liked items come again.")] = False,
     fresh: Fresh = 0,
     diversity: Diversity = 0,
     at_most: AtMost = None,
+    pins: Pins = None,
+    boosts: Boosts = None,
+    item_cap: Annotated[
+        float | None, flag("--item-cap N|SHARE", "No item goes to more of the people than this.")
+    ] = None,
+    item_columns: Columns = None,
     explain: Explain = False,
     k: Length = 10,
     settings: Changes = None,
@@ -89,18 +110,61 @@ def recommend(
             "Describe one person (--user, --liked, --disliked, --attribute), "
             "or give files (--users, --histories), or give --all.",
         )
-    query = _filters(among, exclude, where, reading) | _reranking(fresh, diversity, at_most)
+    if item_cap is not None and not (users or histories or everyone):
+        raise InputError("--item-cap is for many people", "Give --all, --users or --histories.")
+    query = _filters(among, exclude, where, where_not, reading) | _reranking(
+        fresh, diversity, at_most
+    )
+    query |= _layout(pins, boosts, item_columns)
     query.update(interests=interests, wish=wish, k=k, repeats=repeats, explain=explain)
     check_output(out, model, users, histories, among)
     recommender = newcomer.load(model).adjusted(**parse_pairs("--set", settings))
     if users or histories or everyone:
         query.update(users=read_as(users, reading), histories=read_as(histories, reading))
-        _show_many(recommender.recommend_many(**query), out)
+        _show_many(recommender.recommend_many(**query, item_cap=item_cap), out)
     else:
         query.update(user=user, liked=liked or (), disliked=disliked or ())
         ranking = recommender.recommend(**query, attributes=parse_groups("--attribute", attributes))
         nameless = "this visitor" if is_one or interests or wish else "a stranger"
         _show_one(user, nameless, ranking, out, explain)
+
+
+@reads(without=OF_EVENTS)
+def rank(
+    model: ModelFile,
+    items: Annotated[Repeated, Argument(metavar="ITEM", help="The items' ids.")] = None,
+    among: Annotated[File, flag("--among CSV", "Also this file's `item` column.")] = None,
+    user: User = None,
+    liked: Liked = None,
+    disliked: Disliked = None,
+    attributes: Attributes = None,
+    interests: Interests = None,
+    wish: Wish = None,
+    fresh: Fresh = 0,
+    diversity: Diversity = 0,
+    pins: Pins = None,
+    boosts: Boosts = None,
+    item_columns: Columns = None,
+    explain: Explain = False,
+    out: Out = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Order a category page or search results for one person.
+
+    Only hidden items are left out. Unknown ones come last.
+    """
+    from newcomer.data.queries import read_items
+
+    if not (items or among):
+        raise InputError("rank needs items to order", "Give their ids, or --among FILE.")
+    check_output(out, model, among)
+    query = _layout(pins, boosts, item_columns)
+    query.update(fresh=fresh, diversity=diversity)
+    query.update(user=user, liked=liked or (), disliked=disliked or (), explain=explain)
+    query.update(attributes=parse_groups("--attribute", attributes), interests=interests, wish=wish)
+    ids = [*(items or ()), *(read_items(read_as(among, reading)) if among else ())]
+    _show_one(user, "this visitor", newcomer.load(model).rank(ids, **query), out, explain)
 
 
 @reads(without=OF_EVENTS)
@@ -110,6 +174,7 @@ def ask(
     among: Among = None,
     exclude: Exclude = None,
     where: Where = None,
+    where_not: WhereNot = None,
     fresh: Fresh = 0,
     diversity: Diversity = 0,
     at_most: AtMost = None,
@@ -128,7 +193,7 @@ def ask(
     if questions < 1:
         raise InputError(f"--questions cannot be {questions}", "Give a whole number from 1.")
     check_output(out, model, among)
-    filters, recommender = _filters(among, exclude, where, reading), newcomer.load(model)
+    filters, recommender = _filters(among, exclude, where, where_not, reading), newcomer.load(model)
     # Read once, as it may be a pipe.
     filters["among"] = among and read_items(filters["among"])
     listed = partial(recommender.recommend, k=k, **filters, **_reranking(fresh, diversity, at_most))
@@ -158,6 +223,16 @@ def similar(
     among: Among = None,
     exclude: Exclude = None,
     where: Where = None,
+    where_not: WhereNot = None,
+    user: Annotated[
+        str | None, flag("--user ID", "Leave out what they have, and suit them.")
+    ] = None,
+    fresh: Fresh = 0,
+    diversity: Diversity = 0,
+    at_most: AtMost = None,
+    pins: Pins = None,
+    boosts: Boosts = None,
+    item_columns: Columns = None,
     k: Length = 10,
     out: Out = None,
     *,
@@ -166,7 +241,10 @@ def similar(
     """List the items that are most like an item."""
     if everything == (item is not None):
         raise InputError("similar needs either an item or --all", "Give one of the two.")
-    query = _filters(among, exclude, where, reading)
+    if everything and user is not None:
+        raise InputError("--user is for one item", "Give an item instead of --all.")
+    query = _filters(among, exclude, where, where_not, reading)
+    query |= _reranking(fresh, diversity, at_most) | _layout(pins, boosts, item_columns)
     query.update(by=by, k=k)
     check_output(out, model, among)
     recommender = newcomer.load(model)
@@ -181,7 +259,7 @@ def similar(
         rankings = recommender.similar_all(**query)
         tables.write_csv(out, rankings.table.drop("personal")) if out else show(rankings)
     else:
-        ranking = recommender.similar(item, **query)
+        ranking = recommender.similar(item, user=user, **query)
         tables.write_ranking(out, "source", item, ranking) if out else show({item: ranking})
 
 
@@ -231,10 +309,39 @@ def predict(
 
 
 def _filters(
-    among: File, exclude: Repeated, where: Repeated, reading: ReadOptions
+    among: File, exclude: Repeated, where: Repeated, where_not: Repeated, reading: ReadOptions
 ) -> dict[str, Any]:
-    values = parse_groups("--where", where)
-    return {"among": read_as(among, reading), "exclude": exclude or (), "where": values}
+    return {
+        "among": read_as(among, reading),
+        "exclude": exclude or (),
+        "where": parse_groups("--where", where),
+        "where_not": parse_groups("--where-not", where_not),
+    }
+
+
+def _layout(pins: Repeated, boosts: Repeated, columns: Repeated) -> dict[str, Any]:
+    names = [name.strip() for given in columns or () for name in given.split(",")]
+    return {
+        "pin": [*map(_pin, pins or ())],
+        "boost": [*map(_boost, boosts or ())],
+        "columns": names,
+    }
+
+
+def _pin(given: str) -> dict[str, object]:
+    item, _, rank = given.rpartition("=")
+    if not (item and rank.isdecimal()):
+        raise InputError(f"--pin cannot be {given!r}", "Give an item and a rank, as in --pin s1=2.")
+    return {"item": item, "rank": int(rank)}
+
+
+def _boost(given: str) -> dict[str, object]:
+    where, _, by = given.rpartition(":")
+    try:
+        return {"where": parse_groups("--boost", [where]), "by": float(by)}
+    except ValueError:
+        cure = "Give a filter and a factor, as in --boost sale=yes:2."
+        raise InputError(f"--boost cannot be {given!r}", cure) from None
 
 
 def _reranking(fresh: float, diversity: float, at_most: Repeated) -> dict[str, Any]:

@@ -35,15 +35,18 @@ def write_ranking(
     out: Path, column: str, key: str | None, results: "Ranking", *, explain: bool = False
 ) -> None:
     """One list, with the same `key` in every row's first `column`."""
-    header = (column, "item", "rank", "score", "reason")[: 5 if explain else 4]
-    rows = [(key, each.item, rank, each.score, each.reason) for rank, each in enumerate(results, 1)]
-    write_rows(out, header, [row[: len(header)] for row in rows])
+    header = [column, "item", "rank", "score", *["reason"] * explain, "title"]
+    names, rows = [name for name in results.columns if name != "title"], []
+    for rank, each in enumerate(results, 1):
+        said = [*[each.reason] * explain, each.title or None, *map(each.columns.get, names)]
+        rows.append((key, each.item, rank, each.score, *said))
+    write_rows(out, header + [f"item_{name}" if name in header else name for name in names], rows)
 
 
 def write_rows(out: Path, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     import polars as pl
 
-    table = pl.DataFrame(rows, list(header), orient="row")
+    table = pl.DataFrame(rows, list(header), orient="row", infer_schema_length=None)
     write_csv(out, table.cast({"score": pl.Float32}))
 
 
@@ -54,11 +57,13 @@ def print_heading(heading: str, *, gap: bool = False) -> None:
 def print_results(results: Sequence["ScoredItem"], ranks: Iterable[int] | None = None) -> None:
     from newcomer.numeric.topk import LAST
 
-    rows = [
-        (rank, each.item, each.score if each.score > LAST else "last", each.title, each.reason)
-        for rank, each in zip(ranks or range(1, len(results) + 1), results, strict=True)
-    ]
-    print_table(("rank", "item", "score", "title", "reason"), rows)
+    names = [name for name in (results[0].columns if results else ()) if name != "title"]
+    rows = []
+    for rank, each in zip(ranks or range(1, len(results) + 1), results, strict=True):
+        score = each.score if each.score > LAST else "last"
+        cells = ("" if each.columns[name] is None else str(each.columns[name]) for name in names)
+        rows.append((rank, each.item, score, each.title, *cells, each.reason))
+    print_table(("rank", "item", "score", "title", *names, "reason"), rows)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -221,6 +221,21 @@ class Catalog(Stored):
         titles = self.attributes.columns.get("title")
         return titles.cells_at(items) if titles else [""] * len(items)
 
+    def products(self) -> Ints | None:
+        """For each item, the position of the first of its variants. None if nothing has variants.
+
+        Variants share a `variant_of`. An item with none belongs with those that name its id.
+        """
+        if (name := self.attributes.column_called("variant_of")) is None:
+            return None
+        column = self.attributes.columns[name]
+        codes, parents = column.codes.copy(), self.items.find(column.cells)
+        named = np.flatnonzero((parents != MISSING) & (codes[parents] == MISSING))
+        codes[parents[named]] = named
+        _, firsts, groups = np.unique(codes, return_index=True, return_inverse=True)
+        products = np.where(codes == MISSING, np.arange(len(self)), firsts[groups])
+        return products if (products != np.arange(len(self))).any() else None
+
     def take(self, items: Ints) -> "Catalog":
         """These items alone, renumbered in the given order, without the others' triples."""
         position = np.full(len(self), MISSING, np.int32)

@@ -48,7 +48,8 @@ class Dataset(Stored):
 
     `scale` is None without ratings. `receipts` and `tombstones` keep rows that are added again
     from counting twice, or bringing back someone who was forgotten. `reading` has the flags that
-    the fit's sources were read with, as plain values.
+    the fit's sources were read with, as plain values. Items from position `fitted_items` on were
+    added after the fit.
     """
 
     catalog: Catalog = field(default_factory=Catalog)
@@ -58,6 +59,7 @@ class Dataset(Stored):
     receipts: Receipts = field(default_factory=Receipts)
     tombstones: tuple[Tombstone, ...] = ()
     reading: dict[str, Any] = field(default_factory=dict)
+    fitted_items: int | None = None
 
     def named_users(self) -> Ints:
         """Everyone but the guests, unless there are only guests."""

@@ -33,6 +33,8 @@ class Model(BaseModel, ABC):
     places_new_items: ClassVar[bool] = False
     # Do a person's attributes change their list?
     reads_user_attributes: ClassVar[bool] = False
+    # Is a score the logarithm of odds? A boost then adds to it, and otherwise goes by rank.
+    log_odds: ClassVar[bool] = False
     # Does it want `catalog.text`? The text encoder is only loaded for models that do.
     reads_text: ClassVar[bool] = False
     # Do its lists follow everyone's events, through `Scorer.observed`?

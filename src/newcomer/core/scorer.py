@@ -67,6 +67,11 @@ class Scorer(Stored, ABC):
     def with_live(self, live: Stored | None) -> "Scorer":
         return self
 
+    @property
+    def now(self) -> float:
+        """The time of the log that it follows, if it follows one."""
+        return -np.inf
+
     def trending(self, items: Ints) -> Mask:
         """Which of the items are far more liked now than they usually are."""
         return np.zeros(len(items), bool)

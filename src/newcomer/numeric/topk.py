@@ -8,26 +8,34 @@ from numba import njit
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.catalog import MISSING
-from newcomer.core.profiles import Profiles
-from newcomer.core.scale import LIKE
+from newcomer.core.profiles import BROWSING, EventKind, Profiles
+from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.core.scorer import Scorer
 
 # The score of an item that a model cannot score. A constant, so it depends on no other candidate.
 LAST = -1e6
 
 _SCORES_AT_ONCE, _PEOPLE_AT_ONCE = 4_000_000, 2048
+_IS_BROWSING = np.isin(np.arange(len(EventKind)), BROWSING)
 
 
 def rank(
-    scorer: Scorer, profiles: Profiles, items: Ints, k: int, *, repeats: bool = False
+    scorer: Scorer,
+    profiles: Profiles,
+    items: Ints,
+    k: int,
+    *,
+    repeats: bool = False,
+    browsed: bool = False,
 ) -> tuple[Ints, Floats]:
     """Each person's `k` best of the ascending `items`, and the scores, padded as `top_k` pads.
 
-    What a person has seen is left out. With `repeats`, what they liked may come again.
+    What a person has seen is left out. With `repeats`, what they liked may come again, and with
+    `browsed`, what they only viewed, clicked or put in the cart.
     """
 
     def best_for(people: Profiles) -> tuple[Ints, Floats]:
-        seen = _seen_cells(people, items, repeats)
+        seen = _cells(left_out(people, repeats=repeats, browsed=browsed), items)
         columns, best = top_k(scorer.shortlisted(people, items, seen, k), k)
         chosen = items[columns].astype(np.int32)
         chosen[columns == MISSING] = MISSING
@@ -42,6 +50,16 @@ def rank(
             people = profiles if len(rows) == len(profiles) else profiles.take(rows)
             lists[rows], scores[rows] = best_for(people)
     return lists, scores
+
+
+def left_out(profiles: Profiles, *, repeats: bool = False, browsed: bool = True) -> Profiles:
+    """The events that keep an item out of a list. The flags say what may come again."""
+    if browsed and np.count_nonzero(profiles.kinds):
+        profiles = profiles.where(~_IS_BROWSING[profiles.kinds] | (profiles.opinions == DISLIKE))
+    if repeats:
+        profiles = profiles.distinct()
+        return profiles.where(profiles.opinions != LIKE)
+    return profiles
 
 
 def row_batches(rows: int, columns: int) -> Iterator[Ints]:
@@ -63,10 +81,7 @@ def top_k(scores: Floats, k: int) -> tuple[Ints, Floats]:
     return columns, best
 
 
-def _seen_cells(seen: Profiles, items: Ints, repeats: bool) -> tuple[Ints, Ints]:
-    if repeats:
-        seen = seen.distinct()
-        seen = seen.where(seen.opinions != LIKE)
+def _cells(seen: Profiles, items: Ints) -> tuple[Ints, Ints]:
     if len(seen.items) <= len(items):
         columns = items.searchsorted(seen.items)
     else:

@@ -12,7 +12,9 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.model import Model
 from newcomer.core.profiles import STRANGER
 from newcomer.core.scorer import Scorer
+from newcomer.core.times import EARLIEST_DATE, are_past_dates
 from newcomer.recommender.filters import Facets
+from newcomer.recommender.repurchase import DAY, RepurchaseModel
 from newcomer.recommender.search import KnowledgeGraph, WordIndex
 
 # These need SciPy, which a plain list may not.
@@ -21,8 +23,10 @@ if TYPE_CHECKING:
 
     from newcomer.models.content import ContentScorer
 
-# An item is new until more people than this have interacted with it.
-_MOST_PEOPLE_OF_NEW = 2
+# An item is new for so long, but for no more than this share of the time that the data covers.
+_NEW_FOR, _NEW_FOR_SHARE = 30 * DAY, 0.2
+# The values of `ModelContext.newness`.
+OLD, UNTRIED, LATELY_LISTED, ADDED = range(4)
 
 
 T = TypeVar("T")
@@ -45,7 +49,7 @@ class ModelContext:
         self.model, self.dataset, self.scorer = model, dataset, scorer
         self.catalog = dataset.catalog
         self.visible_items = np.flatnonzero(~self.catalog.hidden)
-        self.facets = Facets(self.catalog.attributes)
+        self.facets, self.products = Facets(self.catalog.attributes), self.catalog.products()
         self._from_data: dict[str, Any] = {}
 
     def with_scorer(self, scorer: Scorer) -> "ModelContext":
@@ -63,9 +67,44 @@ class ModelContext:
         return self.dataset.like_counts()
 
     @_shared
+    def latest_time(self) -> float:
+        """The latest that two people's events reach, so that one wrong clock cannot move it."""
+        events = self.dataset.profiles
+        latest = np.fmax.reduceat(events.times, events.starts[:-1][events.lengths > 0])
+        last_two = np.sort(latest[~np.isnan(latest)])[-2:]
+        return float(last_two[0]) if len(last_two) else -np.inf
+
+    @property
+    def now(self) -> float:
+        """The log's time."""
+        return max(self.latest_time, self.scorer.now)
+
+    @_shared
+    def newness(self) -> Ints:
+        """An item is as old as its `listed_at`, or else its first event.
+
+        With neither, it is new if it was added after the fit, or if nobody has tried it yet.
+        """
+        events, count = self.dataset.profiles, len(self.catalog)
+        listed_at, first = self.catalog.listing_times(), np.full(count, np.nan)
+        np.fmin.at(first, events.items, events.times)
+        now = float(listed_at.max(initial=self.latest_time, where=are_past_dates(listed_at)))
+        born = np.where(np.isnan(listed_at), first, listed_at)
+        is_late = np.where(
+            np.isnan(listed_at), _are_late(first, self.latest_time), _are_late(born, now)
+        )
+        is_added = np.arange(count) >= (self.dataset.fitted_items or count)
+        is_untried = np.isnan(born) & (np.bincount(events.items, minlength=count) == 0)
+        kinds = is_added & (is_late | np.isnan(born)), is_late, is_untried
+        return np.select(kinds, (ADDED, LATELY_LISTED, UNTRIED), OLD)
+
+    @_shared
     def is_new(self) -> Mask:
-        reach = self.dataset.profiles.people_per_item
-        return np.pad(reach, (0, len(self.catalog) - len(reach))) <= _MOST_PEOPLE_OF_NEW
+        return np.asarray(self.newness != OLD)
+
+    @_shared
+    def repurchases(self) -> RepurchaseModel:
+        return RepurchaseModel(self.dataset.profiles, len(self.catalog))
 
     @_shared
     def graph(self) -> KnowledgeGraph:
@@ -88,6 +127,15 @@ class ModelContext:
 
         fans = self.dataset.profiles.likes.matrix(len(self.catalog)).T
         return unit_rows(hstack([self.content.terms, unit_rows(fans)], "csr"))
+
+
+def _are_late(times: Floats, now: float) -> Mask:
+    """Numbers that are no dates go by their share of the whole alone."""
+    if np.isnan(times).all():
+        return np.zeros(len(times), bool)
+    window = _NEW_FOR_SHARE * max(now - float(np.nanmin(times)), 0)
+    is_late: Mask = times > now - (min(window, _NEW_FOR) if now >= EARLIEST_DATE else window)
+    return is_late
 
 
 def unit_rows(matrix: "csr_array") -> "csr_array":

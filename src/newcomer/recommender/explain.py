@@ -15,8 +15,9 @@ from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.catalog import MISSING, Table
 from newcomer.core.profiles import STRANGER, Profiles
 from newcomer.core.progress import progress
+from newcomer.core.scale import DISLIKE
 from newcomer.core.scorer import Scorer
-from newcomer.numeric.topk import LAST
+from newcomer.numeric.topk import LAST, left_out, rank
 from newcomer.recommender.context import ModelContext
 from newcomer.recommender.interests import BoostedScorer, Interest
 from newcomer.recommender.rank import fixed_sample, rounding
@@ -35,26 +36,29 @@ _LEAST_RISE, _LEAST_RATIO = 3, 1.5
 # What more of the items than this have says nothing about two of them. Nor does what both lack.
 _COMMONPLACE = 0.75
 _ABSENT = frozenset({"false", "no", "0", "-", "none", "null", "n/a", "unknown", "other"})
+_TRENDING: tuple[ReasonKind, str] = (
+    "trending",
+    "Trending: far more people than usual chose it lately.",
+)
 
 
 def explain(context: ModelContext, query: ResolvedQuery, lists: ListBatch) -> ListBatch:
     """The lists with at least one reason for each item, the strongest first."""
-    explainer, reasons = Explainer(context, fresh=bool(query.options.fresh)), []
+    explainer, reasons = Explainer(context, query), []
     with progress("Finding reasons", len(query.people), "list") as bar:
         for row, listed in enumerate(lists.items != MISSING):
-            items, scores = lists.items[row, listed], lists.scores[row, listed]
-            person, found = query.people.take(np.array([row])), {}
+            items, person, found = lists.items[row, listed], query.people.take(np.array([row])), {}
             if (personal := bool(lists.personal[row])) and len(items):
-                found = explainer.personal(
-                    LeaveOneOut(context, query.scorer, person, items, scores)
-                )
-            reasons.append([explainer.completed(i, found.get(i, []), personal) for i in items])
+                found = explainer.personal(LeaveOneOut(context, query.scorer, person, items))
+            reasons.append(
+                [explainer.completed(i, found.get(i, []), personal) for i in items.tolist()]
+            )
             bar.update()
     return lists._replace(reasons=reasons)
 
 
 class EvidenceSet(NamedTuple):
-    """Some of a person's liked items, or some of their attributes."""
+    """Some of a person's items, or some of their attributes."""
 
     likes: tuple[int, ...] = ()
     columns: tuple[str, ...] = ()
@@ -72,10 +76,11 @@ class LeaveOneOut:
     """What evidence adds to the scores of one person's list, found by scoring them without it."""
 
     def __init__(
-        self, context: ModelContext, scorer: Scorer, person: Profiles, items: Ints, scores: Floats
+        self, context: ModelContext, scorer: Scorer, person: Profiles, items: Ints
     ) -> None:
         self.scorer, self.model, self.person = scorer, context.scorer, person
-        self.items, self.scores = np.sort(items), scores[np.argsort(items)]
+        self.items = np.sort(items)
+        self.scores = scorer.score(person, self.items)[0]
         # The list's items, and a sample of the catalogue to compare them with.
         self.sample = np.union1d(items, fixed_sample(len(context.catalog), _SAMPLE_SIZE))
         self.is_listed = np.isin(self.sample, items)
@@ -143,7 +148,7 @@ class LeaveOneOut:
         if not (names := list(self.person.attributes.row(0))):
             return np.zeros((0, len(self.items)), bool)
         seen = tuple(self.person.items.tolist())
-        alone = self._without([EvidenceSet(seen, tuple(set(names) - {name})) for name in names])
+        alone = self.without([EvidenceSet(seen, tuple(set(names) - {name})) for name in names])
         own, usual = self.model.score(alone, self.sample), self.model.score(STRANGER, self.sample)
         lifts = np.ma.masked_where(np.broadcast_to(usual <= LAST, own.shape), own - usual)
         rises: Mask = (lifts > lifts.mean(axis=1, keepdims=True)).filled(False)
@@ -153,7 +158,7 @@ class LeaveOneOut:
         """What each adds to every item's score, from one call of the scorer."""
         if not (omitted := list(dict.fromkeys(omitted))):
             return {}
-        lacking = self._without(omitted)
+        lacking = self.without(omitted)
         gains = _excess(self.scores, self.scorer.score(lacking, self.items))
         if self.scorer is not self.model:
             # A like also takes a rival out of the ranking. Only what the model sees in it counts.
@@ -161,7 +166,7 @@ class LeaveOneOut:
             gains *= _excess(own, self.model.score(lacking, self.items)) > 0
         return dict(zip(omitted, gains, strict=True))
 
-    def _without(self, omitted: Sequence[EvidenceSet]) -> Profiles:
+    def without(self, omitted: Sequence[EvidenceSet]) -> Profiles:
         copies = self.person.take(np.zeros(len(omitted), np.int64))
         kept = np.concatenate([~np.isin(self.person.items, each.likes) for each in omitted])
         columns = {
@@ -197,10 +202,10 @@ def _joined(sets: Sequence[EvidenceSet]) -> EvidenceSet:
 
 
 class Explainer:
-    """Puts reasons into words. With `fresh`, the lists have places reserved for new items."""
+    """Puts reasons into words."""
 
-    def __init__(self, context: ModelContext, *, fresh: bool) -> None:
-        self.context, self.fresh = context, fresh
+    def __init__(self, context: ModelContext, query: ResolvedQuery) -> None:
+        self.context, self.query, self.fresh = context, query, bool(query.options.fresh)
 
     def personal(self, effects: LeaveOneOut) -> dict[int, list[Reason]]:
         person, interests, found = effects.person, list(effects.interest_gains()), {}
@@ -214,14 +219,19 @@ class Explainer:
             weighed.sort(key=lambda pair: -pair[0])
             strong = [some for gain, some in weighed if gain >= _WORTH_NAMING * weighed[0][0]]
             found[item] = matched + [reason for some in strong for reason in some]
-        unexplained = {item for item in found if not found[item]}
-        return found | {item: [reason] for item, reason in self._by_place(effects, unexplained)}
+        for fallback in (self._again, self._by_place, self._by_dislikes):
+            if unexplained := {item for item in found if not found[item]}:
+                found |= {item: [reason] for item, reason in fallback(effects, unexplained)}
+        return found
 
     def completed(self, item: int, reasons: list[Reason], personal: bool) -> tuple[Reason, ...]:
-        """With a reason that holds for anyone, if there is no other or the place is reserved."""
-        if reasons and not (self.fresh and self._is_new(item)):
+        """With a reason that holds for anyone, if there is no other or it is news."""
+        if self._is_promoted(item):
+            reasons = [Reason("promoted", (), "Promoted by the shop."), *reasons]
+        is_trending = bool(self.context.scorer.trending(np.array([item]))[0])
+        if reasons and not (is_trending or (self.fresh and self._is_new(item))):
             return tuple(reasons)
-        kind, text = self._for_anyone(item)
+        kind, text = _TRENDING if is_trending else self._for_anyone(item)
         return *reasons, Reason(kind, (), text if personal else f"Not personal. {text}")
 
     def _of_evidence(self, found: Attribution, person: Profiles, item: int) -> Iterator[Reason]:
@@ -231,7 +241,8 @@ class Explainer:
             described = " and ".join(f"{name} is {cells[name]}" for name in columns)
             yield Reason("attribute", columns, f"Popular with people whose {described}.")
             return
-        yield Reason("liked", self._ids(likes), f"Because you liked {self._names(likes)}.")
+        verb = "liked" if np.isin(likes, left_out(person).items).all() else "showed interest in"
+        yield Reason("liked", self._ids(likes), f"Because you {verb} {self._names(likes)}.")
         if self.context.model.places_new_items and (link := self._rarest_link(item, core)):
             shared = f"Shares {': '.join(link)}"
             text = f"{shared}." if core == likes else f"{shared} with {self._names(core)}."
@@ -253,6 +264,34 @@ class Explainer:
         links += [(graph.degree(n), catalog.relations[r], graph.name(n)) for n, r in edges]
         return min(links)[1:] if links and min(links)[0] <= _COMMONPLACE * len(catalog) else None
 
+    def _again(self, effects: LeaveOneOut, items: set[int]) -> Iterator[tuple[int, Reason]]:
+        if self.query.rules is not None and self.query.rules.due_first:
+            for item in items.intersection(left_out(effects.person).items.tolist()):
+                yield item, Reason("again", self._ids([item]), "You chose it before.")
+
+    def _by_dislikes(self, effects: LeaveOneOut, items: set[int]) -> Iterator[tuple[int, Reason]]:
+        """A dislike raises no score, but lets an item pass those that it lowers."""
+        person, scorer, latest = effects.person, effects.scorer, effects.person.distinct()
+        if not (dislikes := latest.items[latest.opinions == DISLIKE].tolist()):
+            return
+        singles = [(each,) for each in dislikes[-_SHORT_HISTORY:]]
+        groups = [(), *singles, tuple(reversed(dislikes))]
+        lacking = effects.without([EvidenceSet(group) for group in groups])
+        others = np.setdiff1d(self.query.items, person.items)
+        (rivals,), _ = rank(scorer, lacking.take(np.array([len(groups) - 1])), others, _SAMPLE_SIZE)
+        rivals = np.union1d(rivals, [*items])
+        scores = scorer.score(lacking, rivals)
+        for item in items:
+            own = scores[:, [rivals.searchsorted(item)]]
+            now, *before = np.count_nonzero(_excess(own, scores) == 0, axis=1).tolist()
+            # One dislike is named alone if it is enough.
+            for n in (int(np.argmax(before[:-1])), len(singles)):
+                if _is_a_rise(before[n], now):
+                    named = groups[n + 1]
+                    text = f"Unlike {self._names(named)}, which you disliked."
+                    yield item, Reason("disliked", self._ids(named), text)
+                    break
+
     def _by_place(self, effects: LeaveOneOut, items: set[int]) -> Iterator[tuple[int, Reason]]:
         """Some models score people with no likes on another scale, so that only places compare."""
         person, likes = effects.person, set(effects.likes.tolist())
@@ -269,18 +308,23 @@ class Explainer:
         orders = (np.argsort(-each, kind="stable") for each in scores)
         places = [1 + np.argsort(order)[np.searchsorted(rivals, [*related])] for order in orders]
         for (item, alike), now, before in zip(related.items(), *places, strict=True):
-            if before >= max(now + _LEAST_RISE, now * _LEAST_RATIO):
+            if _is_a_rise(before, now):
                 text = f"Up from place {before:,} to {now:,} since you liked {self._names(alike)}."
                 yield item, Reason("history", self._ids(alike), text)
 
     def _for_anyone(self, item: int) -> tuple[ReasonKind, str]:
         if self._is_new(item) and (self.fresh or not self._is_popular[item]):
-            return "new", "New: few people have tried it yet."
+            return "new", "New in the catalogue."
         if not self._is_popular[item]:
             return "none", "The next best, with no clear reason."
         if not (fans := self.context.like_counts[item]):
             return "popular", "Ranks high for a stranger."
         return "popular", f"Popular: liked by {fans:,} {'person' if fans == 1 else 'people'}."
+
+    def _is_promoted(self, item: int) -> bool:
+        if (rules := self.query.rules) is None:
+            return False
+        return item in rules.pins or (rules.boosts is not None and rules.boosts[item] > 0)
 
     def _is_new(self, item: int) -> bool:
         return bool(len(self.context.dataset.profiles.items) and self.context.is_new[item])
@@ -301,6 +345,10 @@ class Explainer:
         if len(items) > 3:
             last = f"{len(items) - 2:,} more"
         return f"{', '.join(names)} and {last}" if names else last
+
+
+def _is_a_rise(before: int, now: int) -> bool:
+    return before >= max(now + _LEAST_RISE, now * _LEAST_RATIO)
 
 
 def _of_interest(interest: Interest, item: int) -> Reason:

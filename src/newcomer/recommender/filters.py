@@ -76,15 +76,17 @@ class Facets:
         self.table, self._indexed = table, dict[str, Facet]()
 
     def get(self, given: str) -> Facet | None:
-        if (name := self.table.column_called(given)) is None:
-            return None
-        if name not in self._indexed:
+        return None if self.table.column_called(given) is None else self[given]
+
+    def __getitem__(self, given: str) -> Facet:
+        if (name := self.column(given)) not in self._indexed:
             self._indexed[name] = Facet(name, self.table.columns[name])
         return self._indexed[name]
 
-    def __getitem__(self, name: str) -> Facet:
-        if facet := self.get(name):
-            return facet
+    def column(self, name: str) -> str:
+        """The table's own spelling of the name."""
+        if (spelled := self.table.column_called(name)) is not None:
+            return spelled
         none = "They have none: give the model an items.csv, with `fit` or `add`."
         cure = choose_from(name, self.table.columns) if self.table.columns else none
         raise InputError(f"the items have no column {name!r}", cure)

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Protocol, Unpack, runtime_checkable
@@ -19,6 +21,7 @@ from newcomer.data.reading import read
 from newcomer.data.sources import Source, Sources
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
 from newcomer.models.spec import build_model
+from newcomer.models.variants import fit_on_products
 from newcomer.recommender.checkpoint import FileCheckpointer
 from newcomer.recommender.recommender import Recommender
 from newcomer.training.run import (
@@ -84,8 +87,12 @@ def fit(
     check_enough(dataset, chosen)
     if chosen.reads_text and text_model is not None:
         dataset = with_text(dataset, str(text_model))
-    scorer = _fitted(chosen, dataset, device, checkpoint, distributed=distributed)
-    return Recommender(chosen, federated.published(dataset) if federated else dataset, scorer)
+    train = partial(_fitted, chosen, device=device, checkpoint=checkpoint, distributed=distributed)
+    # A rating is for one variant, and a federated model's items are those that its clients name.
+    by_product = chosen.task == "ranking" and not federated
+    scorer = fit_on_products(dataset, train) if by_product else train(dataset)
+    kept = federated.published(dataset) if federated else dataset
+    return Recommender(chosen, replace(kept, fitted_items=len(kept.catalog)), scorer)
 
 
 def supports_distributed(model: Model) -> bool:

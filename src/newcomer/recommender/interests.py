@@ -17,13 +17,13 @@ from newcomer.core.catalog import Table
 from newcomer.core.errors import InputError, choose_from, for_argument, warn
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
-from newcomer.numeric.topk import LAST, row_batches
+from newcomer.numeric.topk import LAST, left_out, row_batches
 from newcomer.recommender.context import ModelContext
 from newcomer.recommender.filters import alternatives, matching_values, near_match
 from newcomer.recommender.query import ListOptions
 
 # The c above: the first place is twice as probable as the eleventh.
-_FLATNESS = 10
+FLATNESS = 10
 # For the items that do not match, an interest counts as likes of its best few matches.
 _EXEMPLARS = 3
 
@@ -51,11 +51,11 @@ def with_interests(context: ModelContext, query: ListOptions) -> Scorer:
         raise InputError(f"a wish cannot be {wish!r}", "Give one text.")
     interests = [*found.values()]
     if wish and (words := " ".join(wish.encode(errors="replace").decode().split())):
-        if (matches := context.words.matches(words))[context.visible_items].any():
+        if (matches := context.words.matches(words, query.encode))[context.visible_items].any():
             interests.append(Interest("wish", wish, words, matches))
         else:
             warn(f"Skipped the wish {wish!r}, which no item matches. Try other words.")
-    return BoostedScorer(context, interests) if interests else context.scorer
+    return BoostedScorer(context, interests, query.repeats) if interests else context.scorer
 
 
 def _parsed(context: ModelContext, interests: object) -> Iterator[tuple[str, str | None, object]]:
@@ -101,6 +101,7 @@ def _look_up(
 class BoostedScorer(Scorer):
     context: ModelContext
     interests: list[Interest]
+    repeats: bool
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         scores = np.empty((len(profiles), len(items)), np.float32)
@@ -115,7 +116,8 @@ class BoostedScorer(Scorer):
     def _for_every_item(self, people: Profiles) -> Floats:
         model, everything = self.context.scorer, np.arange(len(self.context.catalog))
         unseen = np.tile(~self.context.catalog.hidden, (len(people), 1))
-        unseen[people.people, people.items] = False
+        seen = left_out(people, repeats=self.repeats)
+        unseen[seen.people, seen.items] = False
         scores = model.score(people, everything)
         before = _probabilities(scores, unseen)
 
@@ -132,6 +134,10 @@ class BoostedScorer(Scorer):
         likes = Profiles.from_events(Table(len(people)), who, liked, ratings=ratings)
         as_fans = _probabilities(model.score(people.followed_by(likes), everything), unseen)
         after = np.where(boosts > 0, before + boosts, as_fans)
+        for wish in (each for each in self.interests if each.kind == "wish"):
+            # As in a search, every match comes before all that does not match.
+            is_match = wish.matches > 0
+            after += is_match * after.max(axis=1, where=~is_match, initial=0, keepdims=True)
         for row in np.flatnonzero(exemplars.any(axis=1)):
             scores[row] = _as_scores(after[row], before[row, unseen[row]], scores[row, unseen[row]])
         return scores
@@ -142,7 +148,7 @@ def _probabilities(scores: Floats, unseen: Mask) -> Floats:
     order = np.argsort(-scores, axis=1, kind="stable")
     counted = np.take_along_axis(unseen, order, axis=1)
     shares = np.empty(scores.shape)
-    np.put_along_axis(shares, order, 1 / (counted.cumsum(axis=1) - counted + _FLATNESS), axis=1)
+    np.put_along_axis(shares, order, 1 / (counted.cumsum(axis=1) - counted + FLATNESS), axis=1)
     return _normalised(shares, unseen)
 
 
@@ -157,6 +163,6 @@ def _as_scores(wanted: Floats, probabilities: Floats, scores: Floats) -> Floats:
     rising = np.argsort(probabilities)
     levels, lowest = np.unique(scores[rising].astype(np.float64), return_index=True)
     known, logs = np.log(probabilities[rising][lowest]), np.log(wanted)
-    top = np.flatnonzero(levels > LAST)[-_FLATNESS * 10 :]
+    top = np.flatnonzero(levels > LAST)[-FLATNESS * 10 :]
     slope = np.ptp(levels[top]) / np.ptp(known[top]) if len(top) > 1 else 1.0
     return np.asarray(np.interp(logs, known, levels) + slope * (logs - known[-1]).clip(0))

@@ -13,6 +13,7 @@ from numba.extending import register_jitable
 from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.catalog import MISSING
 from newcomer.core.memory import MemoryEstimate
+from newcomer.core.profiles import STRANGER
 from newcomer.core.progress import progress
 from newcomer.numeric import topk
 from newcomer.recommender.context import ModelContext
@@ -23,10 +24,18 @@ _PLACE_BYTES = 20
 _ITEMS_TO_COMPARE = 50
 
 
-def rank(query: ResolvedQuery) -> list[tuple[Ints, Floats]]:
-    """For each source, a row of each person's best unseen items, and of their scores."""
-    scorer, people, repeats = query.scorer, query.people, query.options.repeats
-    return [topk.rank(scorer, people, each, query.depth, repeats=repeats) for each in query.sources]
+def rank(query: ResolvedQuery) -> tuple[Ints, Floats]:
+    """A row of each person's best items, and of their scores."""
+    if len(query.people) == 1:
+        return best_of(query, query.items, query.k)
+    items, scores = zip(*(best_of(b, b.items, b.k) for b in in_batches(query)), strict=True)
+    return np.concatenate(items), np.concatenate(scores)
+
+
+def best_of(query: ResolvedQuery, items: Ints, k: int) -> tuple[Ints, Floats]:
+    """Without what each person has, or dislikes."""
+    repeats = query.options.repeats
+    return topk.rank(query.scorer, query.people, items, k, repeats=repeats, browsed=True)
 
 
 def in_batches(query: ResolvedQuery) -> Iterator[ResolvedQuery]:
@@ -51,19 +60,31 @@ def with_progress(description: str, rows: int, columns: int) -> Iterator[Ints]:
 
 
 def are_personal(context: ModelContext, query: ResolvedQuery, items: Ints, scores: Floats) -> Mask:
-    """Which lists have other scores than a stranger would get."""
-    if query.personal is not None:
-        return np.full(len(items), query.personal)
-    personal, people = _differ(context.stranger_scores, items, scores), query.people
+    """Which lists have other scores than a stranger would get, or items that are due."""
+    model, people = context.model, query.people
+    if query.personal is not None or people is STRANGER:
+        return np.full(len(items), bool(query.personal))
+    if model.live:
+        # A stranger's scores change with each event, and would cost more than the list.
+        personal = people.lengths > 0 if model.personal else np.zeros(len(items), bool)
+    else:
+        personal = _differ(context.stranger_scores, items, scores)
     if np.count_nonzero(personal) == len(personal):
+        return personal
+    if query.rules is not None and query.rules.due_first:
+        personal[people.people[(items[people.people] == np.c_[people.items]).any(axis=1)]] = True
+    if not (model.personal or model.reads_user_attributes):
         return personal
     # Where scores are relative to a person's best, evidence may only show in what it left out.
     cells = (column.codes != MISSING for column in people.attributes.columns.values())
-    if len(unsure := np.flatnonzero(~personal & np.any([people.lengths > 0, *cells], axis=0))):
+    unsure = np.flatnonzero(~personal & np.any([people.lengths > 0, *cells], axis=0))
+    if len(unsure) and len(query.items):
         others = query.items[fixed_sample(len(query.items), _ITEMS_TO_COMPARE)]
+        usual = np.zeros(len(context.catalog), np.float32)
+        usual[others] = query.scorer.score(STRANGER, others)[0]
         for rows in topk.row_batches(len(unsure), len(context.catalog)):
             ranked = topk.rank(query.scorer, people.take(unsure[rows]), others, len(others))
-            personal[unsure[rows]] = _differ(context.stranger_scores, *ranked)
+            personal[unsure[rows]] = _differ(usual, *ranked)
     return personal
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from os import PathLike
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar, Unpack
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar, Unpack
 import numpy as np
 
 from newcomer.core.arrays import Ints
+from newcomer.core.catalog import MISSING
 from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import InputError, some_of, warn
 from newcomer.core.events import EventBatch
@@ -17,14 +18,32 @@ from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.data.options import ReadOptions
 from newcomer.models.registry import find_defined
+from newcomer.models.variants import VariantScorer
 from newcomer.recommender import scoring
 from newcomer.recommender.context import ModelContext
 from newcomer.recommender.onboarding import QuestionSelector
-from newcomer.recommender.pipeline import run
-from newcomer.recommender.query import Among, BatchQuery, Id, ListOptions, OneOrMany, Query, Where
-from newcomer.recommender.resolve import checked_length, find_item, find_items, resolve
+from newcomer.recommender.pipeline import run, run_for_items
+from newcomer.recommender.query import (
+    Among,
+    BatchQuery,
+    Id,
+    OneOrMany,
+    Query,
+    RankQuery,
+    SimilarOptions,
+    SimilarQuery,
+    Where,
+)
+from newcomer.recommender.resolve import (
+    NONE_LEFT_CURE,
+    checked_length,
+    find_item,
+    find_items,
+    resolve,
+    with_rules,
+)
 from newcomer.recommender.results import Question, Ranking, Rankings, ScoredUser
-from newcomer.recommender.scoring import Similarity
+from newcomer.recommender.rules import most_people
 from newcomer.storage import model_file
 
 # Whatever reads tables is imported where it is used, so that one list needs none of it.
@@ -81,18 +100,32 @@ class Recommender:
         and a `wish` in free text add to what the model knows of `user`, for this call alone.
 
         `among` is ids, or a `Path` or a frame with the column `item`. `where` gives columns a
-        value, a range ("10..20") or a list. With `repeats`, liked items may come again. `fresh` is
-        the share of places for new items, `diversity` runs from 0 to 1, and `at_most` limits the
-        items for each value of a column. `explain` gives each result its `reasons`.
+        value, a range ("10..20") or a list, and `where_not` leaves those out. With `repeats`, liked
+        items may come again. `fresh` is the share of places for new items, `diversity` runs from 0
+        to 1, and `at_most` limits the items for each value of a column. `pin` is as in
+        `[{"item": "s1", "rank": 2}]`, and `boost` as in `[{"where": {"sale": "yes"}, "by": 2}]`.
+        `after` is the ids of the earlier pages. `explain` gives each result its `reasons`, and
+        `columns` those cells of its item.
         """
-        return run(self.context, query).ranking(0, self.dataset.catalog)
+        resolved = resolve(self.context, query)
+        return run(self.context, resolved).ranking(0, self.dataset.catalog, resolved.columns)
+
+    @_keywords_of(RankQuery)
+    def rank(self, query: RankQuery) -> Ranking:
+        """The `items` of a category page or a search, in the order that suits one person.
+
+        Only hidden ones are left out, and unknown ones come last. The other arguments are those of
+        `recommend`.
+        """
+        return run_for_items(self.context, query)
 
     @_keywords_of(BatchQuery)
     def recommend_many(self, query: BatchQuery) -> Rankings:
         """A list for everyone named in `users` or `histories`, or else for every known user.
 
         Each is a file or a frame, laid out like users.csv and interactions.csv. The other arguments
-        are those of `recommend`, and hold for everyone.
+        are those of `recommend`, and hold for everyone. No item goes to more than `item_cap`
+        people, or than that share of them if it is below 1.
         """
         resolved = resolve(self.context, query)
         if query.users is None and query.histories is None:
@@ -102,8 +135,15 @@ class Recommender:
             from newcomer.data.queries import read_people
 
             ids, people = read_people(self.dataset, query.users, query.histories)
+        if query.item_cap is not None:
+            most = most_people(query.item_cap, len(people))
+            resolved = with_rules(self.context, resolved, most_people=most)
         lists = run(self.context, resolved._replace(people=people))
-        return Rankings("user", ids, lists, self.dataset.catalog)
+        empty = np.count_nonzero((lists.items == MISSING).all(axis=1))
+        if empty and query.among is not None:
+            share = f"{empty:,} of {len(ids):,} people"
+            warn(f"For {share}, no item to choose among is left. {NONE_LEFT_CURE}")
+        return Rankings("user", ids, lists, self.dataset.catalog, resolved.columns)
 
     def ask(
         self,
@@ -114,12 +154,20 @@ class Recommender:
         among: Among = None,
         exclude: OneOrMany = (),
         where: Where = None,
+        where_not: Where = None,
     ) -> Question | None:
         """The item whose answer would reveal most about a newcomer, or None if none is left.
 
         Give the answers so far. `skipped` are the items that they did not know.
         """
-        query = Query(liked=liked, disliked=disliked, among=among, exclude=exclude, where=where)
+        query = Query(
+            liked=liked,
+            disliked=disliked,
+            among=among,
+            exclude=exclude,
+            where=where,
+            where_not=where_not,
+        )
         resolved, catalog = resolve(self.context, query), self.dataset.catalog
         item = self._questions.next(resolved, find_items(catalog, skipped, "items"))
         return None if item is None else Question(catalog.items[item], catalog.title(item))
@@ -135,35 +183,24 @@ class Recommender:
             raise InputError("the model makes lists, not ratings", "Fit one with --task rating.")
         return scoring.predict(self.context, pairs, users, histories)
 
-    def similar(
-        self,
-        item: Id,
-        *,
-        by: Similarity = "taste",
-        k: int = 10,
-        among: Among = None,
-        exclude: OneOrMany = (),
-        where: Where = None,
-    ) -> Ranking:
-        """By taste, what people who like the item also like, or would. By content, lookalikes."""
-        source = np.array([find_item(self.dataset.catalog, item)])
-        options = ListOptions(k=k, among=among, exclude=exclude, where=where)
-        return scoring.similar(self.context, source, by, options).ranking(0, self.dataset.catalog)
+    @_keywords_of(SimilarQuery)
+    def similar(self, query: SimilarQuery) -> Ranking:
+        """By taste, what people who like the item also like, or would. By content, lookalikes.
 
-    def similar_all(
-        self,
-        *,
-        by: Similarity = "taste",
-        k: int = 10,
-        among: Among = None,
-        exclude: OneOrMany = (),
-        where: Where = None,
-    ) -> Rankings:
+        With a `user`, what they have is left out, and what suits them rises a little. The other
+        arguments are those of `recommend`.
+        """
+        catalog = self.dataset.catalog
+        source = np.array([find_item(catalog, query.item)])
+        lists, columns = scoring.similar(self.context, source, query)
+        return lists.ranking(0, catalog, columns)
+
+    @_keywords_of(SimilarOptions)
+    def similar_all(self, options: SimilarOptions) -> Rankings:
         """As `similar`, for every item that is not hidden."""
         catalog, sources = self.dataset.catalog, self.context.visible_items
-        options = ListOptions(k=k, among=among, exclude=exclude, where=where)
-        lists = scoring.similar(self.context, sources, by, options)
-        return Rankings("source", catalog.items.take(sources), lists, catalog)
+        lists, columns = scoring.similar(self.context, sources, options)
+        return Rankings("source", catalog.items.take(sources), lists, catalog, columns)
 
     def audience(self, item: Id, *, k: int = 10) -> list[ScoredUser]:
         """The `k` known users for whom the item stands out most, of those who have not seen it."""
@@ -205,7 +242,11 @@ class Recommender:
             cure = f"These can: {', '.join(self.model.adjustable) or 'none'}. Or fit again."
             raise InputError(f"{self.model.name} has no setting {key!r} that can change now", cure)
         model = build_model(self.model, settings=settings)
-        return Recommender(model, self.dataset, model.adjusted(self.scorer))
+        if isinstance(scorer := self.scorer, VariantScorer):
+            return Recommender(
+                model, self.dataset, replace(scorer, scorer=model.adjusted(scorer.scorer))
+            )
+        return Recommender(model, self.dataset, model.adjusted(scorer))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, with the known users' histories in it, or leave the old one whole."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
-from numbers import Integral, Real
+from numbers import Integral
 from os import PathLike
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,19 +15,22 @@ from newcomer.core.errors import InputError, choose_from, for_argument, some_of,
 from newcomer.core.profiles import STRANGER, Profiles
 from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.core.scorer import Scorer
+from newcomer.core.times import EARLIEST_DATE, are_past_dates
+from newcomer.numeric.topk import left_out
 from newcomer.recommender.context import ModelContext
-from newcomer.recommender.filters import Facet, where_mask
+from newcomer.recommender.filters import where_mask
 from newcomer.recommender.interests import with_interests
-from newcomer.recommender.query import Id, ListOptions, OneOrMany, Query
+from newcomer.recommender.query import Among, Id, ListOptions, OneOrMany, Query
+from newcomer.recommender.rules import Rules, rules_of
 
-# Reranking chooses from at least this many candidates, or this many for each place.
-FEWEST_CANDIDATES, _CANDIDATES_A_PLACE = 100, 5
+NONE_LEFT_CURE = "Give `repeats` to list liked items again, or use `rank` to order them all."
 _NO_ITEMS = np.zeros(0, np.int32)
 
 
 class ResolvedQuery(NamedTuple):
-    """`items` are those that may be listed, in ascending order. They are split into `sources`,
-    each of which gives its best `depth`. `personal` is None unless it is known in advance.
+    """`items` are those that may be listed, in ascending order. A plain list has no `rules`.
+
+    `columns` are those to return with each item. `personal` is None unless it is known in advance.
     """
 
     options: ListOptions
@@ -35,32 +38,53 @@ class ResolvedQuery(NamedTuple):
     scorer: Scorer
     items: Ints
     k: int
-    sources: list[Ints]
-    depth: int
-    caps: list[tuple[Facet, int]]
-    reranks: bool
+    rules: Rules | None
+    columns: Sequence[str]
     personal: bool | None
 
 
-def resolve(context: ModelContext, query: ListOptions) -> ResolvedQuery:
-    """Options alone are for a stranger."""
-    items, k = _allowed_items(context, query), checked_length(query.k)
+def resolve(context: ModelContext, query: ListOptions, items: Ints | None = None) -> ResolvedQuery:
+    """Options alone are for a stranger. Given `items` stand in for the query's filters."""
+    items, k = _allowed_items(context, query) if items is None else items, checked_length(query.k)
     has_interests = query.interests or query.wish is not None
     scorer = with_interests(context, query) if has_interests else context.scorer
-    for name, share in (("fresh", query.fresh), ("diversity", query.diversity)):
-        if not (isinstance(share, Real) and 0 <= float(share) <= 1):
-            raise InputError(f"{name} cannot be {share!r}", "Give a share from 0 to 1, as 0.2.")
-    if query.fresh and not len(context.dataset.profiles.items):
-        warn("The model holds no interactions, so every item counts as new.")
-    caps = [] if query.at_most is None else _caps(context, query.at_most)
-    reranks = bool(query.fresh or query.diversity or caps)
-    sources = (
-        [items[~context.is_new[items]], items[context.is_new[items]]] if query.fresh else [items]
+    people, earlier, rules = STRANGER, _NO_ITEMS, None
+    if isinstance(query, Query):
+        people = _profile(context, query)
+        earlier = find_items(context.catalog, query.after, "items of earlier pages")
+        if query.among is not None:
+            _warn_if_none_is_left(context, people, items, repeats=query.repeats)
+    has_rules = (
+        (query.fresh, query.diversity) != (0, 0) or query.at_most or query.pin or query.boost
     )
-    depth = max(FEWEST_CANDIDATES, _CANDIDATES_A_PLACE * min(k, len(items))) if reranks else k
-    people = _profile(context, query) if isinstance(query, Query) else STRANGER
+    is_timed = query.repeats and (
+        context.now >= EARLIEST_DATE or are_past_dates(people.times).any()
+    )
+    if has_rules or len(earlier) or context.products is not None or is_timed:
+        # A wish or an interest says what is wanted now, whatever else is due.
+        due_first = bool(is_timed and not has_interests)
+        rules = rules_of(context, query, items, earlier)._replace(due_first=due_first)
+    columns = _columns(context, query.columns) if query.columns else ()
     personal = None if scorer is context.scorer else True
-    return ResolvedQuery(query, people, scorer, items, k, sources, depth, caps, reranks, personal)
+    return ResolvedQuery(query, people, scorer, items, k, rules, columns, personal)
+
+
+def with_rules(context: ModelContext, query: ResolvedQuery, **changes: Any) -> ResolvedQuery:
+    """With these fields of its `Rules` changed. It is then reranked, even if it was plain."""
+    rules = query.rules or rules_of(context, query.options, query.items, _NO_ITEMS)
+    return query._replace(rules=rules._replace(**changes))
+
+
+def item_ids(given: Among) -> list[str]:
+    if isinstance(given, PathLike) or hasattr(given, "columns"):
+        from newcomer.data.queries import read_items
+
+        return read_items(given)
+    return (
+        [str(given)]
+        if isinstance(given, str) or not isinstance(given, Iterable)
+        else [*map(str, given)]
+    )
 
 
 def checked_length(k: object) -> int:
@@ -71,33 +95,41 @@ def checked_length(k: object) -> int:
 
 def _allowed_items(context: ModelContext, query: ListOptions) -> Ints:
     among, excluded = query.among, find_items(context.catalog, query.exclude, "excluded items")
-    if among is None and query.where is None and not len(excluded):
+    if among is None and query.where in (None, {}) and not (query.where_not or len(excluded)):
         return context.visible_items
-    allowed = ~context.catalog.hidden
+    allowed = visible = ~context.catalog.hidden
     if query.where is not None:
-        allowed = where_mask(context.facets, query.where, allowed)
-    if isinstance(among, PathLike) or hasattr(among, "columns"):
-        from newcomer.data.queries import read_items
-
-        among = read_items(among)
+        allowed = where_mask(context.facets, query.where, visible)
+    if query.where_not:
+        with for_argument("where_not"):
+            allowed = allowed & ~where_mask(context.facets, query.where_not, visible)
     if among is not None:
         chosen = np.zeros_like(allowed)
-        chosen[find_items(context.catalog, among, "items to choose among")] = True
+        chosen[find_items(context.catalog, item_ids(among), "items to choose among")] = True
         allowed &= chosen
     allowed[excluded] = False
     return allowed.nonzero()[0]
 
 
-@for_argument("at_most")
-def _caps(context: ModelContext, at_most: Mapping[str, int]) -> list[tuple[Facet, int]]:
-    if not isinstance(at_most, Mapping):
-        cure = "Give columns and their limits, as in at_most={'genre': 2}."
-        raise InputError(f"at_most cannot be {at_most!r}", cure)
-    for name, most in at_most.items():
-        if not isinstance(most, Integral) or most < 1:
-            cause = f"a list cannot be held to {most!r} items for each {name}"
-            raise InputError(cause, "Give a whole number from 1.")
-    return [(context.facets[str(name)], int(most)) for name, most in at_most.items()]
+def _warn_if_none_is_left(
+    context: ModelContext, person: Profiles, items: Ints, *, repeats: bool
+) -> None:
+    is_out = np.isin(items, left_out(person, repeats=repeats).items)
+    if (products := context.products) is not None:
+        owned = left_out(person).items
+        is_out |= np.isin(products[items], products[owned]) & ~np.isin(items, owned)
+    if not len(items):
+        warn("No item to choose among may be listed: each is unknown, hidden or filtered out.")
+    elif is_out.all():
+        warn(f"The person has had all the items to choose among. {NONE_LEFT_CURE}")
+
+
+@for_argument("columns")
+def _columns(context: ModelContext, given: str | Iterable[str]) -> list[str]:
+    names = [given] if isinstance(given, str) else [*dict.fromkeys(map(str, given))]
+    for name in names:
+        context.facets.column(name)
+    return names
 
 
 def _profile(context: ModelContext, query: Query) -> Profiles:

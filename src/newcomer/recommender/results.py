@@ -1,28 +1,44 @@
 """What a recommender answers with."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import repeat
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from newcomer.core.arrays import Floats, Ints, Mask
-from newcomer.core.catalog import MISSING, Catalog
+from newcomer.core.catalog import MISSING, Catalog, number_in
 
 if TYPE_CHECKING:
     import polars as pl
 
 ReasonKind = Literal[
-    "liked", "shared", "attribute", "interest", "wish", "history", "popular", "new", "none"
+    "liked",
+    "disliked",
+    "shared",
+    "attribute",
+    "interest",
+    "wish",
+    "history",
+    "again",
+    "promoted",
+    "trending",
+    "popular",
+    "new",
+    "none",
 ]
+Cell: TypeAlias = str | int | float | None
+# Of a whole number that fits a frame's column.
+_MOST_DIGITS = 19
 
 
 @dataclass(frozen=True, slots=True)
 class Reason:
     """Why an item is in a list.
 
-    `evidence` is the liked items' ids, the person's columns, or the interest or wish as given.
+    `evidence` is the items' ids, the person's columns, or the interest or wish as given.
     `link` is what is shared: a column and its value, or a relation and its entity.
     """
 
@@ -40,6 +56,7 @@ class ScoredItem:
     score: float
     title: str
     reasons: tuple[Reason, ...] = ()
+    columns: Mapping[str, Cell] = field(default_factory=dict, hash=False)
 
     @property
     def reason(self) -> str:
@@ -62,11 +79,16 @@ class Question:
 
 
 class Ranking(list[ScoredItem]):
-    """Results, best first. It is not `personal` if a stranger would get the same scores."""
+    """Results, best first. It is not `personal` if a stranger would get the same scores.
 
-    def __init__(self, results: Iterable[ScoredItem], *, personal: bool) -> None:
+    `columns` are the names of those that each result has.
+    """
+
+    def __init__(
+        self, results: Iterable[ScoredItem], *, personal: bool, columns: Sequence[str] = ()
+    ) -> None:
         super().__init__(results)
-        self.personal = personal
+        self.personal, self.columns = personal, columns
 
 
 class ListBatch(NamedTuple):
@@ -77,27 +99,32 @@ class ListBatch(NamedTuple):
     personal: Mask
     reasons: list[list[tuple[Reason, ...]]] | None = None
 
-    @classmethod
-    def joined(cls, parts: list["ListBatch"]) -> "ListBatch":
-        if len(parts) == 1:
-            return parts[0]
-        items, scores, personal, _ = zip(*parts, strict=True)
-        return cls(np.concatenate(items), np.concatenate(scores), np.concatenate(personal))
-
-    def ranking(self, row: int, catalog: Catalog) -> Ranking:
+    def ranking(self, row: int, catalog: Catalog, columns: Sequence[str] = ()) -> Ranking:
         items = self.items[row]
         items = items[items != MISSING]
         reasons = repeat(()) if self.reasons is None else self.reasons[row]
+        cells: Iterable[Mapping[str, Cell]] = iter(dict, None)
+        if columns:
+            values = zip(*(_cells(catalog, name, items) for name in columns), strict=True)
+            cells = (dict(zip(columns, each, strict=True)) for each in values)
         ids, scores = catalog.items.take(items), self.scores[row].tolist()
-        results = map(ScoredItem, ids, scores, catalog.titles(items), reasons)
-        return Ranking(results, personal=bool(self.personal[row]))
+        results = map(ScoredItem, ids, scores, catalog.titles(items), reasons, cells)
+        return Ranking(results, personal=bool(self.personal[row]), columns=columns)
 
 
 class Rankings(Mapping[str, Ranking]):
     """A ranking for each of many people, or of many items, by id."""
 
-    def __init__(self, column: str, ids: list[str], lists: ListBatch, catalog: Catalog) -> None:
+    def __init__(
+        self,
+        column: str,
+        ids: list[str],
+        lists: ListBatch,
+        catalog: Catalog,
+        columns: Sequence[str],
+    ) -> None:
         self._column, self._ids, self._lists, self._catalog = column, ids, lists, catalog
+        self._item_columns = columns
         self._rows = dict(zip(ids, range(len(ids)), strict=True))
 
     def __len__(self) -> int:
@@ -107,14 +134,17 @@ class Rankings(Mapping[str, Ranking]):
         return iter(self._ids)
 
     def __getitem__(self, key: str) -> Ranking:
-        return self._lists.ranking(self._rows[key], self._catalog)
+        return self._lists.ranking(self._rows[key], self._catalog, self._item_columns)
 
     def __repr__(self) -> str:
         return f"<Rankings: {len(self):,} lists, by {self._column}>"
 
     @property
     def table(self) -> "pl.DataFrame":
-        """`user` or `source`, `item`, `rank` from 1, `score`, `personal`, and any `reason`."""
+        """`user` or `source`, `item`, `rank` from 1, `score` and `personal`.
+
+        Then any `reason`, `title`, and any `columns`, with `item_` before a name that is taken.
+        """
         import polars as pl
 
         items, scores, personal, reasons = self._lists
@@ -130,4 +160,23 @@ class Rankings(Mapping[str, Ranking]):
         if reasons is not None:
             texts = [" ".join(reason.text for reason in why) for row in reasons for why in row]
             columns["reason"] = pl.Series(texts, dtype=pl.String)
+        listed, inverse = np.unique(items[rows, places], return_inverse=True)
+        titles = [title or None for title in self._catalog.titles(listed)]
+        columns["title"] = pl.Series(titles, dtype=pl.String).gather(inverse)
+        for name in (name for name in self._item_columns if name != "title"):
+            cells = pl.Series(_cells(self._catalog, name, listed), strict=False)
+            columns[f"item_{name}" if name in columns else name] = cells.gather(inverse)
         return pl.DataFrame(columns)
+
+
+def _cells(catalog: Catalog, name: str, items: Ints) -> list[Cell]:
+    """As they were written, but for numbers. An empty cell is None."""
+    column = catalog.attributes.columns[catalog.attributes.column_called(name) or name]
+    cells = column.cells_at(items)
+    return [*map(_number, cells)] if column.kind == "number" else [cell or None for cell in cells]
+
+
+def _number(cell: str) -> Cell:
+    if math.isnan(number := number_in(cell)):
+        return None
+    return int(cell) if cell.isdecimal() and len(cell) < _MOST_DIGITS else number

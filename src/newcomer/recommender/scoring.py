@@ -1,7 +1,8 @@
 """What a model answers besides a person's list: similar items, an audience, and ratings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
@@ -10,42 +11,55 @@ from newcomer.core.catalog import MISSING, Ids, Table
 from newcomer.core.errors import InputError, choose_from, some_of, warn
 from newcomer.core.profiles import STRANGER, Profiles
 from newcomer.core.scorer import Scorer
-from newcomer.numeric.topk import LAST, top_k
+from newcomer.numeric.topk import LAST, left_out, top_k
 from newcomer.recommender.context import ModelContext
+from newcomer.recommender.interests import FLATNESS
 from newcomer.recommender.pipeline import run
-from newcomer.recommender.query import ListOptions
-from newcomer.recommender.rank import fixed_sample, with_progress
-from newcomer.recommender.resolve import missing, resolve
+from newcomer.recommender.query import Query, Similarity, SimilarOptions
+from newcomer.recommender.rank import best_of, fixed_sample, with_progress
+from newcomer.recommender.resolve import ResolvedQuery, missing, resolve, with_rules
 from newcomer.recommender.results import ListBatch
 
 if TYPE_CHECKING:
     import polars as pl
 
-Similarity = Literal["taste", "content"]
 # A mean and a spread over this many items are within a few hundredths of a spread of the true ones.
 _REFERENCE_ITEMS = 2000
+_OWN_LIST = 100
 
 
 @dataclass(frozen=True, eq=False)
 class SimilarityScorer(Scorer):
-    """Takes each profile's one item for a source, so that `similar` is ranked like any score."""
+    """Takes each profile's last item for a source, so that `similar` is ranked like any score."""
 
     scorer: Scorer
+    by: Similarity
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
-        return self.scorer.similar(profiles.items, items)
+        sources = profiles.items[profiles.starts[1:] - 1]
+        if self.by == "taste":
+            return self.scorer.similar(sources, items)
+        return self.scorer.score(_fans_of(sources), items)
 
 
 def similar(
-    context: ModelContext, sources: Ints, by: Similarity, options: ListOptions
-) -> ListBatch:
-    if by not in (kinds := get_args(Similarity)):
+    context: ModelContext, sources: Ints, asked: SimilarOptions
+) -> tuple[ListBatch, Sequence[str]]:
+    """The lists, and the columns to give with them.
+
+    For a user, what they have is left out, and what their own list has is boosted.
+    """
+    fields = {name: value for name, value in vars(asked).items() if name not in ("item", "by")}
+    if (by := asked.by) not in (kinds := get_args(Similarity)):
         raise InputError(f"items cannot be similar by {by!r}", choose_from(by, kinds))
-    scorer = SimilarityScorer(context.scorer) if by == "taste" else context.content
-    fans = Profiles.from_events(Table(len(sources)), np.arange(len(sources)), sources)
-    lists = run(
-        context, resolve(context, options)._replace(people=fans, scorer=scorer, personal=False)
-    )
+    query, fans, personal = resolve(context, Query(**fields)), _fans_of(sources), False
+    if query.rules is not None:
+        query = with_rules(context, query, log_odds=False)
+    if len(query.people.items):
+        fans, personal = query.people.followed_by(fans), context.model.personal
+        query = _towards_own_list(context, query) if personal else query
+    scorer = SimilarityScorer(context.scorer if by == "taste" else context.content, by)
+    lists = run(context, query._replace(people=fans, scorer=scorer, personal=personal))
     is_filler = (lists.scores <= LAST) | (lists.scores == 0)
     baseless = [row for row in is_filler.all(axis=1).nonzero()[0] if any(lists.items[row] >= 0)]
     if by == "taste" and not context.model.personal:
@@ -54,7 +68,21 @@ def similar(
         alone = context.catalog.items.take(sources[baseless])
         other = "content" if by == "taste" else "taste"
         warn(f"Nothing is like {some_of(alone)} by {by}: the order is arbitrary. Try {other}.")
-    return lists
+    return lists, query.columns
+
+
+def _fans_of(sources: Ints) -> Profiles:
+    return Profiles.from_events(Table(len(sources)), np.arange(len(sources)), sources)
+
+
+def _towards_own_list(context: ModelContext, query: ResolvedQuery) -> ResolvedQuery:
+    """The first item of the person's own list counts double, and the later ones ever less."""
+    (own,), _ = best_of(query, query.items, _OWN_LIST)
+    own, boosts = own[own != MISSING], np.zeros(len(context.catalog))
+    boosts[own] = np.log1p(FLATNESS / (np.arange(len(own)) + FLATNESS))
+    if query.rules is not None and query.rules.boosts is not None:
+        boosts += query.rules.boosts
+    return with_rules(context, query, boosts=boosts, log_odds=False)
 
 
 def audience(context: ModelContext, item: int, users: Ints, k: int) -> tuple[Ints, Floats]:
@@ -63,7 +91,8 @@ def audience(context: ModelContext, item: int, users: Ints, k: int) -> tuple[Int
     Raw scores would favour those who score everything highly, such as people with long histories.
     """
     model, profiles = context.model, context.dataset.profiles
-    users = np.setdiff1d(users, profiles.people[profiles.items == item])
+    had = left_out(profiles.where(profiles.items == item))
+    users = np.setdiff1d(users, had.people)
     items = np.append(fixed_sample(len(context.catalog), _REFERENCE_ITEMS), item)
     standard = np.empty(len(users), np.float32)
     for rows in with_progress("Scoring people", len(users), len(items)):

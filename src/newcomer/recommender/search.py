@@ -10,6 +10,7 @@ import numpy as np
 from newcomer.core.arrays import Floats, Mask, starts_of
 from newcomer.core.catalog import MISSING, Catalog, Ids, words_in
 from newcomer.core.errors import InputError, warn
+from newcomer.recommender.query import Encode
 
 # In a catalogue of short titles these are rare, and would pass for telling.
 _STOP_WORDS = re.compile(
@@ -104,9 +105,9 @@ class WordIndex:
         )
         self.items_with = own.maximum(_NEIGHBOURS_WEIGHT * by_neighbours)
 
-    def matches(self, wish: str) -> Floats:
+    def matches(self, wish: str, encode: Encode | None) -> Floats:
         """From 1 for the items that fit best to 0 for most."""
-        by_words, by_meaning = self._by_words(wish), self._by_meaning(wish)
+        by_words, by_meaning = self._by_words(wish), self._by_meaning(wish, encode or _encoded)
         if not by_words.any() and 0 < by_meaning.max() < _CLOSE - _UNRELATED:
             warn(f"No item has a word of the wish {wish!r}, and none is close to it in meaning.")
         fit = by_words + _MEANING_WEIGHT * by_meaning
@@ -121,14 +122,13 @@ class WordIndex:
         unknown = np.count_nonzero(asked == MISSING) * np.log(len(self.catalog) + 1)
         return np.asarray(idf @ holders / (idf.sum() + unknown or 1))
 
-    def _by_meaning(self, wish: str) -> Floats:
+    def _by_meaning(self, wish: str, encode: Encode) -> Floats:
         if (text := self.catalog.text) is None:
             return np.zeros(len(self.catalog))
-        from newcomer.data import text_cache
         from newcomer.models.content import unit_text
 
         try:
-            vector = text_cache.sentence_vectors(text.model, [wish])[wish].astype(np.float32)
+            vector = encode(text.model, wish).astype(np.float32)
             if len(vector) != text.items.shape[1]:
                 raise InputError(f"the text model {text.model!r} has changed since the fit")
         except InputError as error:
@@ -136,6 +136,12 @@ class WordIndex:
             return np.zeros(len(self.catalog))
         items = unit_text(self.catalog, np.arange(len(self.catalog)))
         return np.maximum(items @ vector / (np.linalg.norm(vector) or 1) - _UNRELATED, 0)
+
+
+def _encoded(model: str, text: str) -> Floats:
+    from newcomer.data import text_cache
+
+    return text_cache.sentence_vectors(model, [text])[text]
 
 
 def _stems(text: str) -> list[str]:

@@ -32,6 +32,7 @@ _TYPES = {
     "content-ridge": "models.content:ContentRidge",
     "trained-items": "models.collaborative:TrainedItems",
     "attribute-prior": "models.als:AttributePrior",
+    "variants": "models.variants:VariantScorer",
     # Plain models
     "popular": "models.popular:PopularScorer",
     "content": "models.content:ContentScorer",

@@ -6,7 +6,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from threading import Lock
 
 from newcomer.core.arrays import Floats
-from newcomer.core.catalog import Catalog
+from newcomer.core.catalog import Catalog, Column, Ids, Table
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
 from newcomer.core.subprocesses import worker_process
@@ -35,6 +35,14 @@ class Encoder:
                 raise UnavailableError(error.cause) from error
             except BrokenExecutor as error:
                 raise UnavailableError("the text model's process has died") from error
+
+    def vector(self, model: str, wish: str) -> Floats:
+        """Without the text model, a wish is still matched by its words."""
+        titles = Table(1, {"title": Column.of("text", [wish])})
+        try:
+            return self.vectors(model, Catalog(Ids((wish,)), titles)).ravel()
+        except UnavailableError as error:
+            raise InputError(str(error)) from error
 
     def close(self) -> None:
         if self._pool:

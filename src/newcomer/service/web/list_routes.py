@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from newcomer.core.catalog import Catalog
 from newcomer.core.errors import InputError, collected_warnings, for_argument
 from newcomer.recommender.pipeline import run_batched
+from newcomer.recommender.query import Query
 from newcomer.recommender.resolve import find_item, resolve
 from newcomer.recommender.results import Ranking
 from newcomer.service.live.service import Service
@@ -14,9 +15,10 @@ from newcomer.service.web.errors import error_responses
 from newcomer.service.web.executors import Batcher, Executors
 from newcomer.service.web.metrics import ListKind, Metrics
 from newcomer.service.web.schemas import (
-    Filters,
+    ListBody,
     ListItem,
     ListResponse,
+    Rank,
     Recommend,
     Similar,
     capped_warnings,
@@ -25,12 +27,18 @@ from newcomer.service.web.schemas import (
 
 def add_list_routes(app: FastAPI, service: Service, executors: Executors, metrics: Metrics) -> None:
     def response(
-        kind: ListKind, ranking: Ranking, warnings: list[str], asked: Filters, catalog: Catalog
+        kind: ListKind, ranking: Ranking, warnings: list[str], asked: ListBody, catalog: Catalog
     ) -> ListResponse:
         return ListResponse(
             list=metrics.count_list(kind),
             items=[
-                ListItem(item=r.item, score=r.score, title=r.title, reason=r.reason or None)
+                ListItem(
+                    item=r.item,
+                    score=r.score,
+                    title=r.title,
+                    reason=r.reason or None,
+                    columns=r.columns or None,
+                )
                 for r in ranking
             ],
             personal=ranking.personal,
@@ -46,7 +54,8 @@ def add_list_routes(app: FastAPI, service: Service, executors: Executors, metric
         for n, asked in enumerate(batch):
             try:
                 with collected_warnings() as warnings[n]:
-                    queries[n] = resolve(context, asked.query(people, context.dataset))
+                    keywords = asked.keywords(people, context.dataset)
+                    queries[n] = resolve(context, Query(**keywords, encode=service.encoder.vector))
             except InputError as error:
                 outcomes[n] = error
         with collected_warnings() as shared:
@@ -57,17 +66,34 @@ def add_list_routes(app: FastAPI, service: Service, executors: Executors, metric
         return [outcomes[n] for n in range(len(batch))]
 
     quick, slow = Batcher(responses, largest=16), Batcher(responses, largest=1)
+    # A wish may have to wait for the text model.
+    searches = Batcher(responses, largest=1)
 
     @app.post("/v1/recommend", responses=error_responses(503), response_model_exclude_none=True)
     async def recommend(asked: Recommend) -> ListResponse:
         """The best items that one person has not seen."""
-        return await (slow if asked.is_slow else quick).run(asked)
+        return await (searches if asked.wish else slow if asked.is_slow else quick).run(asked)
+
+    @app.post("/v1/rank", responses=error_responses(), response_model_exclude_none=True)
+    async def rank(asked: Rank) -> ListResponse:
+        """The items of a page, in one person's order. Only hidden ones are left out."""
+        people, recommender = (state := service.state).people, state.recommender
+
+        def work() -> Ranking:
+            keywords = asked.keywords(people, recommender.dataset)
+            return recommender.rank(**keywords, encode=service.encoder.vector)
+
+        ranking, warnings = await (executors.texts if asked.wish else executors.similar).run(work)
+        kind: ListKind = "personal" if ranking.personal else "impersonal"
+        return response(kind, ranking, warnings, asked, recommender.dataset.catalog)
 
     @app.post("/v1/similar", responses=error_responses(), response_model_exclude_none=True)
     async def similar(asked: Similar) -> ListResponse:
         """What people who like an item also like, or its lookalikes."""
-        recommender = service.state.recommender
+        people, recommender = (state := service.state).people, state.recommender
         with for_argument("item"):
             find_item(catalog := recommender.dataset.catalog, asked.item)
-        ranking, warnings = await executors.similar.run(lambda: recommender.similar(**vars(asked)))
+        ranking, warnings = await executors.similar.run(
+            lambda: recommender.similar(**asked.keywords(people, recommender.dataset))
+        )
         return response("similar", ranking, warnings, asked, catalog)

@@ -1,13 +1,15 @@
 """What a request for a list may say, and what the routes answer with."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator, with_config
+from typing_extensions import TypedDict
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
-from newcomer.recommender.query import Query
-from newcomer.recommender.scoring import Similarity
+from newcomer.recommender.query import Similarity
+from newcomer.recommender.results import Cell
 from newcomer.service.live.people import People
 from newcomer.service.web import fields
 from newcomer.service.web.fields import Id, Name, Share, Values
@@ -17,6 +19,8 @@ Candidates = Annotated[list[Id], Field(max_length=fields.MOST_CANDIDATES, fail_f
 Length = Annotated[int, Field(ge=1, le=fields.LONGEST_LIST, description="How long the list is.")]
 Warnings = Annotated[list[str], Field(description="What did not go as asked, for people to read.")]
 _FEW, _MOST_WARNINGS = fields.MOST_COLUMNS, 10
+_MOST_PINS, _MOST_BOOSTS, _GREATEST_BOOST, _LONGEST_WISH = 100, 20, 1e12, 1000
+Where = Annotated[dict[Name, Values], Field(max_length=_FEW)]
 
 
 class Body(BaseModel):
@@ -25,54 +29,61 @@ class Body(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
 
+@with_config(Body.model_config)
+class Pin(TypedDict):
+    item: Id
+    rank: Annotated[int, Field(ge=1, le=fields.LONGEST_LIST, description="Counted from 1.")]
+
+
+@with_config(Body.model_config)
+class Boost(TypedDict):
+    where: Where
+    by: Annotated[float, Field(ge=1 / _GREATEST_BOOST, le=_GREATEST_BOOST)]
+
+
+class ListBody(Body):
+    """What every request for a list may say."""
+
+    user: Id | None = Field(None, description="Without one, or an unknown one, a stranger.")
+    fresh: Share = Field(0, description="The share of places for new items.")
+    diversity: Share = Field(0, description="From 0, the best items, to 1, the most varied.")
+    pin: list[Pin] = Field([], max_length=_MOST_PINS, description="Each item at its rank.")
+    boost: list[Boost] = Field(
+        [], max_length=_MOST_BOOSTS, description="As if `by` times as likely to be liked."
+    )
+    columns: list[Name] = Field([], max_length=_FEW, description="Give these with each item.")
+
+    def keywords(self, people: People, dataset: Dataset) -> dict[str, Any]:
+        """For the library."""
+        known = people.profile(self.user, dataset) if self.user else None
+        return {**vars(self), "user": known}
+
+    def named_items(self) -> list[str]:
+        return [pin["item"] for pin in self.pin]
+
+
 class Filters(Body):
     among: Candidates | None = Field(None, description="Choose only from these items.")
     exclude: Candidates = Field([], description="Leave these items out.")
-    where: dict[Name, Values] = Field(
-        {},
-        max_length=_FEW,
-        description='For each column a value, a range such as "10..20", or a list of those.',
+    where: Where = Field(
+        {}, description='For each column a value, a range such as "10..20", or a list of those.'
     )
-
-    def named_items(self) -> list[str]:
-        return [*(self.among or ()), *self.exclude]
+    where_not: Where = Field({}, description="Leave out what `where` would keep.")
 
 
-class Recommend(Filters):
-    """What is given adds to what is known of the user, for this list alone."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [{"user": "42", "k": 5}]})
-
-    user: Id | None = Field(None, description="Without one, or an unknown one, a stranger.")
-    liked: History = Field([], description="Oldest first.")
-    disliked: History = []
-    attributes: dict[Name, Values | None] = Field({}, max_length=_FEW)
-    interests: list[Name] = Field([], max_length=20, description='As in "genre=scifi".')
+class Selection(ListBody, Filters):
     k: Length = 10
-    repeats: bool = Field(False, description="Let liked items come again.")
-    fresh: Share = Field(0, description="The share of places for new items.")
-    diversity: Share = Field(0, description="From 0, the best items, to 1, the most varied.")
     at_most: dict[Name, Length] = Field(
         {}, max_length=_FEW, description="How many items may share each value of a column."
     )
-    explain: bool = Field(False, description="Give each item its reason.")
 
     @property
     def reranks_or_explains(self) -> bool:
         """Is it explained or reranked, which takes work for each place?"""
-        return bool(self.explain or self.fresh or self.diversity or self.at_most)
-
-    @property
-    def is_slow(self) -> bool:
-        return self.reranks_or_explains or bool(self.interests) or self.k > fields.LONGEST_SLOW_LIST
-
-    def query(self, people: People, dataset: Dataset) -> Query:
-        known = people.profile(self.user, dataset) if self.user else None
-        given: dict[str, Any] = {**vars(self), "user": known, "where": self.where or None}
-        return Query(**given)
+        return bool(self.fresh or self.diversity or self.at_most)
 
     def named_items(self) -> list[str]:
-        return [*self.liked, *self.disliked, *super().named_items()]
+        return [*(self.among or ()), *self.exclude, *super().named_items()]
 
     @model_validator(mode="after")
     def _short_if_slow(self) -> Self:
@@ -82,10 +93,58 @@ class Recommend(Filters):
         return self
 
 
-class Similar(Filters):
+class Evidence(ListBody):
+    """What is given adds to what is known of the user, for this list alone."""
+
+    liked: History = Field([], description="Oldest first.")
+    disliked: History = []
+    attributes: dict[Name, Values | None] = Field({}, max_length=_FEW)
+    interests: list[Name] = Field([], max_length=20, description='As in "genre=scifi".')
+    wish: str | None = Field(None, max_length=_LONGEST_WISH, description="Words to search for.")
+    explain: bool = Field(False, description="Give each item its reason.")
+
+    def named_items(self) -> list[str]:
+        return [*self.liked, *self.disliked, *super().named_items()]
+
+
+class Recommend(Evidence, Selection):
+    """What is given adds to what is known of the user, for this list alone."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"user": "42", "k": 5}]})
+
+    repeats: bool = Field(
+        False, description="Let liked items come again, first those that are due."
+    )
+
+    @property
+    def reranks_or_explains(self) -> bool:
+        return self.explain or super().reranks_or_explains
+
+    @property
+    def is_slow(self) -> bool:
+        return self.reranks_or_explains or bool(self.interests) or self.k > fields.LONGEST_SLOW_LIST
+
+
+class Rank(Evidence):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"user": "42", "items": ["1", "2"]}]})
+
+    items: list[Id] = Field(max_length=fields.LONGEST_LIST, fail_fast=True)
+
+    def named_items(self) -> list[str]:
+        return [*self.items, *super().named_items()]
+
+    @model_validator(mode="after")
+    def _short_if_slow(self) -> Self:
+        is_slow = self.explain or self.fresh or self.diversity
+        if is_slow and len(self.items) > (most := fields.LONGEST_SLOW_LIST):
+            cause = f"List should have at most {most} items with explain, fresh or diversity"
+            raise InputError(cause).for_argument("items")
+        return self
+
+
+class Similar(Selection):
     item: Id
     by: Similarity = Field("taste", description="What its fans like, or what looks like it.")
-    k: Length = 10
 
 
 def capped_warnings(warnings: list[str]) -> list[str]:
@@ -97,6 +156,7 @@ class ListItem(BaseModel):
     score: float
     title: str
     reason: str | None = Field(None, description="With `explain`.")
+    columns: Mapping[str, Cell] | None = Field(None, description="Those asked for. Empty is null.")
 
 
 class ListResponse(BaseModel):

@@ -14,7 +14,8 @@ def to_version_2(fields: dict[str, Any]) -> dict[str, Any]:
     receipts = Receipts(bare_ids=np.sort(hashed(fields.pop("event_ids"))))
     if not allows_future((profiles := fields["profiles"]).times):
         profiles = replace(profiles, times=without_future(profiles.times))
-    return fields | {"profiles": profiles, "receipts": receipts, "reading": {}}
+    added = {"receipts": receipts, "reading": {}, "fitted_items": len(fields["catalog"])}
+    return fields | {"profiles": profiles} | added
 
 
 def with_kinds(fields: dict[str, Any]) -> dict[str, Any]:
