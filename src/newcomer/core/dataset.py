@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from newcomer.core.stored import Stored
 
 # Starts the id of a session that has no user, which keeps it apart from every user's id.
 GUEST = "\0"
+_EVENTS_AT_ONCE = 4_000_000
 
 
 def digest(name: str) -> bytes:
@@ -74,7 +76,12 @@ class Dataset(Stored):
 
     def like_counts(self) -> Ints:
         """How many people like each item."""
-        return np.bincount(self.profiles.likes.items, minlength=len(self.catalog))
+        profiles, counts = self.profiles, np.zeros(len(self.catalog), np.int64)
+        cuts = profiles.starts.searchsorted(np.arange(0, len(profiles.items), _EVENTS_AT_ONCE))
+        for first, end in pairwise([*cuts.tolist(), len(profiles)]):
+            some = profiles if len(cuts) == 1 else profiles.between(first, end)
+            counts += np.bincount(some.likes.items, minlength=len(counts))
+        return counts
 
     def take_users(self, users: Ints) -> "Dataset":
         ids = Ids(tuple(self.users.take(users)))

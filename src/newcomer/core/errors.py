@@ -11,6 +11,7 @@ from typing import Self
 
 NOTES = logging.getLogger("newcomer.data")
 _collected: ContextVar[list[str] | None] = ContextVar("collected warnings", default=None)
+_noted: ContextVar[list[str] | None] = ContextVar("collected notes", default=None)
 
 
 class InputError(ValueError):
@@ -63,7 +64,19 @@ def warn(message: str) -> None:
 
 def note(message: str) -> None:
     """Say what was understood of the data. The command shows it, and a program may ask for it."""
-    NOTES.info("%s", message)
+    if (noted := _noted.get()) is None:
+        NOTES.info("%s", message)
+    else:
+        noted.append(message)
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    token = _noted.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _noted.reset(token)
 
 
 @contextmanager

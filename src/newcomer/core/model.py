@@ -43,6 +43,8 @@ class Model(BaseModel, ABC):
     transductive: ClassVar[bool] = False
     # Is it trained by clients who keep their data? Its file then holds no id or history.
     federated: ClassVar[bool] = False
+    # Does `fit` add up shards of people, so that neither memory nor one machine limits the log?
+    sharded: ClassVar[bool] = False
     # The settings that can change after `fit`, through `adjusted`.
     adjustable: ClassVar[tuple[str, ...]] = ()
     # What `tune` tries for each setting: a range, or a list of choices.

@@ -25,7 +25,7 @@ from newcomer.core.stored import Stored
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_EVENT_COLUMNS = ("items", "opinions", "ratings", "weights", "times", "kinds")
+EVENT_COLUMNS = ("items", "opinions", "ratings", "weights", "times", "kinds")
 # For so few, a set is quicker than sorting.
 _FEW_EVENTS = 200
 
@@ -143,6 +143,14 @@ class Profiles(Stored):
         starts, events = take_rows(self.starts, people)
         return self._with(events, starts, self.attributes.take(people))
 
+    def between(self, first: int, end: int) -> "Profiles":
+        """As `take` for a range of people, but it copies no event."""
+        starts, attributes = (
+            self.starts[first : end + 1],
+            self.attributes.take(np.arange(first, end)),
+        )
+        return self._with(slice(starts[0], starts[-1]), starts - starts[0], attributes)
+
     def where(self, events: Mask) -> "Profiles":
         """The same people with only the flagged events."""
         if np.count_nonzero(events) == len(events):
@@ -207,13 +215,13 @@ class Profiles(Stored):
         cells = (self.people[inside].astype(np.int32), self.items[inside])
         return csr_array((values[inside], cells), shape=(len(self), item_count))
 
-    def _with(self, events: Ints, starts: Ints, attributes: Table) -> "Profiles":
-        columns = {name: getattr(self, name)[events] for name in _EVENT_COLUMNS}
+    def _with(self, events: Ints | slice, starts: Ints, attributes: Table) -> "Profiles":
+        columns = {name: getattr(self, name)[events] for name in EVENT_COLUMNS}
         return Profiles(starts=starts, attributes=attributes, **columns)
 
 
 def _joined_columns(parts: Sequence[Profiles]) -> dict[str, Any]:
-    return {name: np.concatenate([getattr(p, name) for p in parts]) for name in _EVENT_COLUMNS}
+    return {name: np.concatenate([getattr(p, name) for p in parts]) for name in EVENT_COLUMNS}
 
 
 def _time_order(people: Ints, times: Floats) -> Ints:

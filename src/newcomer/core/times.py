@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from newcomer.core.arrays import Floats, Mask
+from newcomer.core.arrays import Floats, Ints, Mask
 
 # Seconds since 1970, from 1990 on. A smaller number gives order only.
 EARLIEST_DATE = 6.3e8
@@ -23,8 +23,18 @@ def are_past_dates(times: Floats) -> Mask:
 
 def allows_future(times: Floats) -> bool:
     """Are large numbers usual among these, as where they count something other than seconds?"""
-    late = np.count_nonzero(times > latest_date())
-    return bool(late and 2 * np.count_nonzero(are_past_dates(times)) < np.isfinite(times).sum())
+    return future_is_usual(date_counts(times))
+
+
+def date_counts(times: Floats) -> Ints:
+    """How many are in the future, are dates in the past, and are given at all."""
+    kinds = times > latest_date(), are_past_dates(times), np.isfinite(times)
+    return np.array([np.count_nonzero(each) for each in kinds])
+
+
+def future_is_usual(counts: Ints) -> bool:
+    late, past, given = counts
+    return bool(late and 2 * past < given)
 
 
 def without_future(times: Floats) -> Floats:

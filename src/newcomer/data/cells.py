@@ -28,6 +28,7 @@ class Factorised(NamedTuple):
     def of(cls, cells: pl.Series) -> "Factorised":
         if (numbered := cls._of_serial_numbers(cells)) is not None:
             return numbered
+        cells = cells.cast(pl.String)
         names = cells.unique(maintain_order=True).drop_nulls()
         names = names.filter(names.str.strip_chars() != "")
         codes = cells.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int32)
@@ -50,7 +51,9 @@ class Factorised(NamedTuple):
         positions[used] = np.arange(len(used))
         codes = positions[serials]
         # Any other spelling of a number, such as 007 or +7, is longer, and is another id.
-        is_plain = (names.str.len_bytes().gather(codes) == cells.str.len_bytes()).all()
+        is_plain = cells.dtype.is_integer() or (
+            (names.str.len_bytes().gather(codes) == cells.str.len_bytes()).all()
+        )
         return cls(names.to_list(), codes) if is_plain else None
 
     def positions_in(self, ids: Ids) -> Ints:
@@ -64,7 +67,8 @@ class Factorised(NamedTuple):
 
 def ids_in(sheet: Sheet, column: str, *, optional: bool = False) -> Factorised:
     """The ids as written, but for the `.0` that a spreadsheet or pandas puts after every one."""
-    names, codes = Factorised.of(sheet.text(column))
+    cells = sheet.rows[column]
+    names, codes = Factorised.of(cells if cells.dtype.is_integer() else sheet.text(column))
     heading = sheet.heading(column)
     if not optional and (empty := np.flatnonzero(codes == MISSING)).size:
         cause = f"the column {heading!r} is empty"

@@ -29,9 +29,7 @@ def new_events(
     tombstones = Tombstones(dataset.tombstones)
     is_old = bool(tombstones.all) and _is_mostly_known(dataset, tables, users, tombstones)
     dataset, tables = without_repeated_tables(dataset, without_retries(dataset, tables))
-    tables = [
-        tombstones.applied_to(t, undated=is_old) for t in _without_future_times(dataset, tables)
-    ]
+    tables = [tombstones.applied_to(t, undated=is_old) for t in _with_usable_times(dataset, tables)]
     tables = [without_repeated_rows(dataset, events) for events in tables]
     return dataset, tables, _without_subjects(users, tombstones) if is_old else [*users]
 
@@ -42,7 +40,7 @@ def with_people(
     """Adding items alone need not sort every history again."""
     if not (tables or patches):
         return dataset
-    dataset = _with_users(dataset, tables, patches)
+    dataset = with_users(dataset, tables, patches)
     rows = EventRows.of_tables(tables, dataset.users, dataset.catalog.items, dataset.scale)
     return _with_rows(dataset, rows)
 
@@ -69,12 +67,12 @@ def with_exported_people(dataset: Dataset, export: ServiceExport) -> tuple[Datas
     later = Tombstones(each for each in dataset.tombstones if each.step > export.step)
     dataset, moved, movers = without_subjects(dataset, pending)
 
-    (events,) = _without_future_times(dataset, [export.table()], is_exported=True)
+    (events,) = _with_usable_times(dataset, [export.table()], is_exported=True)
     events = events.where(events.items.positions_in(dataset.catalog.items) != MISSING)
     (events,) = without_retries(dataset, [later.applied_to(events, undated=True)])
     patches = _without_subjects(patches_of(export.origin, export.users), later)
     heirs = [each.into or "" for each in pending.all]
-    dataset = _with_users(dataset, [events], patches, [heirs[n] for n in np.unique(movers)])
+    dataset = with_users(dataset, [events], patches, [heirs[n] for n in np.unique(movers)])
 
     # Merged histories follow their new owners' old events, in the order of the merges.
     moved = moved._replace(people=dataset.users.find(heirs)[movers])
@@ -84,7 +82,7 @@ def with_exported_people(dataset: Dataset, export: ServiceExport) -> tuple[Datas
     return replace(dataset, tombstones=joined(dataset.tombstones, [*export.tombstones])), sent
 
 
-def _with_users(
+def with_users(
     dataset: Dataset,
     tables: Sequence[EventTable],
     patches: Sequence[Patch],
@@ -108,7 +106,7 @@ def _with_rows(dataset: Dataset, rows: EventRows) -> Dataset:
     return replace(dataset, profiles=rows.profiles(dataset.profiles.attributes))
 
 
-def _without_future_times(
+def _with_usable_times(
     dataset: Dataset, tables: Sequence[EventTable], *, is_exported: bool = False
 ) -> list[EventTable]:
     """A time in the future counts as none, unless the data's own times are mostly such."""
@@ -118,14 +116,15 @@ def _without_future_times(
     is_first = not (len(dataset.profiles.items) or is_exported)
     if allows_future(np.concatenate(times) if is_first else dataset.profiles.times):
         return [*tables]
-    believed = []
-    for events in tables:
-        if events.times is not None and (early := events.times > latest_date()).any():
-            where = events.lines.places(pl.Series(early))
-            warn(f"{where}: the time lies in the future, so the order of the rows stands in.")
-            events = replace(events, times=without_future(events.times))
-        believed.append(events)
-    return believed
+    return [*map(without_future_times, tables)]
+
+
+def without_future_times(events: EventTable) -> EventTable:
+    if events.times is None or not (early := events.times > latest_date()).any():
+        return events
+    where = events.lines.places(pl.Series(early))
+    warn(f"{where}: the time lies in the future, so the order of the rows stands in.")
+    return replace(events, times=without_future(events.times))
 
 
 def _is_mostly_known(

@@ -29,7 +29,7 @@ def read_text(file: File, encoding: str | None = None) -> bytes:
     if odd is not None and b"\0" in text:
         cause = "this holds a NUL character, so it is binary data or damaged text"
         cure = "Remove it, or give the file the ending of its format, such as .xlsx or .gz."
-        raise InputError(cause, cure, file, _line_at(text, text.index(b"\0")))
+        raise InputError(cause, cure, file, _line_at(file, text, text.index(b"\0")))
     return text
 
 
@@ -50,17 +50,17 @@ def _recoded(text: bytes, odd: int, given: str | None, file: File) -> bytes:
     encoding = found if is_wide or not given else given
     if not (is_wide or given) and _is_mostly_utf8(text):
         cause = "this line is not UTF-8, and the file is in no other one encoding"
-        raise InputError(cause, _CURE, file, _line_at(text, odd))
+        raise InputError(cause, _CURE, file, _line_at(file, text, odd))
     try:
         decoded = text.decode(encoding)
     except UnicodeDecodeError as error:
         cause = f"the text's encoding is neither UTF-8 nor {encoding}"
-        raise InputError(cause, _CURE, file, _line_at(text, error.start)) from None
+        raise InputError(cause, _CURE, file, _line_at(file, text, error.start)) from None
     if not (is_wide or given):
         example = sample.decode(encoding, "replace").splitlines()[0][:80]
         warn(
-            f"{file} is not UTF-8, and is read as {encoding}. So line {_line_at(text, odd)} has "
-            f"{example!r}. If that is wrong, name the encoding with --encoding."
+            f"{file} is not UTF-8, and is read as {encoding}. So line {_line_at(file, text, odd)} "
+            f"has {example!r}. If that is wrong, name the encoding with --encoding."
         )
     return decoded.encode(errors="replace")
 
@@ -86,5 +86,5 @@ def _is_mostly_utf8(text: bytes) -> bool:
     return beyond_ascii >= 2 * decoded.count("\ufffd")
 
 
-def _line_at(text: bytes, place: int) -> int:
-    return text.count(b"\n", 0, place) + 1
+def _line_at(file: File, text: bytes, place: int) -> int:
+    return text.count(b"\n", 0, place) + 1 + file.skipped

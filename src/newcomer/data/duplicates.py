@@ -57,19 +57,37 @@ def without_repeated_tables(
     """A table without ids may be one that came before, or that with rows added at either end."""
     kept, known = [], dataset.receipts.tables
     for events in tables:
-        sums = _row_hashes(events)
+        sums = row_hashes(events)
         total = sums.cumsum(out=sums)[-1:].copy()
-        if len(known) and total.any():
-            rows, repeated = np.arange(len(sums)), np.zeros(len(sums), bool)
-            repeated |= rows <= rows[np.isin(sums, known)].max(initial=-1)
-            repeated |= rows > rows[np.isin(total - sums, known)].min(initial=len(rows))
-            if (repeated := repeated & (events.keys() == 0)).any():
-                where = events.lines.places(pl.Series(repeated))
-                warn(f"{where}: skipped, as the same rows were read before. {_CURE}")
-                events = events.where(~repeated)
+        first, end = repeated_ends(sums, total, known)
+        events = events.where(fresh_rows(events, first, end or len(events)))
         known = np.union1d(known, total[total != 0])
         kept.append(events)
     return replace(dataset, receipts=replace(dataset.receipts, tables=known)), kept
+
+
+def repeated_ends(sums: Hashes, total: Hashes, known: Hashes) -> tuple[int, int | None]:
+    """The row up to which a table is a `known` one, or 0, and the row from which it is, or None.
+
+    `sums` are the running sums of the rows' hashes, and `total` is the table's last.
+    """
+    if not (len(known) and total.any()):
+        return 0, None
+    tables = pl.Series(known).implode()
+    heads, tails = (pl.Series(each).is_in(tables).arg_true() + 1 for each in (sums, total - sums))
+    return heads[-1] if len(heads) else 0, tails[0] if len(tails) else None
+
+
+def fresh_rows(events: EventTable, first: int, end: int) -> Mask:
+    """Those from `first` to `end`, and those that an id tells apart."""
+    repeated = np.ones(len(events), bool)
+    repeated[max(first, 0) : max(end, 0)] = False
+    if events.ids is not None:
+        repeated &= events.ids == 0
+    if repeated.any():
+        where = events.lines.places(pl.Series(repeated))
+        warn(f"{where}: skipped, as the same rows were read before. {_CURE}")
+    return ~repeated
 
 
 def without_repeated_rows(dataset: Dataset, events: EventTable) -> EventTable:
@@ -93,7 +111,7 @@ def _numbered(rows: EventRows) -> Hashes:
     return mixed(hashes["row"].to_numpy(), numbers.to_numpy())
 
 
-def _row_hashes(events: EventTable) -> Hashes:
+def row_hashes(events: EventTable) -> Hashes:
     """Zero for a row with an id."""
     users, items = hashed(events.users.names), hashed(events.items.names)
     given = (events.ratings, events.weights, events.kinds, events.times)

@@ -88,13 +88,20 @@ class EventRows(NamedTuple):
     def of_tables(
         cls, tables: Sequence[EventTable], users: Ids, items: Ids, scale: Scale | None
     ) -> "EventRows":
-        def rows(table: EventTable) -> EventRows:
-            said = table.ratings, table.weights, table.kinds
-            opinions, weights = opinions_of(len(table), *said, scale)
-            positions = table.users.positions_in(users), table.items.positions_in(items)
-            return cls(*positions, opinions, table.ratings, weights, table.times, table.kinds)
+        return cls.joined(
+            [
+                cls.of_table(t, t.users.positions_in(users), t.items.positions_in(items), scale)
+                for t in tables
+            ]
+        )
 
-        return cls.joined([*map(rows, tables)])
+    @classmethod
+    def of_table(
+        cls, table: EventTable, people: Ints, items: Ints, scale: Scale | None
+    ) -> "EventRows":
+        said = table.ratings, table.weights, table.kinds
+        opinions, weights = opinions_of(len(table), *said, scale)
+        return cls(people, items, opinions, table.ratings, weights, table.times, table.kinds)
 
     @classmethod
     def joined(cls, parts: Sequence["EventRows"]) -> "EventRows":

@@ -1,6 +1,6 @@
 """Lines of an order that are no products: postage, fees, and codes that were never sold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -10,6 +10,7 @@ import polars as pl
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import note, some_of
+from newcomer.core.scratch import pieces
 from newcomer.data.cells import flags_in, without_dot_zero
 from newcomer.data.events import EventTable
 from newcomer.data.sheet import Sheet
@@ -20,7 +21,7 @@ _MOST_NAMED = 20
 
 
 def with_fees_hidden(
-    dataset: Dataset, sheets: Sequence[Sheet], events: Sequence[EventTable], known: int = 0
+    dataset: Dataset, sheets: Sequence[Sheet], events: Iterable[EventTable], known: int = 0
 ) -> Dataset:
     """Of the items past the first `known`, except those whose `hidden` the sheets give."""
     catalog = dataset.catalog
@@ -54,7 +55,8 @@ def likely_fees(dataset: Dataset) -> list[str]:
     catalog = dataset.catalog
     if dataset.scale is not None:
         return []
-    uses = np.bincount(dataset.profiles.items, minlength=len(catalog)) * ~catalog.hidden
+    uses = sum(np.bincount(p, minlength=len(catalog)) for p in pieces(dataset.profiles.items))
+    uses = uses * ~catalog.hidden
     used = np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]
     fees = (
         catalog.items[item]
@@ -62,6 +64,11 @@ def likely_fees(dataset: Dataset) -> list[str]:
         if _is_named_like_a_fee(catalog, item) and not without(_name(catalog, item), _NAMES)
     )
     return [*islice(fees, _MOST_NAMED)]
+
+
+def note_likely_fees(dataset: Dataset) -> None:
+    if fees := likely_fees(dataset):
+        note(fees_in_words(dataset, fees))
 
 
 def fees_in_words(dataset: Dataset, fees: Sequence[str]) -> str:
@@ -89,7 +96,7 @@ def with_titles(catalog: Catalog, items: Sequence[int]) -> str:
 
 
 def _bought_like_fees(
-    items: list[int], events: Sequence[EventTable], catalog: Catalog
+    items: list[int], events: Iterable[EventTable], catalog: Catalog
 ) -> list[int]:
     """Those that come with most orders, or last in them, or never alone, or mostly as a credit."""
     tables = [_order_lines(table, n, catalog) for n, table in enumerate(events)]
@@ -137,9 +144,11 @@ def _order_lines(events: EventTable, number: int, catalog: Catalog) -> pl.DataFr
 
 def _never_sold(dataset: Dataset, items: list[int]) -> list[int]:
     """Where nearly all have a title, these are codes that only the warehouse used."""
-    catalog = dataset.catalog
+    catalog, events = dataset.catalog, dataset.profiles
     untitled = [item for item in items if not catalog.title(item)]
     if not untitled or 2 * len(untitled) > len(catalog):
         return []
-    sold = np.bincount(dataset.profiles.items, dataset.profiles.weights, len(catalog))
+    sold = np.zeros(len(catalog))
+    for some, weights in zip(pieces(events.items), pieces(events.weights), strict=True):
+        sold += np.bincount(some, weights, len(catalog))
     return [item for item in untitled if not sold[item]]

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path, PureWindowsPath
-from typing import IO, TypeAlias
+from typing import IO, NamedTuple, TypeAlias
 
 from xopen import xopen
 
@@ -24,15 +24,37 @@ _MOST_GROWTH = 200
 _ALWAYS_ALLOWED = 256 * 10**6
 _NEVER_ALLOWED = 16 * 10**9
 _PACKINGS = (".gz", ".bz2", ".xz", ".zst")
-_CHUNK = 1 << 24
+_CHUNK, _HEAD = 1 << 24, 1 << 16
+
+
+class Span(NamedTuple):
+    """A chunk of a file: bytes of its plain text at `source`, or rows of Parquet.
+
+    Text is read after its first `header` bytes. So many lines or rows are `skipped` before the
+    chunk, and those before `first_line` belong to the chunk before it.
+    """
+
+    source: Path
+    start: int = 0
+    end: int = 0
+    skipped: int = 0
+    first_line: int = 0
+    header: int = 0
+
+    def read(self) -> bytes:
+        with self.source.open("rb") as stream:
+            header = stream.read(self.header)
+            stream.seek(self.start)
+            return header + stream.read(self.end - self.start)
 
 
 @dataclass(frozen=True)
 class File:
-    """A file on the disk, or a member of an archive, whose `content` is then at hand."""
+    """A file on the disk, a `span` of one, or a member of an archive with its `content`."""
 
     path: Path
     content: bytes | None = field(default=None, repr=False)
+    span: Span | None = None
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -43,8 +65,16 @@ class File:
     @property
     def name(self) -> str:
         """In lower case, and without the ending that says how it is packed."""
-        is_packed = self.path.suffix.lower() in _PACKINGS
-        return (self.path.stem if is_packed else self.path.name).lower()
+        return (self.path.stem if self.is_packed else self.path.name).lower()
+
+    @property
+    def is_packed(self) -> bool:
+        return self.path.suffix.lower() in _PACKINGS
+
+    @property
+    def skipped(self) -> int:
+        """What to add to the number of a line of its span, to get that in the file."""
+        return self.span.skipped if self.span else 0
 
     @property
     def stem(self) -> str:
@@ -62,10 +92,17 @@ class File:
         if self.content is not None:
             return self.content
         try:
+            if self.span is not None:
+                return self.span.read()
             data = self.path.read_bytes()
         except OSError as error:
             raise _unreadable(self.path, error) from error
         return _unpacked(self.path, data, most_unpacked_bytes(len(data)))
+
+    def head(self) -> bytes:
+        """The first bytes of a file on the disk, unpacked."""
+        with damage_reported(self.path), xopen(self.path, "rb", threads=0) as stream:
+            return stream.read(_HEAD)
 
 
 # A folder's or an archive's files by `name`.

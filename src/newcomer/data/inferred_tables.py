@@ -4,9 +4,9 @@ A column describes the product if it stays the same from one buyer to the next, 
 if it stays the same from one order to the next. Where few come twice, its name decides.
 """
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -30,6 +30,9 @@ _DESCRIBES = VOCABULARY["describes"]
 _ROWS_TO_JUDGE = 200_000
 _REPEATS_TO_JUDGE = 5
 
+# For a table and a column of it: how often each id had each cell. With no column, the ids alone.
+ValueCounts: TypeAlias = dict[tuple[Part, str], pl.DataFrame]
+
 
 class _Evidence(NamedTuple):
     """`repeats` of a key, the share that agree with its usual value, and how far above chance."""
@@ -39,18 +42,70 @@ class _Evidence(NamedTuple):
     above_chance: float
 
 
+@dataclass(frozen=True)
+class Inference:
+    """Which spare `columns` of the logs describe the items and the users, by their names there.
+
+    Those and the personal ones are `moved` out of the logs. `heading` has the logs' columns.
+    """
+
+    columns: dict[Part, dict[str, str]] = field(default_factory=dict)
+    moved: Collection[str] = ()
+    heading: Sheet | None = None
+
+    def without_moved(self, log: Sheet) -> Sheet:
+        return log.select(*(c for c in log.columns if c not in self.moved)) if len(log) else log
+
+    def value_counts(self, logs: Sequence[Sheet]) -> ValueCounts:
+        if not (self.columns and any(map(len, logs))):
+            return {}
+        whole = _joined([log for log in logs if len(log)])
+        return {
+            (part, name): counts
+            for part, columns in self.columns.items()
+            if KEYS[part] in whole
+            for name, counts in _value_counts(whole, KEYS[part], columns)
+        }
+
+    def tables(self, counts: ValueCounts, known: Dataset | None) -> list[Sheet]:
+        return [
+            _table(self.heading, part, columns, counts, known)
+            for part, columns in self.columns.items()
+            if self.heading is not None
+        ]
+
+
 def with_inferred_tables(sheets: Sequence[Sheet], known: Dataset | None) -> list[Sheet]:
     """The sheets, with the interactions' spare columns moved to the tables that are lacking.
 
     For data that is `known` already, its columns decide, and only new ids are described.
     """
+    inference = infer(sheets, known)
+    counts = inference.value_counts([sheet for sheet in sheets if sheet.part == "interactions"])
+    kept = (inference.without_moved(s) if s.part == "interactions" else s for s in sheets)
+    return [*kept, *inference.tables(counts, known)]
+
+
+def added_up(parts: Iterable[ValueCounts]) -> ValueCounts:
+    """The counts of a log's chunks as those of the whole."""
+    total: ValueCounts = {}
+    for counts in parts:
+        for column, more in counts.items():
+            both = pl.concat([total.get(column, more.clear()), more])
+            keys = [name for name in ("id", "cell") if name in both.columns]
+            sums = pl.sum("sold", "len") if "cell" in keys else pl.first(LINE)
+            total[column] = both.group_by(keys, maintain_order=True).agg(sums)
+    return total
+
+
+def infer(sheets: Sequence[Sheet], known: Dataset | None) -> Inference:
     exports = [s for s in sheets if s.part == "interactions" and len(s)]
     # A table that only hides or shows items describes none.
     given = {sheet.part for sheet in sheets if set(sheet.columns) != {"item", "hidden"}}
     lacking = [part for part in KEYS if part not in given]
     is_named = any(map(_goes_by_title, exports))
     if not lacking or not (is_named or any(map(unused_columns, exports))):
-        return list(sheets)
+        return Inference()
     whole = _joined(exports)
     sample = whole.rows.head(_ROWS_TO_JUDGE)
     texts = _texts(whole, sample, is_named) if "items" in lacking else {}
@@ -60,17 +115,14 @@ def with_inferred_tables(sheets: Sequence[Sheet], known: Dataset | None) -> list
     if personal:
         note(f"{whole.origin}: {in_words(personal)}.")
     spare = [column for column in spare if column not in personal]
-    described, moved = [], set(personal)
+    described, moved = {}, set(personal)
     for part in lacking:
         key = KEYS[part]
         columns = (texts if key == "item" else {}) | {c: c for c in spare if owners[c] == key}
         if columns and key in whole:
-            described.append(_table(whole, part, columns, known))
+            described[part] = columns
             moved |= set(columns.values()) - {key}
-    kept = (
-        s.select(*(c for c in s.columns if c not in moved)) if s in exports else s for s in sheets
-    )
-    return [*kept, *described]
+    return Inference(described, moved, replace(whole, rows=whole.rows.clear()))
 
 
 def _joined(exports: Sequence[Sheet]) -> Sheet:
@@ -167,23 +219,32 @@ def _evidence(sample: pl.DataFrame, key: str, column: str) -> _Evidence:
     return _Evidence(repeats, agreement, (agreement - chance) / (1 - chance) if chance < 1 else 0)
 
 
-def _table(whole: Sheet, part: Part, columns: dict[str, str], known: Dataset | None) -> Sheet:
-    """Each id's commonest value. A return's line counts less: its text may be "damaged"."""
-    key = KEYS[part]
+def _value_counts(
+    whole: Sheet, key: str, columns: dict[str, str]
+) -> Iterator[tuple[str, pl.DataFrame]]:
     rows = whole.rows.filter(pl.col(key).str.strip_chars() != "")
     is_return = (
         pl.col("weight").str.starts_with("-").fill_null(False)
         if "weight" in whole
         else pl.lit(False)
     )
-    table = rows.group_by(key, maintain_order=True).agg(pl.first(LINE))
+    yield "", rows.group_by(id=key, maintain_order=True).agg(pl.first(LINE))
     for name, column in columns.items():
-        cells = rows.select(key, cell=pl.col(column).str.strip_chars(), sold=~is_return)
-        counts = cells.filter(pl.col("cell") != "").group_by(key, "cell", maintain_order=True)
-        ranked = counts.agg(pl.sum("sold"), pl.len()).sort(
-            "sold", "len", descending=True, maintain_order=True
-        )
-        usual = ranked.unique(key, keep="first").select(key, pl.col("cell").alias(name))
+        if column in whole:
+            cells = rows.select(id=key, cell=pl.col(column).str.strip_chars(), sold=~is_return)
+            counts = cells.filter(pl.col("cell") != "").group_by("id", "cell", maintain_order=True)
+            yield name, counts.agg(pl.sum("sold"), pl.len())
+
+
+def _table(
+    whole: Sheet, part: Part, columns: dict[str, str], counts: ValueCounts, known: Dataset | None
+) -> Sheet:
+    """Each id's commonest value. A return's line counts less: its text may be "damaged"."""
+    key = KEYS[part]
+    table = counts[part, ""].rename({"id": key})
+    for name in columns:
+        ranked = counts[part, name].sort("sold", "len", descending=True, maintain_order=True)
+        usual = ranked.unique("id", keep="first").select(**{key: "id", name: "cell"})
         table = table.join(usual, on=key, how="left", maintain_order="left")
     if known is not None:
         ids = known.catalog.items if key == "item" else known.users

@@ -37,7 +37,7 @@ def without_dropped(sheet: Sheet) -> Sheet:
 
 def warn_of_absent(sheets: Sequence[Sheet], reading: ReadOptions) -> None:
     """An id that is mistyped would otherwise stay in, unnoticed."""
-    for column, flag, ids in [*_drops(reading), ("user", "--guest", reading.get("guests") or ())]:
+    for column, flag, ids in _named_ids(reading):
         having = [sheet for sheet in sheets if column in sheet]
         if absent := [i for i in ids if not any(_is_among(s, column, [i]).any() for s in having)]:
             warn(f"{flag} names {some_of(absent)}, and the data has no such {column}.")
@@ -48,6 +48,23 @@ def warn_of_absent(sheets: Sequence[Sheet], reading: ReadOptions) -> None:
         for kind in (kind for kind in given if plain(kind) not in map(plain, found)):
             cure = choose_from(kind, found[:20]) if columns else "Give --column event=NAME."
             warn(f"--event-weight has no effect on {kind!r}, as no row has it. {cure}")
+
+
+def flagged_rows(sheet: Sheet) -> Sheet:
+    """As few of a log's rows as show `warn_of_absent` what it has."""
+    kept = pl.repeat(False, len(sheet), eager=True)
+    for column, _, ids in _named_ids(sheet.reading):
+        if column in sheet:
+            kept |= _is_among(sheet, column, ids) & sheet.rows[column].is_first_distinct()
+    if sheet.reading.get("event_weights"):
+        for column in columns_with(sheet, "event", "status"):
+            kept |= sheet.rows[column].is_first_distinct()
+    return sheet.where(kept)
+
+
+def _named_ids(reading: ReadOptions) -> list[tuple[str, str, Collection[str]]]:
+    guests = reading.get("guests")
+    return _drops(reading) + ([("user", "--guest", guests)] if guests else [])
 
 
 def _drops(reading: ReadOptions) -> list[tuple[str, str, Collection[str]]]:

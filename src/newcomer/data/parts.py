@@ -7,7 +7,7 @@ import polars as pl
 
 from newcomer.core.errors import InputError, note, some_of, warn
 from newcomer.data.cells import without_dot_zero
-from newcomer.data.roles import find_column, names_role, role_columns
+from newcomer.data.roles import ROLES, find_column, names_role, role_columns
 from newcomer.data.sheet import LINE, Part, Sheet
 from newcomer.data.vocabulary import VOCABULARY, mentions, plain
 
@@ -15,6 +15,13 @@ from newcomer.data.vocabulary import VOCABULARY, mentions, plain
 def is_named_for(part: Part, name: str) -> bool:
     """Does the name of a file or a worksheet say so, as `products_export_1` does for items?"""
     return mentions(name, VOCABULARY["tables"][part])
+
+
+def is_log(table: Sheet) -> bool:
+    is_named = table.name == "interactions"
+    return is_named or (
+        table.name not in ROLES and _part_of(table, is_alone=False) == "interactions"
+    )
 
 
 def with_parts(tables: Sequence[Sheet], *, all_wanted: bool, beside: bool = False) -> list[Sheet]:

@@ -11,12 +11,12 @@ import numpy as np
 from newcomer.core.arrays import Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import InputError, note, some_of, warn
+from newcomer.core.errors import InputError, some_of, warn
 from newcomer.core.events import EventBatch, Heirs, heirs_of
 from newcomer.data.attributes import edited_rows
 from newcomer.data.changes import new_events, with_export, with_people
 from newcomer.data.events import EventRows, EventTable, read_events
-from newcomer.data.fees import fees_in_words, likely_fees, with_fees_hidden
+from newcomer.data.fees import note_likely_fees, with_fees_hidden
 from newcomer.data.frames import Frames
 from newcomer.data.options import ReadOptions, checked, recorded, with_recorded
 from newcomer.data.patches import Patch, with_items
@@ -32,8 +32,7 @@ from newcomer.data.triples import with_graph, with_item_ids
 def read(sources: Sources, **reading: Unpack[ReadOptions]) -> Dataset:
     """Later sources add to earlier ones."""
     dataset, _ = read_with_events(sources, reading)
-    if fees := likely_fees(dataset):
-        note(fees_in_words(dataset, fees))
+    note_likely_fees(dataset)
     return dataset
 
 
@@ -153,16 +152,23 @@ def _with_sheets(
     users = [Patch.of(sheet, "user") for sheet in _of(sheets, "users")]
     dataset, events, users = new_events(dataset, events, users)
     named = [name for table in events for name in table.items.names]
-    catalog = _with_items(dataset.catalog, _of(sheets, "items"), named)
-    if any(sheet.is_rdf for sheet in sheets):
-        sheets = with_item_ids(sheets, catalog.items, "title" in catalog.attributes.columns)
-        catalog = _with_items(catalog, [s for s in _of(sheets, "items") if s.is_rdf], [])
-    catalog, ends = with_graph(catalog, _of(sheets, "graph"), _of(sheets, "entities"))
+    catalog, ends = with_catalog(dataset.catalog, sheets, named)
     # A new item is scored from the old ones that it is linked to, but must not move their scores.
     linked = ends[(ends >= 0) & (ends < len(dataset.catalog)).all(axis=1, keepdims=True)]
     grown = with_people(replace(dataset, catalog=catalog), events, users)
     grown = with_fees_hidden(grown, sheets, events, len(dataset.catalog))
     return grown, np.append(linked, catalog.items.find(named)), events
+
+
+def with_catalog(
+    catalog: Catalog, sheets: Sequence[Sheet], named: Sequence[str]
+) -> tuple[Catalog, Ints]:
+    """With the sheets' items and graph, and the `named` items. Also the new triples' ends."""
+    catalog = _with_items(catalog, _of(sheets, "items"), named)
+    if any(sheet.is_rdf for sheet in sheets):
+        sheets = with_item_ids(sheets, catalog.items, "title" in catalog.attributes.columns)
+        catalog = _with_items(catalog, [s for s in _of(sheets, "items") if s.is_rdf], [])
+    return with_graph(catalog, _of(sheets, "graph"), _of(sheets, "entities"))
 
 
 def _with_items(catalog: Catalog, sheets: Sequence[Sheet], named: Sequence[str]) -> Catalog:

@@ -91,6 +91,13 @@ def with_roles(
     return sheet
 
 
+def with_roles_of(opening: Sheet, chunk: Sheet) -> Sheet:
+    """A chunk of a log, with the roles that `with_roles` found in its opening."""
+    chunk = _with_whole_times(chunk, (chunk.reading.get("columns") or {}).values())
+    names = {opening.heading(c): c for c in opening.columns if opening.heading(c) in chunk}
+    return chunk.select(*names).renamed(names)
+
+
 def named_by_role(sheet: Sheet, chosen: Mapping[str, str]) -> Sheet:
     """A chosen column takes its role first, then one that is named after it in any letter case."""
     return _renamed(sheet, _exact(sheet, chosen, ROLES[sheet.part]))

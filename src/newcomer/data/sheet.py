@@ -79,7 +79,10 @@ class Sheet:
     def without_blank_rows(self) -> "Sheet":
         blank = None
         for column in self.columns:
-            empty = self.text(column).str.strip_chars().fill_null("") == ""
+            if self.rows[column].dtype.is_numeric():
+                empty = self.rows[column].is_null()
+            else:
+                empty = self.text(column).str.strip_chars().fill_null("") == ""
             blank = empty if blank is None else blank & empty
             if not blank.any():
                 return self

@@ -39,15 +39,34 @@ def open_sources(
     """
     listed, flags, base = as_list(sources), checked(given), known or Dataset()
     reading = with_recorded(flags, base.reading)
-    sheets = [replace(sheet, reading=reading) for sheet in _sheets_of(listed, reading)]
-    check_choices(sheets, flags.get("columns") or {})
-    sheets = _with_roles(sheets, base)
+    sheets = with_all_roles(sheets_of(listed, reading), flags, base)
     warn_of_absent(sheets, flags)
     sheets = [cleaned(s) if s.part == "interactions" else without_dropped(s) for s in sheets]
     sheets = with_inferred_tables(sheets, known)
     for sheet in sheets:
         warn_of_unused(sheet)
     return sheets
+
+
+def with_all_roles(sheets: list[Sheet], flags: ReadOptions, known: Dataset) -> list[Sheet]:
+    reading = with_recorded(flags, known.reading)
+    sheets = [replace(sheet, reading=reading) for sheet in sheets]
+    check_choices(sheets, flags.get("columns") or {})
+    return _with_roles(sheets, known)
+
+
+def possible_logs(sources: Sequence[Source]) -> list[File]:
+    """The files on the disk that reading the sources may take for tables of interactions."""
+    found = []
+    for path in (Path(source) for source in sources if not isinstance(source, Frames)):
+        files = files_in(path) if os.path.isdir(path) else None  # noqa: PTH112
+        named = [file for name, file in (files or {}).items() if _PARTS.get(name) == "interactions"]
+        found += [File(path)] if files is None else named or _loose_tables(files)
+    return [
+        file
+        for file in found
+        if _PARTS.get(file.name, "interactions") == "interactions" and os.path.isfile(file)  # noqa: PTH113
+    ]
 
 
 def data_files_in(folder: Path) -> list[Path]:
@@ -87,9 +106,15 @@ def as_list(sources: Sources) -> list[Source]:
     return list(listed.values())
 
 
-def _sheets_of(sources: Sequence[Source], reading: ReadOptions) -> list[Sheet]:
+def sheets_of(
+    sources: Sequence[Source], reading: ReadOptions, openings: Sequence[File] = ()
+) -> list[Sheet]:
+    """The tables with their parts. The `openings` of files are read in place of those."""
+    instead = {file.path: file for file in openings}
     paths = [Path(source) for source in sources if not isinstance(source, Frames)]
     folders = {path: files for path in paths if (files := files_at(path)) is not None}
+    for files in folders.values():
+        files |= {name: instead.get(file.path, file) for name, file in files.items()}
     sheets: list[Sheet] = []
     # Single tables get their parts together, since one may hold the orders of another's lines.
     loose: list[Sheet] = []
@@ -99,7 +124,7 @@ def _sheets_of(sources: Sequence[Source], reading: ReadOptions) -> list[Sheet]:
         elif (path := Path(source)) in folders:
             others = [files for folder, files in folders.items() if folder != path]
             sheets += _open_folder(path, folders[path], others, reading)
-        elif (file := File(path)).name in _PARTS and file.stem != "interactions":
+        elif (file := instead.get(path, File(path))).name in _PARTS and file.stem != "interactions":
             sheets.append(read_table(file, _PARTS[file.name], reading))
         elif len(tables := read_sheets(file, "interactions", reading)) > 1:
             sheets += tables if file.ending in GRAPHS else with_parts(tables, all_wanted=False)

@@ -85,12 +85,17 @@ class Als(Model):
         return AlsScorer(trained, factors, alpha, prior)
 
     def strengths(self, likes: sparse.csr_matrix) -> tuple[float, float]:
-        """α grows as likes get rarer. λ cuts off their singular values, and so grows with them."""
         density = likes.nnz / (likes.shape[1] * np.count_nonzero(np.diff(likes.indptr)))
-        alpha = self.confidence * float(np.clip(_LIKES_WEIGHT / density, *_ALPHAS))
-        # Hutchinson's estimate of the root mean square of XᵀX's eigenvalues.
         signs = np.random.default_rng(0).choice(np.array([-1, 1], "f4"), (likes.shape[1], _PROBES))
-        eigenvalue = np.sqrt(np.square(likes.T @ (likes @ signs), dtype=np.float64).mean())
+        return self.strengths_for(density, likes.T @ (likes @ signs))
+
+    def strengths_for(self, density: float, probed: Floats) -> tuple[float, float]:
+        """α grows as likes get rarer. λ cuts off their singular values, and so grows with them.
+
+        `probed` is XᵀX times random signs, for Hutchinson's estimate of its eigenvalues' size.
+        """
+        alpha = self.confidence * float(np.clip(_LIKES_WEIGHT / density, *_ALPHAS))
+        eigenvalue = np.sqrt(np.square(probed, dtype=np.float64).mean())
         return alpha, self.penalty * float(np.sqrt((1 + alpha) * eigenvalue))
 
     def item_factors(self, likes: sparse.csr_matrix, alpha: float, penalty: float) -> Floats:

@@ -6,10 +6,11 @@ B = argmin ‖X − XB‖² + λ‖B‖² with diag(B) = 0, which is I − P / d
 from typing import ClassVar
 
 import numpy as np
+from numba import njit
 from pydantic import Field
 from scipy import sparse
 
-from newcomer.core.arrays import Floats
+from newcomer.core.arrays import Floats, Ints
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, warn
 from newcomer.core.memory import MemoryEstimate
@@ -63,18 +64,27 @@ class Ease(Model):
 
 
 def ease_weights(likes: sparse.csr_matrix, penalty: float) -> Floats:
-    """B, computed in place in one items × items array. `penalty` is in `_PENALTY_UNIT`s."""
+    return solve(gram(likes.T.tocsr()), penalty)
+
+
+def gram(fans: sparse.csr_array) -> Floats:
+    """The lower triangle of XᵀX, from Xᵀ. It is a sum over people."""
+    # Turning it lists each person's items in ascending order.
+    by_item, by_person = ((m.indptr, m.indices, m.data) for m in (fans, fans.T.tocsr()))
+    square = np.zeros((fans.shape[0], fans.shape[0]), np.float32)
+    _add_products(by_item, by_person, square)
+    return square
+
+
+def solve(square: Floats, penalty: float) -> Floats:
+    """B, in the place of the `gram`. `penalty` is in `_PENALTY_UNIT`s."""
     from scipy.linalg import lapack
 
-    count = likes.shape[1]
-    square = np.empty((count, count), np.float32)
-    with progress("Fitting ease", 3) as bar, factorising(count):
-        by_item, energy = likes.T.tocsr(), 0.0
-        for rows in row_batches(count, count):
-            square[rows] = (by_item[rows] @ likes).toarray()
-            energy += np.square(square[rows]).sum(dtype=np.float64)
+    count = len(square)
+    with progress("Fitting ease", 2) as bar, factorising(count):
+        energy = 2 * sum(np.square(row).sum(dtype=np.float64) for row in square)
+        energy -= np.square(square.diagonal(), dtype=np.float64).sum()
         square.flat[:: count + 1] += penalty * _PENALTY_UNIT * np.sqrt(energy / count)
-        bar.update()
         # LAPACK works in place on the transpose, and fills our lower triangle.
         _, failed = lapack.spotrf(square.T, overwrite_a=True, clean=False)
         if failed:
@@ -100,3 +110,17 @@ def largest(weights: Floats, kept: int) -> sparse.csr_array:
         values[rows] = weights[rows[:, np.newaxis], columns[rows]]
     starts = np.arange(0, columns.size + 1, shape[1], dtype=np.int32)
     return sparse.csr_array((values.ravel(), columns.ravel(), starts), weights.shape)
+
+
+@njit(cache=True, nogil=True)
+def _add_products(
+    fans: tuple[Ints, Ints, Floats], likes: tuple[Ints, Ints, Floats], square: Floats
+) -> None:
+    (starts, items, weights), ends = likes, likes[0][:-1].copy()
+    for item in range(len(square)):
+        row = square[item]
+        for cell in range(fans[0][item], fans[0][item + 1]):
+            person, weight = fans[1][cell], fans[2][cell]
+            ends[person] += 1
+            for other in range(np.uint64(starts[person]), np.uint64(ends[person])):
+                row[np.uint32(items[other])] += weight * weights[other]

@@ -13,16 +13,18 @@ import numpy as np
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, warn
 from newcomer.core.fingerprint import fingerprint
+from newcomer.core.memory import MemoryEstimate
 from newcomer.core.model import Model
 from newcomer.core.scale import LIKE
 from newcomer.core.scorer import Scorer
+from newcomer.core.scratch import pieces
 from newcomer.data.options import ReadOptions
-from newcomer.data.reading import read
-from newcomer.data.sources import Source, Sources
+from newcomer.data.sources import Source, Sources, as_list
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
 from newcomer.models.spec import build_model
 from newcomer.models.variants import fit_on_products
 from newcomer.recommender.checkpoint import FileCheckpointer
+from newcomer.recommender.large_jobs import dataset_of
 from newcomer.recommender.recommender import Recommender
 from newcomer.training.run import (
     CPU,
@@ -33,6 +35,9 @@ from newcomer.training.run import (
     checked_device,
     joined_group,
 )
+
+# The least that a model takes for each event, if it works on all of them at once.
+_EVENT_BYTES = 40
 
 
 @runtime_checkable
@@ -83,14 +88,18 @@ def fit(
     if checkpoint is not None and not supports_distributed(chosen):
         warn(f"The model {chosen.name} keeps no checkpoint.")
     federated = chosen if isinstance(chosen, Federated) else None
-    dataset = federated.read(sources, reading) if federated else read(sources, **reading)
-    check_enough(dataset, chosen)
-    if chosen.reads_text and text_model is not None:
-        dataset = with_text(dataset, str(text_model))
     train = partial(_fitted, chosen, device=device, checkpoint=checkpoint, distributed=distributed)
     # A rating is for one variant, and a federated model's items are those that its clients name.
     by_product = chosen.task == "ranking" and not federated
-    scorer = fit_on_products(dataset, train) if by_product else train(dataset)
+    with (
+        nullcontext(federated.read(sources, reading))
+        if federated
+        else dataset_of(as_list(sources), reading, None)
+    ) as dataset:
+        check_enough(dataset, chosen)
+        if chosen.reads_text and text_model is not None:
+            dataset = with_text(dataset, str(text_model))
+        scorer = fit_on_products(dataset, train) if by_product else train(dataset)
     kept = federated.published(dataset) if federated else dataset
     return Recommender(chosen, replace(kept, fitted_items=len(kept.catalog)), scorer)
 
@@ -133,14 +142,18 @@ def check_enough(dataset: Dataset, model: Model) -> None:
     events = dataset.profiles
     if not len(dataset.catalog):
         raise InputError("the data has no items", "Give some interactions, or an items.csv.")
-    model.memory(dataset).check(f"fitting {model.name} on this data")
+    job = f"fitting {model.name} on this data"
+    if not model.sharded:
+        cure = "Give --model blend, which need not hold the log, or fit on the latest events."
+        MemoryEstimate(_EVENT_BYTES * len(events.items), cure).check(job)
+    model.memory(dataset).check(job)
     if model.task == "rating":
         if np.isnan(events.ratings).all():
             cure = (
                 "Add a `rating` column, name yours with --column rating=NAME, or leave out --task."
             )
             raise InputError("the data has no ratings to learn to predict from", cure)
-    elif not (events.opinions == LIKE).any():
+    elif not any((some == LIKE).any() for some in pieces(events.opinions)):
         lack = "no likes (see --scale and --liked-from)" if len(events.items) else "no interactions"
         result = "what is known of the items" if model.places_new_items else "nothing"
         warn(f"The data has {lack}, so the lists of {model.name} rest on {result}.")

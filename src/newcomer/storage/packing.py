@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from newcomer.core.scratch import pieces
 from newcomer.core.stored import Stored
 from newcomer.storage.migrations import upgraded, version_of
 from newcomer.storage.tags import tag_of, type_of
@@ -72,7 +73,7 @@ def _is_constant(array: NDArray[Any]) -> bool:
     if not array.size:
         return False
     first = array.flat[0]
-    return bool((np.isnan(array) if np.isnan(first) else array == first).all())
+    return all((np.isnan(p) if np.isnan(first) else p == first).all() for p in pieces(array))
 
 
 def unpack(packed: Any, arrays: Arrays) -> Any:

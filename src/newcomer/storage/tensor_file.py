@@ -5,6 +5,8 @@ import mmap
 import os
 import re
 import stat
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
@@ -14,6 +16,7 @@ import xxhash
 
 from newcomer.core.atomic import atomic_write
 from newcomer.core.errors import InputError
+from newcomer.core.scratch import pieces
 from newcomer.storage.packing import Arrays
 
 FORMAT = 2
@@ -39,16 +42,20 @@ class NewerFormatError(InputError):
 
 
 def write_arrays(path: str | PathLike[str], arrays: Arrays) -> None:
-    """Array by array, where the safetensors library would hold two more copies of them all."""
+    """Piece by piece, where the safetensors library would hold two more copies of them all."""
     # The widest types come first, so that every array is aligned.
     ordered = dict(sorted(arrays.items(), key=lambda pair: (-pair[1].itemsize, pair[0])))
     header = _header(ordered)
     length = len(header) + sum(array.nbytes for array in ordered.values())
     before = header[:_STAMP_AT] + _stamp(length).encode()
-    after = [memoryview(header)[len(before) + 16 :]]
-    after += [array.ravel().view(np.uint8).data for array in ordered.values()]
+
+    def after() -> Iterator[memoryview]:
+        yield memoryview(header)[len(before) + 16 :]
+        for array in ordered.values():
+            yield from (piece.view(np.uint8).data for piece in pieces(array))
+
     with atomic_write(path) as file:
-        file.writelines([before, _checksum(before, *after), *after])
+        file.writelines(chain([before, _checksum(before, after())], after()))
 
 
 def read_arrays(path: str | PathLike[str]) -> tuple[int, Arrays]:
@@ -64,7 +71,7 @@ def read_arrays(path: str | PathLike[str]) -> tuple[int, Arrays]:
         cause = f"is cut off, at {len(content):,} of its {whole:,} bytes"
         raise InputError(cause, _COPY_AGAIN, path)
     start, end = stamp.span("xxh3")
-    if _checksum(content[:start], content[end:]) != stamp["xxh3"]:
+    if _checksum(content[:start], [content[end:]]) != stamp["xxh3"]:
         cause = "was altered or damaged after it was written: its checksum does not match"
         raise InputError(cause, _COPY_AGAIN, path)
     return int(stamp["format"]), _arrays_in(content)
@@ -106,10 +113,10 @@ def _stamp(length: int) -> str:
     return f"format={FORMAT} bytes={length:015} xxh3="
 
 
-def _checksum(*parts: bytes | memoryview) -> bytes:
+def _checksum(before: bytes | memoryview, after: Iterable[memoryview]) -> bytes:
     """Of the whole file, but for the checksum's own digits."""
-    digest = xxhash.xxh3_64()
-    for part in parts:
+    digest = xxhash.xxh3_64(before)
+    for part in after:
         digest.update(part)
     return digest.hexdigest().encode()
 

@@ -68,10 +68,10 @@ def read_delimited(
     grid.warn_of_title(str(file), above, samples[0])
     text, dialect = text[opening[top].start() :], dialects[top]
 
-    records = _records(text, dialect, file, line)
+    records = _records(text, dialect, file, line + file.skipped)
     header = [name.strip() for name in names or next(records, (line, [""]))[1]]
     grid.check_header(header, file, line)
-    cells = _regular_rows(text, dialect, len(header), line)
+    cells = _regular_rows(text, dialect, len(header), line + file.skipped)
     if cells is None:
         cells = _checked_rows(records, header, file, text.count(b"\n"))
     elif not names:

@@ -15,11 +15,13 @@ from newcomer.data.order_lines import with_a_row_for_each_line
 from newcomer.data.sheet import Part, Sheet
 
 GRAPHS = (".nt", ".ttl")
+DELIMITED, PARQUET = (".csv", ".tsv", ".psv", ".tab"), (".parquet", ".pq")
+JSON = (".jsonl", ".ndjson", ".json")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _READERS: dict[str, Callable[[File, Part, ReadOptions], Sheet]] = {
-    **dict.fromkeys((".csv", ".tsv", ".psv", ".tab"), read_delimited),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json),
-    **dict.fromkeys((".parquet", ".pq"), read_parquet),
+    **dict.fromkeys(DELIMITED, read_delimited),
+    **dict.fromkeys(JSON, read_json),
+    **dict.fromkeys(PARQUET, read_parquet),
 }
 TABLES = (*_READERS, *_WORKBOOKS)
 

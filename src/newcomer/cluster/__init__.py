@@ -1,0 +1,1 @@
+"""A fit's tasks on a Dask cluster. It needs the extra `cluster`."""
