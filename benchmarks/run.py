@@ -151,6 +151,8 @@ LARGE_JOBS: list[Job] = [
     growth,
     catalogue,
     everyone,
+    job_in("service", "serving"),
+    job_in("service", "stored_events"),
 ]
 JOBS = {job.__name__: job for job in (*QUICK_JOBS, *LARGE_JOBS)}
 

@@ -29,6 +29,7 @@ from newcomer.core.stored import Stored
 from newcomer.models.collaborative import FactorScorer, TrainedItems
 from newcomer.models.popular import Popular
 from newcomer.numeric.ridge import ridge, ridge_each, whitened
+from newcomer.numeric.threads import one_blas_thread
 from newcomer.numeric.vocabulary import Vocabulary
 
 # The likes' extra weight, as a share of the weight of all pairs, and the limits of α.
@@ -100,10 +101,9 @@ class Als(Model):
 
     def item_factors(self, likes: sparse.csr_matrix, alpha: float, penalty: float) -> Floats:
         from implicit.cpu.als import AlternatingLeastSquares
-        from threadpoolctl import threadpool_limits
 
         # implicit runs its own threads, and BLAS's would fight them.
-        with threadpool_limits(1, "blas"), progress("Fitting als", self.iterations) as bar:
+        with one_blas_thread(), progress("Fitting als", self.iterations) as bar:
             model = AlternatingLeastSquares(
                 self.factors or usual_factors(likes.shape[1]),
                 regularization=penalty,
