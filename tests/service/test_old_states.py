@@ -27,7 +27,7 @@ def test_a_state_of_the_first_format_is_served(first_state, model, name_text_mod
     with closing(service.store):
         retries = [Event("first", "s1", "zoë"), Event("first", "s1", "anon")]
         new = Event("first", "s2", "someone")
-        assert writes.add_events(service, [*retries, new]) == [new]
+        assert writes.add_events(service, [*retries, new]) == ([new], [])
     people, recommender = (state := service.state).people, state.recommender
     catalog = recommender.dataset.catalog
 

@@ -15,6 +15,7 @@ from newcomer.service.live.arm import Arm
 from newcomer.service.live.encoder import Encoder
 from newcomer.service.live.model_file import ModelFile
 from newcomer.service.live.state import ServingState
+from newcomer.service.reporting.log import EXPIRY_SECONDS, FLUSH_SECONDS, ListLog
 from newcomer.service.store import schema
 from newcomer.service.store.database import UnavailableError, default_state
 from newcomer.service.store.store import Store
@@ -46,6 +47,7 @@ class Service:
             self.served = {
                 name: Arm(name, f, self.store, self.encoder) for name, f in files.items()
             }
+            self.lists = ListLog(self.store, test=versus.name if versus else None)
         except UnavailableError as error:
             raise InputError(str(error), "Start again once it is back.") from error
         self._written = written or [0] * len(JOURNALS)
@@ -60,6 +62,8 @@ class Service:
             self.every(_POLL_SECONDS, arm.follow_file)
             self.every(_STATISTICS_SECONDS, arm.follow_statistics, at_stop=True)
             self._last_tasks.append(partial(arm.follow_file, at_once=True))
+        self.every(FLUSH_SECONDS, self.lists.flush, at_stop=True)
+        self.every(EXPIRY_SECONDS, self.lists.expire)
         self.every(_SCRUB_SECONDS, self.scrub, at_stop=True)
 
     @property

@@ -17,6 +17,7 @@ from newcomer.recommender.resolve import parse_attributes
 from newcomer.service.live.edit import Edit
 from newcomer.service.live.people import People
 from newcomer.service.live.service import Service
+from newcomer.service.reporting.ledger import Credit
 from newcomer.service.store import schema
 from newcomer.service.store.changes import Event, RowUpdate
 from newcomer.service.store.database import UnavailableError
@@ -25,10 +26,11 @@ from newcomer.service.store.transaction import Transaction
 MOST_COLUMNS = 1000
 
 
-def add_events(service: Service, events: Sequence[Event]) -> list[Event]:
-    """Returns those that had not come before. One with an empty id gets its own.
+def add_events(service: Service, events: Sequence[Event]) -> tuple[list[Event], list[Credit]]:
+    """Returns those that had not come before, and the clicks and purchases among them.
 
-    One with both a user and a session joins what that session did as a guest to the user.
+    One with an empty id gets its own. One with both a user and a session joins what that session
+    did as a guest to the user.
     """
     people, catalog = service.state.people, service.state.recommender.dataset.catalog
     events = [_checked(event, people, n) for n, event in enumerate(events)]
@@ -48,7 +50,18 @@ def add_events(service: Service, events: Sequence[Event]) -> list[Event]:
         visits = {GUEST + e.session: e.user for e in reversed(new) if e.session and e.user}
         for guest in transaction.with_events([*visits]):
             transaction.merge(guest, visits[guest], people.until(guest))
-    return new
+        service.lists.merge(transaction, _sessions_of_users(new, transaction, people))
+        credits = service.lists.credit(transaction, new, people.event_weights)
+    return new, credits
+
+
+def _sessions_of_users(
+    events: Sequence[Event], transaction: Transaction, people: People
+) -> dict[str, str]:
+    """Lists that were asked for under a session are its user's, unless a user has that id too."""
+    owners = {e.session: e.user for e in reversed(events) if e.session and e.user}
+    users = {*transaction.with_events([*owners])}
+    return {s: user for s, user in owners.items() if not (s in users or s in people.dataset.users)}
 
 
 def _checked(event: Event, people: People, number: int) -> Event:
@@ -93,6 +106,7 @@ def merge(service: Service, source: str, into: str) -> None:
         filled = {column.casefold() for column, cell in people.cells(into).items() if cell}
         theirs = people.cells(person)
         transaction.merge(person, into, people.until(person))
+        service.lists.merge(transaction, {source: into})
         if gained := {c: cell for c, cell in theirs.items() if cell and c.casefold() not in filled}:
             transaction.upsert(schema.people, [RowUpdate(into, gained, {})])
 
@@ -104,6 +118,7 @@ def forget(service: Service, name: str) -> None:
         unknown = [name] if people.is_known(guest) else [name, guest]
         for person in [found] if (found := people.find(name)) else unknown:
             transaction.forget(person, people.until(person))
+        service.lists.forget(transaction, name)
     with suppress(UnavailableError):
         service.scrub()
 

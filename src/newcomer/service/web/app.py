@@ -14,6 +14,7 @@ from newcomer.service.web.list_routes import add_list_routes
 from newcomer.service.web.metrics import Metrics
 from newcomer.service.web.middleware import AccessControl, App, RequestLog
 from newcomer.service.web.page_routes import add_page_routes
+from newcomer.service.web.report_routes import add_report_routes
 from newcomer.service.web.schemas import Health
 
 
@@ -32,6 +33,7 @@ def app_for(service: Service, key: str | None) -> App:
     handle_errors(app)
     add_list_routes(app, service, executors, metrics)
     add_data_routes(app, service, executors, metrics)
+    add_report_routes(app, service)
     _add_status_routes(app, service, metrics)
     add_page_routes(app, service, executors)
     if key:

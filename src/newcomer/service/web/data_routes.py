@@ -12,7 +12,6 @@ from newcomer.core.errors import InputError
 from newcomer.recommender.resolve import to_cell
 from newcomer.service.live import writes
 from newcomer.service.live.service import Service
-from newcomer.service.live.state import ServingState
 from newcomer.service.store import changes
 from newcomer.service.web import fields
 from newcomer.service.web.errors import NotFoundError, error_responses
@@ -144,10 +143,10 @@ def add_data_routes(app: FastAPI, service: Service, executors: Executors, metric
     @app.post("/v1/events", responses=responses)
     async def events(body: EventsBody) -> EventsResponse:
         """Store what people did. An event for an unknown item counts once the item comes."""
-        new, warnings = await executors.people.run(
+        (new, credits), warnings = await executors.people.run(
             lambda: writes.add_events(service, [event.stored() for event in body.events])
         )
-        metrics.count_events(event.list for event in new)
+        metrics.count_events(len(new), credits)
         return EventsResponse(counted=len(new), warnings=warnings)
 
     @app.post("/v1/items", responses=responses)
@@ -198,13 +197,15 @@ def add_data_routes(app: FastAPI, service: Service, executors: Executors, metric
 
     @app.post("/v1/users/get", responses=error_responses(404, 503))
     async def user(body: UserBody) -> dict[str, Any]:
-        """A user's columns, and their `events`, oldest first."""
-        held, _ = await executors.page.run(lambda: _held_of(service.state, body.user))
+        """A user's columns, their `events`, oldest first, and the latest `lists` that they had."""
+        held, _ = await executors.page.run(lambda: _held_of(service, body.user))
         return held
 
 
-def _held_of(state: ServingState, name: str) -> dict[str, Any]:
-    if (person := state.people.find(name)) is None:
+def _held_of(service: Service, name: str) -> dict[str, Any]:
+    people = service.state.people
+    if (person := people.find(name)) is None:
         raise NotFoundError("user")
-    cells = {column: cell for column, cell in state.people.cells(person).items() if cell}
-    return {"user": name, **cells, "events": state.people.events(person)}
+    cells = {column: cell for column, cell in people.cells(person).items() if cell}
+    held = {"user": name, **cells, "events": people.events(person)}
+    return held | {"lists": lists} if (lists := service.lists.shown_to(name)) else held

@@ -1,19 +1,31 @@
-"""The routes that make lists."""
+"""The routes that make lists. Each list comes from its person's arm, and is logged."""
 
+import asyncio
 from collections.abc import Sequence
+from functools import partial
+from itertools import compress
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import FastAPI
+from pydantic import Field
 
-from newcomer.core.catalog import Catalog
+from newcomer.core.catalog import MISSING
 from newcomer.core.errors import InputError, collected_warnings, for_argument
+from newcomer.recommender.context import ModelContext
 from newcomer.recommender.pipeline import run_batched
 from newcomer.recommender.query import Query
 from newcomer.recommender.resolve import find_item, resolve
 from newcomer.recommender.results import Ranking
+from newcomer.service.live.people import People
 from newcomer.service.live.service import Service
+from newcomer.service.reporting.arms import Arm
+from newcomer.service.reporting.ledger import MOST_PLACEMENTS, OTHER_PLACEMENT
+from newcomer.service.reporting.list_ids import ListKind
+from newcomer.service.reporting.log import FLUSH_SECONDS, Shown
 from newcomer.service.web.errors import error_responses
-from newcomer.service.web.executors import Batcher, Executors
-from newcomer.service.web.metrics import ListKind, Metrics
+from newcomer.service.web.executors import Batcher, Executor, Executors
+from newcomer.service.web.fields import Name
+from newcomer.service.web.metrics import Metrics
 from newcomer.service.web.schemas import (
     ListBody,
     ListItem,
@@ -24,13 +36,105 @@ from newcomer.service.web.schemas import (
     capped_warnings,
 )
 
+_NO_ROOM = (
+    f"There are {MOST_PLACEMENTS} placements already, so this one counts as {OTHER_PLACEMENT!r}."
+)
 
-def add_list_routes(app: FastAPI, service: Service, executors: Executors, metrics: Metrics) -> None:
-    def response(
-        kind: ListKind, ranking: Ranking, warnings: list[str], asked: ListBody, catalog: Catalog
+# Not blank, and with no control character.
+Placement = Annotated[str, Field(max_length=64, pattern=r"^[^\x00-\x20][^\x00-\x1f]*$")]
+
+
+class Placed(ListBody):
+    placement: Placement | None = Field(None, description="Where it is shown, for the report.")
+
+
+class Paged(Placed):
+    after: Name | None = Field(None, description="An answer's `list`, to get the next page.")
+
+
+class RecommendBody(Recommend, Paged):
+    """What is given adds to what is known of the user, for this list alone."""
+
+
+class RankBody(Rank, Placed):
+    """The items to order, and who it is for."""
+
+
+class SimilarBody(Similar, Paged):
+    """An item, and perhaps who is looking at it."""
+
+
+class Asked(NamedTuple):
+    """`earlier` are the items of the pages before this one."""
+
+    route: str
+    body: Placed
+    earlier: Sequence[str] = ()
+
+
+class ListMaker:
+    def __init__(self, service: Service, metrics: Metrics) -> None:
+        self._service, self._log, self._metrics = service, service.lists, metrics
+
+    def recommend(self, batch: Sequence[Asked]) -> list[ListResponse | InputError]:
+        """Each is resolved alone, so that its errors and warnings are its own."""
+        arms = self._log.arms([asked.body.user for asked in batch])
+        outcomes: dict[int, ListResponse | InputError] = {}
+        for arm in dict.fromkeys(arms):
+            people = (state := self._service.served[arm].state).people
+            context, queries, warnings = state.recommender.context, {}, {}
+            for n in (n for n in range(len(batch)) if arms[n] == arm):
+                try:
+                    with collected_warnings() as warnings[n]:
+                        keywords = self._keywords(batch[n], people, context)
+                        query = Query(**keywords, encode=self._service.encoder.vector)
+                        queries[n] = resolve(context, query)
+                except InputError as error:
+                    outcomes[n] = error
+            with collected_warnings() as shared:
+                rankings = run_batched(context, [*queries.values()])
+            for n, ranking in zip(queries, rankings, strict=True):
+                outcomes[n] = self._response(batch[n], arm, context, ranking, warnings[n] + shared)
+        return [outcomes[n] for n in range(len(batch))]
+
+    def rank_or_similar(self, asked: Asked) -> ListResponse:
+        (arm,) = self._log.arms([asked.body.user])
+        recommender = (state := self._service.served[arm].state).recommender
+        with collected_warnings() as warnings:
+            keywords = self._keywords(asked, state.people, recommender.context)
+            if isinstance(asked.body, Similar):
+                with for_argument("item"):
+                    find_item(recommender.dataset.catalog, asked.body.item)
+                ranking = recommender.similar(**keywords)
+            else:
+                ranking = recommender.rank(**keywords, encode=self._service.encoder.vector)
+        return self._response(asked, arm, recommender.context, ranking, warnings)
+
+    def _keywords(self, asked: Asked, people: People, context: ModelContext) -> dict[str, Any]:
+        keywords = asked.body.keywords(people, context.dataset) | {"draws": self._log.draws}
+        del keywords["placement"]
+        if keywords.pop("after", None):
+            # A model that has been replaced since may have had other items.
+            keywords["after"] = [item for item in asked.earlier if item in context.catalog.items]
+        return keywords
+
+    def _response(
+        self, asked: Asked, arm: Arm, context: ModelContext, ranking: Ranking, warnings: list[str]
     ) -> ListResponse:
+        body, known = asked.body, context.catalog.items
+        kind: ListKind = "personal" if ranking.personal else "impersonal"
+        if isinstance(body, Similar):
+            kind = "similar"
+        if not self._log.has_room_for(placement := body.placement or asked.route):
+            placement, warnings = OTHER_PLACEMENT, [*warnings, _NO_ROOM]
+        items = [result.item for result in ranking]
+        positions = known.find(items)
+        new = [*compress(items, context.is_new[positions] & (positions != MISSING))]
+        after = body.after if isinstance(body, Paged) else None
+        self._metrics.count_list(kind)
         return ListResponse(
-            list=metrics.count_list(kind),
+            list=self._log.record(Shown(kind, body.user, placement, arm, items, new, after)),
+            arm=arm if self._log.test else None,
             items=[
                 ListItem(
                     item=r.item,
@@ -42,58 +146,44 @@ def add_list_routes(app: FastAPI, service: Service, executors: Executors, metric
                 for r in ranking
             ],
             personal=ranking.personal,
-            ignored=[i for i in dict.fromkeys(asked.named_items()) if i not in catalog.items],
+            ignored=[item for item in dict.fromkeys(body.named_items()) if item not in known],
             warnings=capped_warnings(warnings),
         )
 
-    def responses(batch: Sequence[Recommend]) -> list[ListResponse | InputError]:
-        """Each is resolved alone, so that its errors and warnings are its own."""
-        people, recommender = (state := service.state).people, state.recommender
-        context, queries, warnings = recommender.context, {}, {}
-        outcomes: dict[int, ListResponse | InputError] = {}
-        for n, asked in enumerate(batch):
-            try:
-                with collected_warnings() as warnings[n]:
-                    keywords = asked.keywords(people, context.dataset)
-                    queries[n] = resolve(context, Query(**keywords, encode=service.encoder.vector))
-            except InputError as error:
-                outcomes[n] = error
-        with collected_warnings() as shared:
-            rankings = run_batched(context, [*queries.values()])
-        for n, ranking in zip(queries, rankings, strict=True):
-            kind: ListKind = "personal" if ranking.personal else "impersonal"
-            outcomes[n] = response(kind, ranking, warnings[n] + shared, batch[n], context.catalog)
-        return [outcomes[n] for n in range(len(batch))]
 
-    quick, slow = Batcher(responses, largest=16), Batcher(responses, largest=1)
+def add_list_routes(app: FastAPI, service: Service, executors: Executors, metrics: Metrics) -> None:
+    maker, paging = ListMaker(service, metrics), Executor(2)
+    quick, slow = Batcher(maker.recommend, largest=16), Batcher(maker.recommend, largest=1)
     # A wish may have to wait for the text model.
-    searches = Batcher(responses, largest=1)
+    searches = Batcher(maker.recommend, largest=1)
+    responses = error_responses(503)
 
-    @app.post("/v1/recommend", responses=error_responses(503), response_model_exclude_none=True)
-    async def recommend(asked: Recommend) -> ListResponse:
+    async def with_pages(route: str, body: Paged) -> Asked:
+        """If another worker made the last page a moment ago, this waits until it is written."""
+        while after := body.after:
+            earlier, _ = await paging.run(partial(service.lists.pages, after, body.user))
+            if earlier is not None:
+                return Asked(route, body, earlier)
+            await asyncio.sleep(FLUSH_SECONDS / 4)
+        return Asked(route, body)
+
+    async def made_by(executor: Executor, asked: Asked) -> ListResponse:
+        response, _ = await executor.run(lambda: maker.rank_or_similar(asked))
+        return response
+
+    @app.post("/v1/recommend", responses=responses, response_model_exclude_none=True)
+    async def recommend(body: RecommendBody) -> ListResponse:
         """The best items that one person has not seen."""
-        return await (searches if asked.wish else slow if asked.is_slow else quick).run(asked)
+        batcher = searches if body.wish else slow if body.is_slow else quick
+        return await batcher.run(await with_pages("recommend", body))
 
-    @app.post("/v1/rank", responses=error_responses(), response_model_exclude_none=True)
-    async def rank(asked: Rank) -> ListResponse:
+    @app.post("/v1/rank", responses=responses, response_model_exclude_none=True)
+    async def rank(body: RankBody) -> ListResponse:
         """The items of a page, in one person's order. Only hidden ones are left out."""
-        people, recommender = (state := service.state).people, state.recommender
+        executor = executors.texts if body.wish else executors.similar
+        return await made_by(executor, Asked("rank", body))
 
-        def work() -> Ranking:
-            keywords = asked.keywords(people, recommender.dataset)
-            return recommender.rank(**keywords, encode=service.encoder.vector)
-
-        ranking, warnings = await (executors.texts if asked.wish else executors.similar).run(work)
-        kind: ListKind = "personal" if ranking.personal else "impersonal"
-        return response(kind, ranking, warnings, asked, recommender.dataset.catalog)
-
-    @app.post("/v1/similar", responses=error_responses(), response_model_exclude_none=True)
-    async def similar(asked: Similar) -> ListResponse:
+    @app.post("/v1/similar", responses=responses, response_model_exclude_none=True)
+    async def similar(body: SimilarBody) -> ListResponse:
         """What people who like an item also like, or its lookalikes."""
-        people, recommender = (state := service.state).people, state.recommender
-        with for_argument("item"):
-            find_item(catalog := recommender.dataset.catalog, asked.item)
-        ranking, warnings = await executors.similar.run(
-            lambda: recommender.similar(**asked.keywords(people, recommender.dataset))
-        )
-        return response("similar", ranking, warnings, asked, catalog)
+        return await made_by(executors.similar, await with_pages("similar", body))

@@ -165,6 +165,7 @@ class ListResponse(BaseModel):
     ignored: Annotated[list[str], Field(description="The unknown items that the request named.")]
     warnings: Warnings
     list: str = Field(description="Send it with the events that this list leads to.")
+    arm: Literal["a", "b"] | None = Field(None, description="With `--versus`, whose model it is.")
 
 
 class WriteResponse(BaseModel):
