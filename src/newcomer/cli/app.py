@@ -19,7 +19,7 @@ COMMANDS = {
     "lists": ["recommend", "rank", "ask", "similar", "audience", "predict"],
     "evaluate": ["evaluate"],
     "tune": ["tune"],
-    "serve": ["serve", "export"],
+    "serve": ["serve", "refit", "export"],
     "federate": ["federate"],
     "audit": ["audit"],
     "convert": ["convert"],

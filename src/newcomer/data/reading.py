@@ -92,7 +92,9 @@ class Extension(NamedTuple):
     log: list[EventBatch | Heirs]
 
 
-def extend(dataset: Dataset, sources: Sources, **reading: Unpack[ReadOptions]) -> Extension:
+def extend(
+    dataset: Dataset, sources: Sources | ServiceExport, **reading: Unpack[ReadOptions]
+) -> Extension:
     if reading.get("scale") is not None or reading.get("liked_from") is not None:
         raise InputError("a fitted model keeps its scale", "To change it, fit again.")
     flags = with_recorded(checked(reading), dataset.reading)
@@ -116,9 +118,11 @@ def extend(dataset: Dataset, sources: Sources, **reading: Unpack[ReadOptions]) -
 
 
 def apart_from_exports(
-    sources: Sources, reading: ReadOptions
+    sources: Sources | ServiceExport, reading: ReadOptions
 ) -> tuple[list[Source], list[ServiceExport], list[Source]]:
     """The sources before a service's last export, the exports, and the sources after them."""
+    if isinstance(sources, ServiceExport):
+        return [], [sources.without_dropped(reading)], []
     first: list[Source] = []
     exports, rest = [], list[Source]()
     for source in as_list(sources):

@@ -50,6 +50,7 @@ from newcomer.storage import model_file
 if TYPE_CHECKING:
     import polars as pl
 
+    from newcomer.data.reading import Extension
     from newcomer.data.sources import Source
 
 P = ParamSpec("P")
@@ -215,13 +216,19 @@ class Recommender:
         """
         from newcomer.data.reading import extend
 
-        dataset, changed, log = extend(self.dataset, sources, **reading)
+        extension = extend(self.dataset, sources, **reading)
+        dataset = extension.dataset
         new = dataset.catalog.items.names[len(self.dataset.catalog) :]
         if new and not self.model.places_new_items:
             fate = "ranks them last" if self.model.task == "ranking" else "rates them all alike"
             warn(f"The model {self.model.name} cannot place new items, and {fate}: {some_of(new)}.")
         if self.model.federated and len(dataset.users) > len(self.dataset.users):
             warn("This copy of the model holds people's histories and attributes. Keep it private.")
+        return self.extended(extension)
+
+    def extended(self, extension: "Extension") -> "Recommender":
+        """What `add` does, once its sources are read."""
+        dataset, changed, log = extension
         scorer = self.scorer.updated(dataset, changed)
         for change in log:
             if isinstance(change, EventBatch):

@@ -7,7 +7,7 @@ import socket
 import sys
 import warnings
 from collections.abc import Callable, MutableSequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -20,6 +20,7 @@ from newcomer.core.errors import InputError
 from newcomer.core.progress import hide_progress
 from newcomer.numeric.threads import one_blas_thread
 from newcomer.service.live.service import Service
+from newcomer.service.refit.schedule import schedule_refits
 from newcomer.service.web.app import app_for
 from newcomer.service.web.middleware import is_loopback
 from newcomer.service.workers import ReadYourWrites, supervise
@@ -42,6 +43,7 @@ class ServeOptions:
     state: str | None = None
     versus: Path | None = None
     workers: int = 1
+    refit_seconds: float | None = None
     quiet: bool = False
 
 
@@ -82,6 +84,7 @@ def _run(
     ready: Callable[[], None],
 ) -> None:
     service = Service(options.model, options.state, options.versus, written)
+    refits = schedule_refits(service, options.refit_seconds)
     sys.setswitchinterval(_TURN_SECONDS)
     _log_as_json(options)
     app = app_for(service, _key())
@@ -98,7 +101,7 @@ def _run(
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     # A list is too small to share among cores, and the other threads need them.
-    with service.following(), one_blas_thread(), suppress(KeyboardInterrupt):
+    with service.following(), closing(refits), one_blas_thread(), suppress(KeyboardInterrupt):
         bound.listen(config.backlog)
         ready()
         uvicorn.Server(config).run([bound])

@@ -1,0 +1,1 @@
+"""Fitting a served model again, from its file and the store."""
