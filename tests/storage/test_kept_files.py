@@ -51,6 +51,11 @@ def test_a_model_file_of_format_1_gives_the_answers_that_it_gave(name, tmp_path)
     with ZipFile(KEPT) as archive:
         shop = newcomer.load(archive.extract(name, tmp_path))
         expected = json.loads(archive.read(f"{name}.json"))
+    if shop.model.name == "blend":
+        # It is fitted again, so it has the same items in its lists, and a fresh fit's scores.
+        assert answers(shop).keys() == expected.keys()
+        assert shop.model.exact_items == (10 if "large" in name else 20_000)
+        expected = answers(Recommender(shop.model, shop.dataset, shop.model.fit(shop.dataset)))
     assert answers(shop) == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
 

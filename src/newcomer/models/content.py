@@ -54,11 +54,6 @@ class TfIdf(Stored):
         uses = unweighted.uses(catalog, np.arange(len(catalog)))[0].sum(axis=0)
         return cls(vocabulary, ends, (1 + np.log((1 + len(catalog)) / (1 + uses))).astype("f4"))
 
-    @classmethod
-    def impartial(cls, catalog: Catalog) -> "TfIdf":
-        """An item then gets nearly the same vector if it is added as if it was there all along."""
-        return replace(cls.learn(catalog), unseen=float(1 + np.log((1 + len(catalog)) / 2)))
-
     def vectors(self, catalog: Catalog, items: Ints) -> sparse.csr_array:
         """Rows of length one at most."""
         known, unknown = self.uses(catalog, items)

@@ -80,7 +80,7 @@ def fit(
     if fast and "fast" in type(chosen).model_fields:
         chosen = build_model(chosen, settings={"fast": True})
     elif fast:
-        warn(f"The model {chosen.name} has no slow signals to leave out, so fast changes nothing.")
+        warn(f"The model {chosen.name} has no quicker way to be fitted, so fast changes nothing.")
     device = _device_for(chosen, device)
     if distributed and not supports_distributed(chosen):
         cure = "Choose the model ginrec, or run one process."

@@ -1,1 +1,1 @@
-"""The default for ranking: many signals, and a ranker that learns when to trust which."""
+"""The default model: candidates from live and fitted sources, ordered by a learned ranker."""

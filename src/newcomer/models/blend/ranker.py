@@ -1,62 +1,208 @@
-"""From an item's signals and the length of a history to a log chance of being liked."""
+"""The second stage: from features to the log odds of a like, and how that is learned."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from newcomer.core.arrays import Floats, Ints, Mask
+from newcomer.core.progress import progress
 from newcomer.core.stored import Stored
-from newcomer.models.blend.panel import CONTEXT, Layout
+from newcomer.models.blend.schema import (
+    COMMON,
+    CONTEXT,
+    FEATURES,
+    OF_CONTENT,
+    OF_FIT,
+    PRIOR,
+    in_order,
+)
+from newcomer.numeric.adam import Adam
 
-_UNITS = (32, 16)
+_UNITS = (48, 16)
+_BATCH, _RATE, _WARM_UP, _WEIGHT_DECAY = 48, 0.006, 30, 0.15
+# Without noise, the network tells the few items of a small catalog apart by their exact traits.
+_NOISE, _COMMON_NOISE, _NOISE_ROWS = 0.05, 0.25, 96
+# The share of the items that lose each group of features in a step of training.
+_DROPOUTS = ((0.05, OF_CONTENT), (0.025, OF_FIT))
+# In a catalog of so many items, the `COMMON` features are learned at half the pace.
+_FEW_ITEMS, _COMMON = 500, [*map(FEATURES.index, COMMON)]
+_SAMPLE, _NEVER = 2000, -1e4
+
+
+class Examples(NamedTuple):
+    """Lists of candidates. `features` is lists × `FEATURES` × places, and `sizes` how many places
+    each list fills. `gains` are what its items would add to NDCG in the first place.
+    """
+
+    features: Floats
+    context: Floats
+    gains: Floats
+    sizes: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Network(Stored):
+    """A weighted sum whose weights depend on the context, plus two hidden layers.
+
+    Each input is cut to the range that it had in training.
+    """
+
+    feature_range: Floats
+    context_range: Floats
+    linear: Floats
+    first: Floats
+    first_bias: Floats
+    second: Floats
+    second_bias: Floats
+    last: Floats
+
+    def __call__(self, features: Floats, context: Floats) -> Floats:
+        features, context = _cut(features, self.feature_range), _cut(context, self.context_range)
+        hidden = self.first @ features
+        hidden += (context @ self.first_bias)[:, np.newaxis]
+        hidden = self.second @ np.maximum(hidden, 0, out=hidden) + self.second_bias[:, np.newaxis]
+        logits: Floats = self.last @ np.maximum(hidden, 0, out=hidden)
+        return logits + context @ self.linear @ features
 
 
 @dataclass(frozen=True, eq=False)
 class Ranker(Stored):
-    """A weighted sum whose weights depend on the context, plus a small network.
+    """The sum by the `prior` weights, corrected by a `network` if there was enough to learn from.
 
-    A stranger's old items go by the one input that is known to be best for them, `for_strangers`:
-    learning only added noise there. The fields are arrays, or tensors while it is taught.
+    Beyond what the network has seen, only the prior counts, under which more is never worse.
     """
 
-    for_strangers: Any
-    weights: Any
-    first: Any
-    first_context: Any
-    second: Any
-    second_bias: Any
-    last: Any
+    features: tuple[str, ...]
+    context: tuple[str, ...]
+    prior: Floats
+    network: Network | None = None
+
+    def __post_init__(self) -> None:
+        if (self.features, self.context) != (FEATURES, CONTEXT):
+            raise ValueError("the ranker was trained on other features than this release has")
 
     @classmethod
-    def fixed(cls, layout: Layout, rng: np.random.Generator) -> "Ranker":
-        """The sum by fixed trust. The network's last layer is zero, so it has no say yet."""
-        names, (first, second) = np.array(layout.names), _UNITS
-        weights = np.zeros((len(CONTEXT), len(names)))
-        weights[0] = layout.trust
-        parts = (
-            names == ("peers" if "peers" in names else "worth"),
-            weights,
-            rng.normal(0, 0.7 * len(names) ** -0.5, (len(names), first)),
-            rng.normal(0, 0.3, (len(CONTEXT), first)),
-            rng.normal(0, first**-0.5, (first, second)),
-            np.zeros(second),
-            np.zeros(second),
+    def untrained(cls) -> "Ranker":
+        return cls(FEATURES, CONTEXT, in_order(PRIOR))
+
+    @classmethod
+    def trained(
+        cls, examples: Examples, item_count: int, steps: int, rng: np.random.Generator
+    ) -> "Ranker":
+        """By a softmax over each list."""
+        ranker, sample = cls.untrained(), rng.permutation(len(examples.sizes))[:_SAMPLE]
+        filled = np.arange(examples.gains.shape[1]) < examples.sizes[:, np.newaxis]
+        values = examples.features[sample].swapaxes(0, 1)[:, filled[sample]].astype(np.float32)
+        means, spreads = values.mean(axis=1), values.std(axis=1)
+        scales = (spreads > 1e-3) / spreads.clip(0.5)
+        scales[_COMMON] *= item_count / (item_count + _FEW_ITEMS)
+        usual = examples.context.mean(axis=0) * (np.arange(len(CONTEXT)) > 0)
+        learner = _Learner(ranker.prior, means, scales, rng)
+        with progress("Training the ranker", steps) as bar:
+            for step in range(steps):
+                rows = rng.integers(len(filled), size=_BATCH)
+                lists = _with_dropout(examples.features[rows], rng), examples.context[rows] - usual
+                pace = min(1, (step + 1) / _WARM_UP, 1.5 * (1 - step / steps))
+                learner.step(*lists, examples.gains[rows], filled[rows], _RATE * pace)
+                bar.update()
+        # The standardisation moves into the weights.
+        linear, first, first_bias, *rest = learner.weights.values()
+        linear, first = linear * scales, first * scales
+        linear[0] -= usual @ linear
+        first_bias[0] -= usual @ first_bias + first @ means
+        ranges = _range(values.T)[..., np.newaxis], _range(examples.context)
+        return replace(ranker, network=Network(*ranges, linear, first, first_bias, *rest))
+
+    def __call__(self, features: Floats, context: Floats) -> Floats:
+        """A logit for each column of `features`."""
+        logits = self.prior @ features
+        return logits if self.network is None else logits + self.network(features, context)
+
+
+def _range(values: Floats) -> Floats:
+    return np.array([values.min(axis=0), values.max(axis=0)])
+
+
+def _cut(values: Floats, limits: Floats) -> Floats:
+    """`np.clip`, whose own checks take longer than the work does for one list."""
+    cut: Floats = np.minimum(np.maximum(values, limits[0]), limits[1])
+    return cut
+
+
+def _with_dropout(features: Floats, rng: np.random.Generator) -> Floats:
+    """Or the ranker would not learn to go by live events where nothing else is known."""
+    features = features.astype(np.float32)
+    draws = rng.random(features.shape[::2])
+    for share, names in _DROPOUTS:
+        lists, places = np.nonzero(draws < share)
+        features[lists[:, np.newaxis], [*map(FEATURES.index, names)], places[:, np.newaxis]] = 0
+    return features
+
+
+class _Learner:
+    """The ranker's weights for standardised features, under AdamW. They decay towards the prior."""
+
+    def __init__(
+        self, prior: Floats, means: Floats, scales: Floats, rng: np.random.Generator
+    ) -> None:
+        (first, second), count = _UNITS, len(FEATURES)
+        self.prior, self.rng, self.adam = prior, rng, Adam(floor=1e-4)
+        self.means, self.scales = means[:, np.newaxis], scales[:, np.newaxis].astype(np.float32)
+        weights = {
+            "linear": np.zeros((len(CONTEXT), count)),
+            "first": rng.normal(0, 0.7 * count**-0.5, (first, count)),
+            "first_bias": rng.normal(0, 0.3, (len(CONTEXT), first)),
+            "second": rng.normal(0, first**-0.5, (second, first)),
+            "second_bias": np.zeros(second),
+            "last": np.zeros(second),
+        }
+        self.weights = {name: each.astype(np.float32) for name, each in weights.items()}
+        self.noise: Floats | None = None
+
+    def step(
+        self, features: Floats, context: Floats, gains: Floats, filled: Mask, rate: float
+    ) -> None:
+        gradients = self.gradients(features, context, gains, filled)
+        decayed = {name: each * (1 - rate * _WEIGHT_DECAY) for name, each in self.weights.items()}
+        self.weights = self.adam.step(decayed, gradients, rate)
+
+    def gradients(
+        self, features: Floats, context: Floats, gains: Floats, filled: Mask
+    ) -> dict[str, Floats]:
+        """Of the cross-entropy between each list's gains and the softmax of its logits."""
+        linear, first, first_bias, second, second_bias, last = self.weights.values()
+        logits = self.prior @ features
+        inputs = features - self.means
+        inputs *= self.scales
+        noisy = inputs + self._noise(inputs.shape)
+        hidden = first @ noisy
+        hidden += (context @ first_bias)[..., np.newaxis]
+        np.maximum(hidden, 0, out=hidden)
+        top = np.maximum(second @ hidden + second_bias[:, np.newaxis], 0)
+        logits += last @ top + ((context @ linear)[:, np.newaxis] @ inputs)[:, 0]
+        logits[~filled] = _NEVER
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        errors = odds * (gains.sum(axis=1) / odds.sum(axis=1))[:, np.newaxis] - gains
+
+        column, ones = errors[..., np.newaxis], np.ones(errors.shape[1], np.float32)
+        at_top = (top > 0) * last[:, np.newaxis] * errors[:, np.newaxis]
+        at_hidden = second.T @ at_top
+        at_hidden *= hidden > 0
+        gradients = (
+            context.T @ (inputs @ column)[..., 0],
+            (at_hidden @ noisy.mT).sum(axis=0),
+            context.T @ (at_hidden @ ones),
+            (at_top @ hidden.mT).sum(axis=0),
+            (at_top @ ones).sum(axis=0),
+            (top @ column).sum(axis=(0, 2)),
         )
-        return cls(*(np.asarray(part, np.float32) for part in parts))
+        return dict(zip(self.weights, gradients, strict=True))
 
-    def if_unplaced(self, layout: Layout, trust: dict[str, float]) -> "Ranker":
-        """With this much more `trust` for a person with many likes, of which none is placed."""
-        weights = self.weights.copy()
-        more = np.array([trust.get(name, 0) for name in layout.names], np.float32)
-        weights[CONTEXT.index("inverse placed likes")] += more
-        weights[CONTEXT.index("inverse likes")] -= more
-        return replace(self, weights=weights)
-
-    def __call__(self, features: Any, context: Any, noise: Any = None) -> Any:
-        """People × items, from people × items × inputs. The `noise` reaches the network alone."""
-        hidden = (features if noise is None else features + noise) @ self.first
-        hidden = (hidden + (context @ self.first_context)[:, None]).clip(0)
-        learned = (hidden @ self.second + self.second_bias).clip(0) @ self.last
-        learned = learned + (features @ (context @ self.weights)[..., None])[..., 0]
-        plain = (context[:, 1:2] == 0) & (features[..., -1] == 0)
-        return ~plain * learned + plain * (features @ self.for_strangers)
+    def _noise(self, shape: tuple[int, ...]) -> Floats:
+        if self.noise is None:
+            spreads = np.full((len(FEATURES), 1), _NOISE, np.float32)
+            spreads[_COMMON] = _COMMON_NOISE
+            self.noise = spreads * self.rng.standard_normal((_NOISE_ROWS, *shape[1:]), np.float32)
+        start = self.rng.integers(_NOISE_ROWS - shape[0] + 1)
+        return self.noise[start : start + shape[0]]

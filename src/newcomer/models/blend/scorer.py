@@ -1,135 +1,164 @@
-"""A fitted blend."""
+"""A fitted blend: retrieve candidates, extract their features, and rank them."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from newcomer.core.arrays import Floats, Ints
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.dataset import Dataset
+from newcomer.core.events import EventBatch, Heirs
 from newcomer.core.profiles import Profiles
-from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.core.scorer import Scorer
-from newcomer.models.blend.panel import Hearing, Panel
+from newcomer.core.stored import Stored
+from newcomer.models.blend.candidates import best, candidates
+from newcomer.models.blend.features import CONFIDENCE, FeatureExtractor, Person
 from newcomer.models.blend.ranker import Ranker
-from newcomer.models.blend.shortlist import best, shortlist
+from newcomer.models.blend.schema import VOTES, in_order
+from newcomer.models.live.history import History
+from newcomer.models.live.log import EventLog
 from newcomer.numeric.threads import over_parts
-from newcomer.numeric.topk import LAST
 
-_SHORTLIST, _FOR_EACH_PLACE = 200, 3
-_GOOD_ITEMS = 40
-_ITEMS_AT_ONCE = 100_000
-# An item that a person has met is among their good ones only if there are too few others.
-_MET = 30.0
+_GOOD_ITEMS = 24
+_RULE_ODDS, _RULE_POWER = 25, 8
+_ITEMS_AT_ONCE, _PEOPLE_AT_ONCE = 2048, 32
+# What an item loses if it is just like a disliked one and like nothing that was liked.
+_FALL = 5.0
+# The first stage knows nothing of dislikes, so they get so many times the candidates.
+_WIDER = 3
+_LATEST_LIKES = 100
+_BY_BEHAVIOUR = in_order({"ease whole": 0.4, "item knn": 0.3, "same visit": 0.3}, VOTES)
+_BY_CONTENT = in_order({"attributes whole": 0.7, "graph whole": 0.3}, VOTES)
+# With so many fans, or this share of all people if that is less, behaviour counts half.
+_FANS, _SHARE_OF_PEOPLE = 40, 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class BlendScorer(Scorer):
     """A score is the log of how many times likelier an item is than a typical good one.
 
-    The good ones are the person's own `_GOOD_ITEMS` best by the rough sum, of those known at `fit`.
-    `handicaps` are taken off those items' scores, and the last one off all later items'.
+    The good ones are the person's best by the first stage, of all the items known at the fit.
     """
 
-    panel: Panel
+    extractor: FeatureExtractor
     ranker: Ranker
+    candidates: int
     aversion: float
-    handicaps: Floats
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         scores = np.empty((len(profiles), len(items)), np.float32)
 
-        def fill(rows: Ints) -> None:
-            people = _some(profiles, rows)
+        def fill(row: int, person: Person) -> None:
             for start in range(0, len(items), _ITEMS_AT_ONCE):
                 part = slice(start, start + _ITEMS_AT_ONCE)
-                hearing = self.panel.hear(people, items[part])
-                columns = np.tile(hearing.columns.find(items[part]), (len(rows), 1))
-                falls = self._falls(people, hearing)
-                scores[rows, part] = self._judge(people, hearing, hearing.rough(), falls, columns)
+                scores[row, part] = self._rank(person, items[part])
 
-        over_parts(fill, [*self.panel.batches(len(profiles))])
+        self._for_each(profiles, fill)
         return scores
 
     def shortlisted(
         self, profiles: Profiles, items: Ints, barred: tuple[Ints, Ints], k: int
     ) -> Floats:
+        """The candidates do not depend on `k`. The rest follow them, in the first stage's order."""
         scores = np.full((len(profiles), len(items)), -np.inf, np.float32)
-        closed, size = np.zeros(scores.shape, bool), max(_SHORTLIST, _FOR_EACH_PLACE * k)
-        closed[barred] = True
+        allowed = np.zeros((len(profiles), len(self.extractor)), bool)
+        allowed[:, items if len(items) < len(self.extractor) else slice(None)] = True
+        allowed[barred[0], items[barred[1]]] = False
 
-        def fill(rows: Ints) -> None:
-            people = _some(profiles, rows)
-            hearing, places = self.panel.hear_among(people, items, size)
-            rough, falls, heard = hearing.rough(), self._falls(people, hearing), items[places]
-            # With no likes, only the dislikes say where to look.
-            promise = rough if falls is None else rough - falls * np.c_[people.likes.lengths == 0]
-            columns = hearing.columns.find(heard)
-            promise = promise.take(columns, axis=1)
-            promise[closed[rows].take(places, axis=1)] = -np.inf
-            chosen = shortlist(promise, self.panel.placed[heard], size)
-            judged = self._judge(people, hearing, rough, falls, columns[chosen])
-            scores[rows[:, np.newaxis], places[chosen]] = judged
+        def fill(row: int, person: Person) -> None:
+            count = self.candidates * (_WIDER if len(person.history.disliked) else 1)
+            chosen = candidates(person.retrieval, allowed[row], self.extractor.fitted.liked, count)
+            ranked = self._rank(person, chosen)
+            if len(chosen) == count < k:
+                rest = np.where(allowed[row, items], np.arcsinh(person.retrieval[items]), -np.inf)
+                scores[row] = rest - rest.max() + ranked.min() - 0.01
+            scores[row, items.searchsorted(chosen)] = ranked
 
-        over_parts(fill, [*self.panel.batches(len(profiles))])
-        scores[barred] = -np.inf
+        self._for_each(profiles, fill)
         return scores
 
     def similar(self, sources: Ints, items: Ints) -> Floats:
-        """The signals' own sum. The ranker answers one like mostly with bestsellers."""
-        offered, order = np.unique(items, return_inverse=True)
-        scores = np.full((len(sources), len(offered)), LAST, np.float32)
-        for rows in self.panel.batches(len(sources)):
-            fans = Profiles.liking(sources[rows, np.newaxis])
-            hearing, places = self.panel.hear_among(fans, offered, _SHORTLIST)
-            columns = hearing.columns.find(offered[places])
-            scores[rows[:, np.newaxis], places] = hearing.stirred()[:, columns]
-        return scores.take(order, axis=1)
+        """By behaviour and by content. The fewer fans the source has, the more content counts."""
+        extractor, log = self.extractor, self.extractor.log
+        directions, text = extractor.fitted.factors.directions, extractor.content.text
+        fans = log.count("people", sources)[:, np.newaxis]
+        trust = fans / (fans + min(_FANS, _SHARE_OF_PEOPLE * len(log.index.person_spans)) + 1e-6)
+        by_votes = np.empty((2, len(sources), len(items)), np.float32)
 
-    def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
-        """An item that gets its first like is treated as an arrival from then on."""
-        handicaps = self.handicaps.copy()
-        liked = np.flatnonzero(dataset.like_counts()[: len(handicaps) - 1])
-        handicaps[liked] = handicaps[liked].clip(max=handicaps[-1])
-        return replace(self, panel=self.panel.updated(dataset, changed), handicaps=handicaps)
+        def fill(row: int, person: Person) -> None:
+            sums = np.array([_BY_BEHAVIOUR, _BY_CONTENT]) * person.scales @ person.votes.table
+            by_votes[:, row] = np.arcsinh(sums[:, person.votes.columns[items]] / 2)
 
-    def forgetting(self, dataset: Dataset) -> Scorer:
-        likes = dataset.profiles.likes
-        likes = likes.where(likes.items < len(self.panel.liked))
-        signals = {name: signal.forgetting(likes) for name, signal in self.panel.signals.items()}
-        return replace(self, panel=replace(self.panel, signals=signals))
+        self._for_each(Profiles.liking(sources[:, np.newaxis]), fill)
+        by_taste = directions[sources] @ directions[items].T
+        by_content = by_votes[1] + 2 * text[sources] @ text[items].T
+        by_content += by_taste * by_votes[1].any(axis=1, keepdims=True)
+        scores: Floats = trust * (by_votes[0] + 2 * by_taste) + (1 - 0.8 * trust) * by_content
+        return scores
 
-    def _judge(
-        self, people: Profiles, hearing: Hearing, rough: Floats, falls: Floats | None, columns: Ints
-    ) -> Floats:
-        """The scores of each person's own row of `columns`."""
-        met, each = np.zeros_like(rough), np.arange(len(people))[:, np.newaxis]
-        met[people.people, hearing.columns.find(people.items)] = _MET
-        counted = np.flatnonzero(hearing.shares > 0)
-        good = counted[best((rough - met).take(counted, axis=1), _GOOD_ITEMS)]
-        both = np.hstack([good, columns])
-        logits = self.ranker(hearing.features(both), hearing.context)
-        logits -= self.handicaps.take(hearing.columns.items(both), mode="clip")
-        scores: Floats = logits[:, good.shape[1] :]
-        scores -= _log_mean_exp(logits[:, : good.shape[1]] - met[each, good])
-        return scores if falls is None else scores - falls[each, columns]
+    def trending(self, items: Ints) -> Mask:
+        return self.live.are_trending(items)
 
-    def _falls(self, people: Profiles, hearing: Hearing) -> Floats | None:
-        """The mean likeness to what they disliked, over the root of their history's length."""
-        if not (self.aversion and (people.opinions == DISLIKE).any()):
-            return None
-        latest = people.distinct()
-        dislikes = latest.where(latest.opinions == DISLIKE)
-        sources = replace(dislikes, opinions=np.full_like(dislikes.opinions, LIKE))
-        counts = dislikes.lengths**2 * (dislikes.lengths + people.likes.lengths)
-        scales: Floats = np.sqrt(counts.clip(1), dtype=np.float32)
-        return self.aversion * self.panel.likeness(sources, hearing.columns) / scales[:, np.newaxis]
+    def updated(self, dataset: Dataset, changed: Ints) -> "BlendScorer":
+        return replace(self, extractor=self.extractor.updated(dataset.catalog, changed))
 
+    def observed(self, events: EventBatch) -> "BlendScorer":
+        return self.with_live(self.live.extended(events))
 
-def _some(profiles: Profiles, rows: Ints) -> Profiles:
-    return profiles if len(rows) == len(profiles) else profiles.take(rows)
+    def reassigned(self, heirs: Heirs) -> "BlendScorer":
+        return self.with_live(self.live.reassigned(heirs))
 
+    @property
+    def live(self) -> EventLog:
+        return self.extractor.log
 
-def _log_mean_exp(logits: Floats) -> Floats:
-    top = logits.max(axis=1, keepdims=True)
-    logs: Floats = top + np.log(np.exp(logits - top).mean(axis=1, keepdims=True))
-    return logs
+    def with_live(self, live: Stored | None) -> "BlendScorer":
+        assert isinstance(live, EventLog)
+        return replace(self, extractor=replace(self.extractor, log=live))
+
+    @property
+    def now(self) -> float:
+        return self.live.now
+
+    def _for_each(self, profiles: Profiles, work: Callable[[int, Person], None]) -> None:
+        extractor, count = self.extractor, len(profiles)
+        leanings = extractor.fitted.segments.leanings(profiles.attributes)
+
+        def run(rows: Ints) -> None:
+            for row in rows.tolist():
+                history = History.of(profiles, row, extractor.log.by_kind)
+                work(row, extractor.person(history, leanings[row]))
+
+        starts = range(0, count, _PEOPLE_AT_ONCE)
+        over_parts(run, [np.arange(start, min(start + _PEOPLE_AT_ONCE, count)) for start in starts])
+
+    def _rank(self, person: Person, items: Ints) -> Floats:
+        history, known = person.history, len(self.extractor.fitted.liked)
+        unseen = np.ones(known, bool)
+        if len(history.items) < known:
+            unseen[history.items[history.items < known]] = False
+        good = best(person.retrieval, unseen, _GOOD_ITEMS)
+        features = self.extractor.extract(person, np.concatenate([good, items]))
+        logits = self.ranker(features, person.context)
+        typical = np.logaddexp.reduce(logits[: len(good)]) - math.log(len(good))
+        # What most fans of the last item take next is listed, even if the past foretold otherwise.
+        by_rule = _RULE_ODDS * features[CONFIDENCE, len(good) :] ** _RULE_POWER
+        scores: Floats = np.logaddexp(logits[len(good) :] - typical, np.log(by_rule + 1e-30))
+        if self.aversion and len(history.disliked):
+            scores -= self.aversion * _FALL * self._aversion(history, items)
+        return scores
+
+    def _aversion(self, history: History, items: Ints) -> Floats:
+        """How much nearer each item is to a dislike than to a like. No dislike dilutes another."""
+        extractor, liked = self.extractor, history.items[-_LATEST_LIKES:]
+        sources, directions = (
+            np.append(history.disliked, liked),
+            extractor.fitted.factors.directions,
+        )
+        by_content = extractor.content.attributes.votes[sources][:, items].toarray()
+        likeness = np.maximum((directions[sources] @ directions[items].T).clip(0) ** 2, by_content)
+        against, behind = np.split(likeness, [len(history.disliked)])
+        behind *= history.weights[0, -_LATEST_LIKES:, np.newaxis]
+        nearer: Floats = (against.max(axis=0) - behind.max(axis=0, initial=0)).clip(0)
+        return nearer

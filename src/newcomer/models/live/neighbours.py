@@ -37,8 +37,11 @@ _RULE_STEPS = np.concatenate(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def vote(votes: Votes, row: int, index: Index, size: int, history: History, moment: int) -> None:
-    """Fill the rows of `SOURCES`, from `row` on. The log has `size` events."""
+def vote(votes: Votes, row: int, index: Index, size: int, history: History, moment: int) -> float:
+    """Fill the rows of `SOURCES`, from `row` on. The log has `size` events.
+
+    Returns the votes by `rules` of an item that came next for every fan.
+    """
     table, columns, items, used = votes
     people, overlaps, anchors = _overlaps(index, history, moment)
     span = np.float32(max(_RECENCY_SHARE * size, _RECENCY_EVENTS))
@@ -75,22 +78,35 @@ def vote(votes: Votes, row: int, index: Index, size: int, history: History, mome
             sharp[column] += weight
             flat[column] += share
 
-    following = table[row + _RULES]
-    for place in np.flatnonzero(history.weights[LAST]):
-        fans = _fans_near(index, history.items[place], moment, _RULE_FANS)
+    return _follow_rules(votes, row + _RULES, index, history, moment, float(span))
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _follow_rules(
+    votes: Votes, row: int, index: Index, history: History, moment: int, span: float
+) -> float:
+    """What the last items' fans had just before or after. Returns the most votes possible."""
+    table, columns, items, used = votes
+    following, most, counted = table[row], 0.0, np.zeros(len(index.person_spans), np.int32)
+    for place, item in enumerate(history.items):
+        if history.weights[LAST, place] == 0:
+            continue
+        fans = _fans_near(index, item, moment, _RULE_FANS)
         weight = history.weights[LAST, place] / np.sqrt(np.float32(len(fans) + _SHRINKAGE))
-        for n in range(len(fans)):
-            start, length = (
-                index.person_spans[fans[n, PERSON], 0],
-                index.person_spans[fans[n, PERSON], 1],
-            )
-            anchor = start + fans[n, PLACE]
+        most += weight * _SHRINKAGE
+        for n in range(len(fans) - 1, -1, -1):
+            person = fans[n, PERSON]
+            if counted[person] > place:
+                continue
+            start, length = index.person_spans[person, 0], index.person_spans[person, 1]
             share = weight * span / (span + np.float32(abs(moment - fans[n, MOMENT])))
+            anchor, counted[person], most = start + fans[n, PLACE], place + 1, most + share
             for cell in range(
                 max(start, anchor - _REACH), min(start + length, anchor + _REACH + 1)
             ):
                 column = column_of(columns, items, used, index.items[np.uint32(cell)])
                 following[column] += share * _RULE_STEPS[np.uint32(cell - anchor + _REACH)]
+    return most
 
 
 @njit(cache=True, nogil=True, fastmath=True)

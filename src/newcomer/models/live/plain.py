@@ -61,6 +61,10 @@ class TrendingScorer(Scorer):
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         return np.tile(self.log.count(f"trend {self.half_life}", items), (len(profiles), 1))
 
+    @property
+    def now(self) -> float:
+        return self.log.now
+
     def trending(self, items: Ints) -> Mask:
         return self.log.are_trending(items)
 

@@ -43,7 +43,7 @@ class ModelFile:
             export = ServiceExport.of_tombstones(last_owners(store.tombstones(pending)))
             dataset, _ = with_exported_people(dataset, export)
             heirs = heirs_of(new_tombstones(self.fitted.dataset, dataset))
-            scorer = self.fitted.scorer.reassigned(heirs).forgetting(dataset)
+            scorer = self.fitted.scorer.reassigned(heirs)
             self.fitted, self._is_behind = Recommender(self.fitted.model, dataset, scorer), True
         return self._is_behind and self._write(store)
 

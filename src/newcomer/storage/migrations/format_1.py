@@ -16,7 +16,6 @@ _TAGS = {
     "Overlay": "overlay",
     "Terms": "terms",
     "Vocabulary": "vocabulary",
-    "VectorIndex": "vector-index",
     "TfIdf": "tf-idf",
     "ItemContent": "item-content",
     "ContentRidge": "content-ridge",
@@ -30,23 +29,6 @@ _TAGS = {
     "AlsRatingScorer": "als/rating",
     "Shrinkage": "als/shrinkage",
     "IdcfScorer": "idcf",
-    "BlendScorer": "blend",
-    "Panel": "blend/features",
-    "Layout": "blend/schema",
-    "Ranker": "blend/ranker",
-    "Borrowed": "blend/model-scores",
-    "Kin": "blend/content-knn",
-    "Votes": "blend/item-knn",
-    "Habits": "blend/repeat-purchase",
-    "Popularity": "blend/popularity",
-    "Peers": "blend/segment-popularity",
-    "Season": "blend/trending",
-    "Sentences": "blend/sentences",
-    "Sequel": "blend/sequence",
-    "SequelNetwork": "blend/sequence-network",
-    "Taste": "blend/factors",
-    "Trails": "blend/session-knn",
-    "Twins": "blend/user-knn",
     "Dense": "graph/dense",
     "Autoencoder": "graph/autoencoder",
     "Schema": "graph/schema",
@@ -99,7 +81,7 @@ _TAGS = {
 
 def model_contents(contents: dict[str, Any]) -> dict[str, Any]:
     contents = contents | {part: tagged(contents[part]) for part in ("dataset", "scorer")}
-    if contents["scorer"]["tag"] in ("fr-csu", "federated/baseline"):
+    if contents["scorer"] and contents["scorer"]["tag"] in ("fr-csu", "federated/baseline"):
         contents["settings"] = without_budget(contents["settings"])
     return contents
 

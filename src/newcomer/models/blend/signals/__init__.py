@@ -1,1 +1,0 @@
-"""What the blend listens to. Each file holds one kind of signal, and `registry` lists them."""

@@ -1,0 +1,89 @@
+"""From episodes to the ranker's examples, through the code that serves."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from newcomer.core.arrays import Floats, Mask
+from newcomer.core.dataset import Dataset
+from newcomer.core.progress import progress
+from newcomer.core.scale import LIKE
+from newcomer.models.blend.candidates import candidates
+from newcomer.models.blend.content import Content
+from newcomer.models.blend.episodes import Episode, Past
+from newcomer.models.blend.features import FeatureExtractor
+from newcomer.models.blend.fitted import LIST_LENGTH
+from newcomer.models.blend.ranker import Examples, Ranker
+from newcomer.models.blend.schema import CONTEXT, FEATURES
+from newcomer.models.live.history import History, learn_strengths
+
+# With fewer people who have two likes, nothing is trained.
+_FEWEST_PEOPLE = 60
+_QUESTIONS, _LIKES_A_QUESTION = (600, 20_000), 2
+_WIDTH, _LISTS_A_STEP, _FEWEST_STEPS = 112, 15, 100
+# How often an episode also gives a list among new items, under a filter, and with repeats.
+_AMONG_NEW, _FILTERED, _PASSING, _REPEATING = 0.6, 0.1, 0.1, 0.3
+_IDEAL = np.cumsum(1 / np.log2(np.arange(LIST_LENGTH) + 2))
+
+
+def train(
+    dataset: Dataset, exact_items: int, seed: int, *, fast: bool
+) -> tuple[FeatureExtractor, Ranker]:
+    """The sources as they stand after all the data, and a ranker for them."""
+    catalog, events, rng = dataset.catalog, dataset.profiles, np.random.default_rng(seed)
+    past = Past(dataset, Content.fit(catalog), learn_strengths(events), exact_items, seed)
+    ranker = Ranker.untrained()
+    if len(past.learners) >= _FEWEST_PEOPLE:
+        likes = int(events.likes.lengths[past.learners].sum())
+        count = int(np.clip(likes // _LIKES_A_QUESTION, *_QUESTIONS)) // (4 if fast else 1)
+        examples = examples_of(past.episodes(count, rng), count, rng)
+        if lists := len(examples.sizes):
+            steps = max(lists // _LISTS_A_STEP, _FEWEST_STEPS)
+            ranker = Ranker.trained(examples, len(catalog), steps, rng)
+    return past.extractor(), ranker
+
+
+def examples_of(episodes: Iterable[Episode], count: int, rng: np.random.Generator) -> Examples:
+    """`count` is about how many episodes there are."""
+    room, found = 2 * count, 0
+    features = np.zeros((room, len(FEATURES), _WIDTH), np.float16)
+    context, gains = np.zeros((room, len(CONTEXT)), "f4"), np.zeros((room, _WIDTH), "f4")
+    sizes = np.zeros(room, np.int32)
+    with progress("Replaying the past", count, "question") as bar:
+        for episode in episodes:
+            extractor, profile = episode.extractor, episode.person
+            history = History.of(profile, 0, extractor.log.by_kind)
+            person = extractor.person(
+                history, extractor.fitted.segments.leanings(profile.attributes)[0]
+            )
+            for allowed, wants in _lists(episode, history, rng):
+                items = candidates(person.retrieval, allowed, extractor.fitted.liked, _WIDTH)
+                if found < room and wants[items].any():
+                    total = min(int(np.count_nonzero(wants * allowed)), LIST_LENGTH)
+                    features[found, :, : len(items)] = extractor.extract(person, items)
+                    gains[found, : len(items)] = wants[items] / _IDEAL[total - 1]
+                    context[found], sizes[found], found = person.context, len(items), found + 1
+            bar.update()
+    width = sizes.max()
+    return Examples(
+        features[:found, :, :width], context[:found], gains[:found, :width], sizes[:found]
+    )
+
+
+def _lists(
+    episode: Episode, history: History, rng: np.random.Generator
+) -> Iterator[tuple[Mask, Floats]]:
+    """The items that a list may hold, and how much each is wanted."""
+    person, offered, fitted = episode.person, episode.offered, episode.extractor.fitted
+    wants = np.zeros(len(offered), np.float32)
+    np.maximum.at(wants, episode.wanted, episode.strengths.clip(max=1))
+    unseen, by_kind = offered.copy(), episode.extractor.log.by_kind
+    unseen[person.items[(by_kind[person.kinds] == 1) | (person.opinions != LIKE)]] = False
+    lists = [unseen]
+    if rng.random() < _AMONG_NEW:
+        lists.append(unseen & ~fitted.listed)
+    if rng.random() < _FILTERED:
+        lists.append(unseen & (rng.random(len(unseen)) < _PASSING))
+    if rng.random() < _REPEATING and wants[history.items].any():
+        lists.append(offered)
+    return ((allowed, wants) for allowed in lists if allowed[episode.wanted].any())
