@@ -20,11 +20,11 @@ from newcomer.models.blend.schema import (
 from newcomer.numeric.adam import Adam
 
 _UNITS = (48, 16)
-_BATCH, _RATE, _WARM_UP, _WEIGHT_DECAY = 48, 0.006, 30, 0.15
+_BATCH, _RATE, _WARM_UP, _WEIGHT_DECAY = 48, 0.005, 30, 0.15
 # Without noise, the network tells the few items of a small catalog apart by their exact traits.
 _NOISE, _COMMON_NOISE, _NOISE_ROWS = 0.05, 0.25, 96
 # The share of the items that lose each group of features in a step of training.
-_DROPOUTS = ((0.05, OF_CONTENT), (0.025, OF_FIT))
+_DROPOUTS = ((0.03, OF_CONTENT), (0.02, OF_FIT))
 # In a catalog of so many items, the `COMMON` features are learned at half the pace.
 _FEW_ITEMS, _COMMON = 500, [*map(FEATURES.index, COMMON)]
 _SAMPLE, _NEVER = 2000, -1e4

@@ -99,7 +99,7 @@ PRIOR = {
     "predicted whole": 0.1,
     "predicted angle whole": 0.1,
     "text whole": 0.1,
-    "own events": 0.3,
+    "own events": 1.0,
     "own strength": 0.3,
     "segment lift": 0.7,
     "not fitted": 0.3,

@@ -20,7 +20,7 @@ from newcomer.models.live.history import History, learn_strengths
 # With fewer people who have two likes, nothing is trained.
 _FEWEST_PEOPLE = 60
 _QUESTIONS, _LIKES_A_QUESTION = (600, 20_000), 2
-_WIDTH, _LISTS_A_STEP, _FEWEST_STEPS = 112, 15, 100
+_WIDTH, _LISTS_A_STEP, _FEWEST_STEPS = 112, 10, 100
 # How often an episode also gives a list among new items, under a filter, and with repeats.
 _AMONG_NEW, _FILTERED, _PASSING, _REPEATING = 0.6, 0.1, 0.1, 0.3
 _IDEAL = np.cumsum(1 / np.log2(np.arange(LIST_LENGTH) + 2))
