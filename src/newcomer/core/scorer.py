@@ -76,10 +76,6 @@ class Scorer(Stored, ABC):
         """Which of the items are far more liked now than they usually are."""
         return np.zeros(len(items), bool)
 
-    def forgetting(self, dataset: Dataset) -> "Scorer":
-        """A scorer with no copy of any history that `dataset` has lost, without training."""
-        return self
-
     def similar(self, sources: Ints, items: Ints) -> Floats:
         """Sources × items: how much liking the source speaks for the item."""
         fans = Profiles.liking([*sources[:, np.newaxis], []])

@@ -85,9 +85,6 @@ class VariantScorer(Scorer):
     def reassigned(self, heirs: Heirs) -> Scorer:
         return replace(self, scorer=self.scorer.reassigned(heirs))
 
-    def forgetting(self, dataset: Dataset) -> Scorer:
-        return replace(self, scorer=self.scorer.forgetting(_by_product(dataset, self.products)))
-
     @property
     def live(self) -> Stored | None:
         return self.scorer.live

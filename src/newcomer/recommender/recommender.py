@@ -235,8 +235,6 @@ class Recommender:
                 scorer = scorer.observed(change)
             else:
                 scorer = scorer.reassigned(change)
-        if len(dataset.tombstones) > len(self.dataset.tombstones):
-            scorer = scorer.forgetting(dataset)
         return Recommender(self.model, dataset, scorer)
 
     def adjusted(self, /, **settings: object) -> "Recommender":
