@@ -1,4 +1,4 @@
-"""What each of the blend's sources adds to NDCG@20, on questions that the ranker was not trained on.
+"""What each of the blend's sources adds to NDCG@20, on questions that the ranker has not seen.
 
 python benchmarks/blend_signals.py SOURCE... [--questions N]
 
