@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from command import run
 
 ROUTES = [
-    *(f"/v1/{r}" for r in ("recommend", "similar", "events", "items", "users")),
+    *(f"/v1/{r}" for r in ("recommend", "similar", "rank", "report", "events", "items", "users")),
     *(f"/v1/users/{r}" for r in ("merge", "forget", "get")),
     "/v1/items/get",
     *(f"/page/{r}" for r in ("about", "search", "cards", "question", "place")),

@@ -162,7 +162,7 @@ class Shop(RuleBasedStateMachine):
         shown = {result["item"] for result in self.post("recommend")["items"]}
         for person in USERS + GUESTS:
             row = self.post("users/get", user=person)
-            events = row.pop("events", [])
+            events, _ = row.pop("events", []), row.pop("lists", [])
             held = Counter((e["item"], e.get("rating"), e.get("timestamp")) for e in events)
             assert held == self.histories[person], person
             seen = shown - {

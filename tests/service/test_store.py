@@ -17,6 +17,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import make_url
 
 from command import rows_in, run
+from newcomer.service.reporting import tables
 from newcomer.service.store import schema
 from newcomer.service.store.changes import Event
 from newcomer.service.store.database import connect
@@ -29,8 +30,9 @@ def test_the_migrations_give_the_tables_that_the_code_expects(state):
     with connect(state, create=True).connect() as connection:
         options = {"version_table": schema.VERSION_TABLE}
         context = MigrationContext.configure(connection, opts=options)
+        assert tables.lists.metadata is schema.metadata
         assert compare_metadata(context, schema.metadata) == []
-        assert context.get_current_revision() == "2"
+        assert context.get_current_revision() == "3"
 
 
 def test_a_write_that_fails_midway_leaves_nothing(state):

@@ -2,6 +2,7 @@
 
 import time
 
+import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -75,7 +76,9 @@ def test_a_visit_joins_its_account_in_the_report_and_is_forgotten_with_it(shop):
     shop.post("users/merge", **{"from": "visit-1", "into": "eve"})
     shop.tell("eve", items_of(shown)[0], session="visit-2", list=shown["list"])
     assert counts_at(shop, "joined") == [("a", 1, 3, 1, 0, 0)]
-    shop.post("recommend", user="eve", placement="joined")
+    latest = shop.post("recommend", user="eve", placement="joined")
+    held = shop.post("users/get", user="eve")["lists"]
+    assert (len(held), held[0]["list"], held[0]["items"]) == (4, latest["list"], items_of(latest))
     shop.post("users/forget", user="eve")
     assert counts_at(shop, "joined") == []
 
@@ -135,3 +138,21 @@ def test_the_places_for_new_items_go_to_the_one_that_is_clicked(launch, model):
     fared = {row["item"]: (row["lists"], row["clicks"]) for row in shop.post("report")["new_items"]}
     assert fared == {item: (tried.count(item), clicks * (item == "s9")) for item in new}
     assert shown_to(f"late{n}" for n in range(30))[0].count("s9") >= 25
+
+
+@pytest.mark.slow
+def test_workers_share_pages_clicks_and_metrics(launch, model):
+    shop = launch("serve", model, "--workers", "2")
+    # A new connection for each request, so that both workers answer.
+    shop.http = httpx.Client(base_url=shop.url, headers={"Connection": "close"}, trust_env=False)
+    shop.http.timeout = 120
+    for user in (f"user{n}" for n in range(12)):
+        first = shop.post("recommend", user=user, k=6)
+        second = shop.post("recommend", user=user, k=6, after=first["list"])
+        assert len({*items_of(first), *items_of(second)}) == 12
+        for kind in ("click", "view", "purchase"):
+            shop.tell(user, items_of(second)[0], event=kind, value=5, list=second["list"])
+        shop.post("recommend", user=f"forgotten {user}")
+        shop.post("users/forget", user=f"forgotten {user}")
+    assert counts_at(shop, "recommend") == [("a", 12, 24, 12, 12, 60)]
+    assert {clicks_in_metrics(shop) for _ in range(6)} == {12}
