@@ -1,4 +1,7 @@
-"""The compiled loops that work out features. Those with `out` fill a column for each item."""
+"""The compiled loops that work out features. Those with `out` fill a column for each item.
+
+Those that allocate nothing have `_nrt=False`, or Numba would count references to every row taken.
+"""
 
 import numpy as np
 from numba import njit
@@ -11,7 +14,7 @@ from newcomer.models.live.neighbours import fans_before
 from newcomer.models.live.votes import Votes
 
 _ATTRIBUTES, _GRAPH = VOTES.index("attributes whole"), VOTES.index("graph whole")
-_PROXIED = tuple(map(VOTES.index, ("ease whole", "user knn", "session knn")))
+_PROXIED = np.array([*map(VOTES.index, ("ease whole", "user knn", "session knn"))])
 _FOLD_IN_PENALTY, _FOLD_IN_STEPS = 0.05, 4
 _PROXY_ITEMS = 16
 # Nearest items whose squared cosines sum to much less than this say little.
@@ -58,26 +61,24 @@ def queries(
     weights = history.weights
     tastes = np.zeros((2 + len(weights), vectors.shape[1]), np.float32)
     texts = np.zeros((len(weights) - 1, text.shape[1]), np.float32)
-    for place, item in enumerate(history.items):
-        _add_to(tastes[1], weights[RECENT, place], vectors[item])
-        for row in range(len(weights)):
-            _add_to(tastes[2 + row], weights[row, place], directions[item])
-        for row in range(len(texts)):
-            _add_to(texts[row], weights[row, place], text[item])
-    _fold_in(vectors, history.items, weights[WHOLE], tastes[0])
+    _add_rows(tastes[1], weights[RECENT], vectors, history.items)
+    for row in range(len(weights)):
+        _add_rows(tastes[2 + row], weights[row], directions, history.items)
+    for row in range(len(texts)):
+        _add_rows(texts[row], weights[row], text, history.items)
+    work = np.zeros((3, vectors.shape[1]), np.float32)
+    _fold_in(vectors, history.items, weights[WHOLE], tastes[0], work)
     for table in (tastes, texts):
         for row in range(len(table)):
             _scale(table[row], 1 / (np.sqrt(_dot(table[row], table[row])) + 1e-12))
     return tastes, texts
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _fold_in(vectors: Floats, items: Ints, weights: Floats, taste: Floats) -> None:
+@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+def _fold_in(vectors: Floats, items: Ints, weights: Floats, taste: Floats, work: Floats) -> None:
     """argmin Σ weight·(1 − vector·taste)² + penalty·‖taste‖², by conjugate gradients."""
-    work = np.zeros((3, len(taste)), np.float32)
     residual, direction, pushed = work[0], work[1], work[2]
-    for place, item in enumerate(items):
-        _add_to(residual, weights[place], vectors[item])
+    _add_rows(residual, weights, vectors, items)
     error = before = _dot(residual, residual)
     least = 1e-8 * error + 1e-30
     for _ in range(_FOLD_IN_STEPS):
@@ -94,7 +95,7 @@ def _fold_in(vectors: Floats, items: Ints, weights: Floats, taste: Floats) -> No
         before, error = error, _dot(residual, residual)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
 def products(
     tastes: Floats,
     texts: Floats,
@@ -120,7 +121,7 @@ def products(
             out[11 + row, n] = _dot(texts[row], text[item]) * by_text
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
 def proxies(
     starts: Ints,
     nearest: Ints,
@@ -140,7 +141,8 @@ def proxies(
             other, weight = nearest[cell], likeness[cell]
             if liked[other] and other < len(counts):
                 total += weight
-                for row, source in enumerate(_PROXIED):
+                for row in range(len(_PROXIED)):
+                    source = _PROXIED[row]
                     out[row, n] += weight * table[source, columns[other]] * scales[source]
                 out[len(_PROXIED), n] += weight * counts[other] * count_scale
         for row in range(len(out)):
@@ -171,12 +173,15 @@ def own_events(history: History, items: Ints, out: Floats) -> None:
             out[2, n] = (1 + len(own) - found) ** -0.5
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
 def segment(usual: Floats, axes: Floats, leanings: Floats, items: Ints, out: Floats) -> None:
+    leans = False
+    for leaning in leanings:
+        leans |= leaning != 0
     for n, item in enumerate(items):
         if item < len(usual):
             worth = usual[item]
-            for axis in range(len(axes)):
+            for axis in range(len(axes) * leans):
                 worth += leanings[axis] * axes[axis, item]
             worth = max(worth, 0.1 * usual[item])
             out[0, n], out[1, n] = np.log((worth + 0.1) / (usual[item] + 0.1)), np.log1p(worth)
@@ -225,7 +230,7 @@ def novelty(
         out[4, n], out[5, n] = predicted[item, -2], np.arcsinh(predicted[item, -1])
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, _nrt=False)
 def _dot(a: Floats, b: Floats) -> float:
     total = np.float32(0)
     for n in range(len(a)):
@@ -233,14 +238,20 @@ def _dot(a: Floats, b: Floats) -> float:
     return total  # type: ignore[return-value]
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, _nrt=False)
 def _add_to(total: Floats, weight: float, row: Floats) -> None:
     if weight != 0:
         for n in range(len(total)):
             total[n] += weight * row[n]
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, _nrt=False)
+def _add_rows(total: Floats, weights: Floats, table: Floats, rows: Ints) -> None:
+    for place, row in enumerate(rows):
+        _add_to(total, weights[place], table[row])
+
+
+@njit(cache=True, fastmath=True, _nrt=False)
 def _scale(row: Floats, factor: float) -> None:
     for n in range(len(row)):
         row[n] *= factor

@@ -50,7 +50,9 @@ def _numbers(count: int) -> Ints:
     return np.arange(-1, count - 1, dtype=np.int32)
 
 
-@njit(inline="always")
+# With its runtime on, Numba counts references to each array that is passed, which costs fifteen
+# times as much as the vote itself.
+@njit(cache=True, _nrt=False, forceinline=True)
 def column_of(columns: Ints, items: Ints, used: Ints, item: int) -> int:
     # Unsigned positions spare the check for negative ones.
     column = columns[np.uint32(item)]
@@ -61,7 +63,7 @@ def column_of(columns: Ints, items: Ints, used: Ints, item: int) -> int:
     return np.uint32(column)  # type: ignore[return-value]
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, _nrt=False)
 def _add(
     votes: Votes, row: int, starts: Ints, others: Ints, cells: Floats, voters: Ints, weights: Floats
 ) -> None:
