@@ -141,7 +141,8 @@ def test_the_places_for_new_items_go_to_the_one_that_is_clicked(launch, model):
 
 
 @pytest.mark.slow
-def test_workers_share_pages_clicks_and_metrics(launch, model):
+def test_workers_share_pages_clicks_and_metrics(launch, shop_folder, tmp_path):
+    newcomer.fit(shop_folder, model="popular").save(model := tmp_path / "model")
     shop = launch("serve", model, "--workers", "2")
     # A new connection for each request, so that both workers answer.
     shop.http = httpx.Client(base_url=shop.url, headers={"Connection": "close"}, trust_env=False)
