@@ -153,6 +153,8 @@ LARGE_JOBS: list[Job] = [
     everyone,
     job_in("service", "serving"),
     job_in("service", "stored_events"),
+    job_in("large_logs", "large_log"),
+    job_in("large_logs", "two_workers"),
 ]
 JOBS = {job.__name__: job for job in (*QUICK_JOBS, *LARGE_JOBS)}
 

@@ -14,7 +14,7 @@ from typer import Argument
 import newcomer
 from newcomer.cli import tables
 from newcomer.cli.messages import say
-from newcomer.cli.options import ModelFile, Repeated, flag, parse_groups, parse_pairs
+from newcomer.cli.options import Cluster, ModelFile, Repeated, flag, parse_groups, parse_pairs
 from newcomer.cli.outputs import check_output
 from newcomer.cli.reading import FITTED, OF_EVENTS, read_as, reads
 from newcomer.core.errors import InputError, NewcomerWarning, some_of
@@ -88,6 +88,7 @@ def recommend(
     at_most: AtMost = None,
     pins: Pins = None,
     boosts: Boosts = None,
+    cluster: Cluster = None,
     item_cap: Annotated[
         float | None, flag("--item-cap N|SHARE", "No item goes to more of the people than this.")
     ] = None,
@@ -110,6 +111,9 @@ def recommend(
             "Describe one person (--user, --liked, --disliked, --attribute), "
             "or give files (--users, --histories), or give --all.",
         )
+    if cluster is not None and (item_cap is not None or not everyone):
+        cause = "--cluster makes each known user's list by itself"
+        raise InputError(cause, "Give it with --all, and without --item-cap.")
     if item_cap is not None and not (users or histories or everyone):
         raise InputError("--item-cap is for many people", "Give --all, --users or --histories.")
     query = _filters(among, exclude, where, where_not, reading) | _reranking(
@@ -119,7 +123,11 @@ def recommend(
     query.update(interests=interests, wish=wish, k=k, repeats=repeats, explain=explain)
     check_output(out, model, users, histories, among)
     recommender = newcomer.load(model).adjusted(**parse_pairs("--set", settings))
-    if users or histories or everyone:
+    if cluster is not None:
+        from newcomer.recommender.large_jobs import recommend_all
+
+        _show_many(recommend_all(recommender, cluster, **query), out)
+    elif users or histories or everyone:
         query.update(users=read_as(users, reading), histories=read_as(histories, reading))
         _show_many(recommender.recommend_many(**query, item_cap=item_cap), out)
     else:

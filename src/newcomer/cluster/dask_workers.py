@@ -30,6 +30,7 @@ _SAME_RELEASE = "Install the same release of newcomer for the scheduler and for 
 class DaskWorkers(Workers):
     """`revive` starts again any workers that have ended, where those are ours."""
 
+    are_threads = False
     folder: Path
 
     def __init__(

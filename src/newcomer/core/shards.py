@@ -41,9 +41,9 @@ class Shards(Generic[Shard]):
     parts: Sequence[Kept[Shard]]
     workers: Workers
 
-    def total(self, statistic: Callable[[Shard], Sums]) -> Sums:
+    def total(self, statistic: Callable[[Shard], Sums], add: np.ufunc = np.add) -> Sums:
         """The statistic must return new arrays, as they are added to in place."""
-        return _sum(self.workers.map(partial(_total, statistic), self._groups()))
+        return _sum(self.workers.map(partial(_total, statistic, add), self._groups()), add)
 
     def each(self, task: Callable[[Shard], Other]) -> list[Other]:
         """For results that are small."""
@@ -119,14 +119,14 @@ def _kept(task: Callable[[Shard], Other], folder: Path | None, shard: Shard) -> 
     return keep(task(shard), folder)
 
 
-def _total(statistic: Callable[[Shard], Sums], parts: Sequence[Kept[Shard]]) -> Sums:
-    return _sum(statistic(part.get()) for part in parts)
+def _total(statistic: Callable[[Shard], Sums], add: np.ufunc, parts: Sequence[Kept[Shard]]) -> Sums:
+    return _sum((statistic(part.get()) for part in parts), add)
 
 
-def _sum(terms: Iterable[Sums]) -> Sums:
+def _sum(terms: Iterable[Sums], add: np.ufunc) -> Sums:
     total = next(terms := iter(terms))
     for term in terms:
         pairs = zip(total, term, strict=True) if isinstance(total, tuple) else [(total, term)]
         for so_far, more in pairs:
-            so_far += more
+            add(so_far, more, out=so_far)
     return total

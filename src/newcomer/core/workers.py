@@ -29,6 +29,8 @@ class Workers:
     A task must not change a file, so that it can be run again.
     """
 
+    are_threads = True
+
     def __init__(
         self, count: int = 1, folder: Path | None = None, events: int = MOST_EVENTS
     ) -> None:

@@ -61,6 +61,7 @@ def fit(
     settings_file: str | PathLike[str] | None = None,
     text_model: str | PathLike[str] | None = DEFAULT_TEXT_MODEL,
     fast: bool = False,
+    cluster: str | None = None,
     device: str = CPU,
     checkpoint: str | PathLike[str] | None = None,
     distributed: bool = False,
@@ -85,6 +86,9 @@ def fit(
     if distributed and not supports_distributed(chosen):
         cure = "Choose the model ginrec, or run one process."
         raise InputError(f"{chosen.name} cannot be trained by several processes", cure)
+    if cluster is not None and not chosen.sharded:
+        cure = "Give --model blend, or leave out --cluster."
+        raise InputError(f"{chosen.name} cannot be fitted on a cluster", cure)
     if checkpoint is not None and not supports_distributed(chosen):
         warn(f"The model {chosen.name} keeps no checkpoint.")
     federated = chosen if isinstance(chosen, Federated) else None
@@ -94,7 +98,7 @@ def fit(
     with (
         nullcontext(federated.read(sources, reading))
         if federated
-        else dataset_of(as_list(sources), reading, None)
+        else dataset_of(as_list(sources), reading, cluster)
     ) as dataset:
         check_enough(dataset, chosen)
         if chosen.reads_text and text_model is not None:

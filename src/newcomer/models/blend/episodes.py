@@ -5,9 +5,9 @@ visits for the rest of the visit. A *holdout* keeps some people and items out al
 for the rest of a history. Either way, the sources that are asked have not seen the answers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -86,11 +86,16 @@ class Past:
 
     def episodes(self, count: int, rng: np.random.Generator) -> Iterator[Episode]:
         """So many at most."""
-        if self.is_dated:
-            count //= 2
-            for start, end in pairwise(_CUTS):
-                yield from self.replay(start, end, count // (len(_CUTS) - 1), rng)
-        yield from self.holdouts(count, rng)
+        for part, share in self.parts(count):
+            yield from part(share, rng)
+
+    def parts(self, count: int) -> list[tuple[Callable[..., Iterator[Episode]], int]]:
+        """Each part of the `episodes` and its share of the `count`. None needs another."""
+        if not self.is_dated:
+            return [(self.holdouts, count)]
+        share = count // 2 // (len(_CUTS) - 1)
+        replays = [(partial(self.replay, *cuts), share) for cuts in pairwise(_CUTS)]
+        return [*replays, (self.holdouts, count // 2)]
 
     def replay(
         self, start: float, end: float, count: int, rng: np.random.Generator

@@ -1,7 +1,7 @@
 """The sources that change only at a fit: EASE, what follows what, ALS, and segment popularity."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numba import njit
@@ -9,31 +9,29 @@ from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.catalog import Table
+from newcomer.core.cpus import thread_count
+from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
+from newcomer.core.shards import Shards, rejoined, shards_of
 from newcomer.core.stored import Stored
-from newcomer.models.als import Als, AttributePrior
+from newcomer.core.workers import Workers
+from newcomer.models.als import AttributePrior
 from newcomer.models.blend.content import Content, affordable, with_rows
+from newcomer.models.blend.factorisation import item_vectors
+from newcomer.models.blend.follows import follows
+from newcomer.models.blend.likes import SAMPLED_EVENTS, ItemTotals, Likes, worth_of_a_like
 from newcomer.models.content import unit
-from newcomer.models.ease import ease_weights, largest
-from newcomer.models.live.votes import greatest
-from newcomer.numeric.ridge import whitened
+from newcomer.models.ease import gram, largest, solve
 from newcomer.numeric.threads import factorising
 from newcomer.numeric.topk import row_batches
-from newcomer.training.metrics import ideal_dcg
 
 _EASE_ITEMS = 6000
 _NEIGHBOURS, _FEWEST_NEIGHBOURS, _CELLS = 200, 30, 2e7
-# An item up to so many steps after another follows it, by this much less for each step.
-_STEPS, _FADING, _BACKWARD, _SHRINKAGE = 10, 0.8, 0.3, 10
-_SHARES = _FADING ** np.abs(np.r_[-_STEPS : _STEPS + 1]) * np.repeat(
-    [_BACKWARD, 1], [_STEPS + 1, _STEPS]
-)
-_FACTORS, _ITEMS_A_FACTOR, _FACTOR_CELLS, _ITERATIONS = (32, 128), 50, 4e7, 6
+_FACTORS, _ITEMS_A_FACTOR, _FACTOR_CELLS = (32, 128), 50, 4e7
 # Every item is compared with each of the ridge's examples.
 _EXAMPLES, _FEWEST_EXAMPLES, _COMPARISONS = 6000, 1000, 1e9
 _PENALTY, _TEXT_WEIGHT = 0.3, 0.1
 _SEGMENT_AXES = 32
-LIST_LENGTH = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,14 +99,20 @@ class Factors(Stored):
     spread: float
 
     @classmethod
-    def fit(cls, likes: sparse.csr_array, content: Content, seed: int) -> "Factors":
-        counts, rng = likes.sum(axis=0), np.random.default_rng(seed)
-        liked, items = np.flatnonzero(counts), np.arange(len(counts))
-        width = int(np.clip(len(liked) // _ITEMS_A_FACTOR // 16 * 16, *_FACTORS))
-        width = affordable(width, _FACTORS[0], len(items), _FACTOR_CELLS)
-        vectors = np.zeros((len(items), width), np.float32)
-        if len(liked):
-            vectors[liked] = _als(sparse.csr_matrix(likes[:, liked]), width, seed)
+    def fit(
+        cls, likes: Shards[Likes], totals: ItemTotals, content: Content, seed: int
+    ) -> "Factors":
+        liked = np.count_nonzero(totals.fans)
+        width = int(np.clip(liked // _ITEMS_A_FACTOR // 16 * 16, *_FACTORS))
+        width = affordable(width, _FACTORS[0], len(content), _FACTOR_CELLS)
+        vectors = np.zeros((len(content), width), np.float32)
+        vectors = item_vectors(likes, totals, width, seed) if liked else vectors
+        return likes.workers.run(cls._with_ridge, vectors, totals.weight, content, seed)
+
+    @classmethod
+    def _with_ridge(cls, vectors: Floats, counts: Floats, content: Content, seed: int) -> "Factors":
+        liked, items, width = np.flatnonzero(counts), np.arange(len(counts)), vectors.shape[1]
+        rng = np.random.default_rng(seed)
         fame = np.log1p(counts), counts / max(np.sqrt(np.mean(counts**2)), 1e-9)
         rows = np.column_stack([vectors, unit(vectors), *fame]).astype(np.float32)
         most = affordable(_EXAMPLES, _FEWEST_EXAMPLES, len(items), _COMPARISONS)
@@ -116,7 +120,7 @@ class Factors(Stored):
         ridge, rows[examples] = KernelRidge.fit(content, examples, rows[examples])
         others = np.setdiff1d(items, examples)
         rows[others] = ridge.predict(content, others)
-        vectors[counts == 0] = rows[counts == 0, :width]
+        vectors = np.where(counts[:, np.newaxis] > 0, vectors, rows[:, :width])
         return cls(vectors, rows, ridge, float(np.sqrt(np.mean(vectors**2))) or 1.0)
 
     def with_predicted(self, items: Ints, rows: Floats) -> "Factors":
@@ -148,18 +152,28 @@ class Segments(Stored):
     prior: AttributePrior
 
     @classmethod
-    def fit(cls, likes: sparse.csr_array, people: Table, seed: int) -> "Segments":
-        worth = likes * (1 / ideal_dcg(np.diff(likes.indptr).clip(1), LIST_LENGTH))[:, np.newaxis]
-        counts, totals = likes.sum(axis=0), worth.sum(axis=0)
-        lift = np.log((totals * counts.sum() / max(totals.sum(), 1e-9) + 3) / (counts + 3))
-        scale = 1 / max(np.sqrt(np.mean(totals**2)), 1e-9)
-        axes = np.zeros((0, len(counts)))
-        if likes.nnz and people.columns:
+    def fit(cls, likes: Shards[Likes], totals: ItemTotals, seed: int) -> "Segments":
+        counts, worth = totals.weight, totals.worth
+        lift = np.log((worth * counts.sum() / max(worth.sum(), 1e-9) + 3) / (counts + 3))
+        scale = 1 / max(np.sqrt(np.mean(worth**2)), 1e-9)
+        step = int(totals.fans.sum()) // SAMPLED_EVENTS + 1
+        sample = rejoined(likes.each(partial(Likes.sample, step=step)))
+        axes, prior = likes.workers.run(
+            cls._axes, sample, len(counts), scale * totals.people[0], seed
+        )
+        return cls((worth * scale).astype("f4"), lift.astype("f4"), axes.astype("f4"), prior)
+
+    @staticmethod
+    def _axes(
+        likes: Profiles, count: int, scale: float, seed: int
+    ) -> tuple[Floats, AttributePrior]:
+        worth = likes.matrix(count, likes.weights * worth_of_a_like(likes.starts)[likes.people])
+        axes = np.zeros((0, count))
+        if worth.nnz and likes.attributes.columns:
             from sklearn.utils.extmath import randomized_svd
 
             axes = randomized_svd(worth, _SEGMENT_AXES, n_iter=3, random_state=seed)[2]
-        prior = AttributePrior.learn(people, (worth @ axes.T * scale * people.size).astype("f4"))
-        return cls((totals * scale).astype("f4"), lift.astype("f4"), axes.astype("f4"), prior)
+        return axes, AttributePrior.learn(likes.attributes, (worth @ axes.T * scale).astype("f4"))
 
     def leanings(self, people: Table) -> Floats:
         """People × axes."""
@@ -186,12 +200,23 @@ class FittedSources(Stored):
     @classmethod
     def fit(cls, likes: Profiles, content: Content, listed: Mask, seed: int) -> "FittedSources":
         """`likes` has each person's items once, with their strengths as weights."""
-        matrix = likes.matrix(len(content), likes.weights)
+        people = shards_of(Dataset(profiles=likes), Workers.threads(thread_count()))
+        shards = people.map(lambda some: Likes.of(len(content), some.dataset.profiles))
+        return cls.of_shards(shards, content, listed, seed)
+
+    @classmethod
+    def of_shards(
+        cls, likes: Shards[Likes], content: Content, listed: Mask, seed: int
+    ) -> "FittedSources":
         kept = affordable(_NEIGHBOURS, _FEWEST_NEIGHBOURS, len(content), _CELLS)
-        factors = Factors.fit(matrix, content, seed)
-        segments = Segments.fit(matrix, likes.attributes, seed)
-        tables = _ease(matrix, kept), _follows(likes, len(content), kept)
-        return cls(listed, matrix.sum(axis=0) > 0, *tables, factors, segments)
+        totals = likes.total(ItemTotals.of)
+        factors, by_ease, by_steps, segments = likes.workers.together(
+            partial(Factors.fit, likes, totals, content, seed),
+            partial(_ease, likes, totals, kept),
+            partial(follows, likes, totals, kept),
+            partial(Segments.fit, likes, totals, seed),
+        )
+        return cls(listed, totals.fans > 0, by_ease, by_steps, factors, segments)
 
     def updated(self, content: Content, changed: Ints) -> "FittedSources":
         new = np.setdiff1d(changed, np.flatnonzero(self.liked))
@@ -216,61 +241,21 @@ class FittedSources(Stored):
         )
 
 
-def _als(likes: sparse.csr_matrix, width: int, seed: int) -> Floats:
-    settings = Als(seed=seed, factors=width, iterations=_ITERATIONS)
-    alpha, penalty = settings.strengths(likes)
-    vectors = settings.item_factors(likes, alpha, penalty)
-    return whitened(vectors, vectors.T @ vectors + penalty * np.eye(width))
-
-
-def _ease(likes: sparse.csr_array, kept: int) -> sparse.csr_array:
-    counts, shape = likes.sum(axis=0), (likes.shape[1], likes.shape[1])
-    if not likes.nnz:
+def _ease(likes: Shards[Likes], totals: ItemTotals, kept: int) -> sparse.csr_array:
+    counts, shape = totals.weight, (len(totals.weight), len(totals.weight))
+    if not (most := min(_EASE_ITEMS, np.count_nonzero(counts))):
         return sparse.csr_array(shape, dtype=np.float32)
-    most = min(_EASE_ITEMS, np.count_nonzero(counts))
     items = np.sort(np.argsort(-counts, kind="stable")[:most]).astype(np.int32)
-    cells = largest(ease_weights(sparse.csr_matrix(likes[:, items]), penalty=1.0), kept).tocoo()
+    cells = likes.workers.run(_ease_cells, likes.total(partial(_gram, items)), kept)
     return sparse.csr_array((cells.data, (items[cells.row], items[cells.col])), shape)
 
 
-def _follows(likes: Profiles, count: int, kept: int) -> sparse.csr_array:
-    counts = np.bincount(likes.items, minlength=count)
-    events, scales = np.argsort(likes.items, kind="stable"), (counts + _SHRINKAGE) ** -0.5
-    found, weights = np.zeros((count, kept), np.int32), np.zeros((count, kept), np.float32)
-    runs = likes.starts, likes.people, likes.items, likes.weights
-    _add_up_steps(*runs, events, np.append(0, counts.cumsum()), scales, found, weights)
-    starts = np.append(0, np.count_nonzero(weights, axis=1).cumsum()).astype(np.int32)
-    return sparse.csr_array((weights[weights > 0], found[weights > 0], starts), (count, count))
+def _gram(items: Ints, likes: Likes) -> Floats:
+    return gram(likes.fans[items])
 
 
-@njit(cache=True, nogil=True)
-def _add_up_steps(
-    starts: Ints,
-    people: Ints,
-    items: Ints,
-    amounts: Floats,
-    events: Ints,
-    bounds: Ints,
-    scales: Floats,
-    found: Ints,
-    weights: Floats,
-) -> None:
-    """Item i had the `events[bounds[i]:bounds[i + 1]]`."""
-    totals, touched = np.zeros(len(found), np.float32), np.empty(len(found) + 1, np.int32)
-    for item in range(len(found)):
-        count = 0
-        for event in events[bounds[item] : bounds[item + 1]]:
-            first, end = starts[people[event]], starts[people[event] + 1]
-            for other in range(max(first, event - _STEPS), min(end, event + _STEPS + 1)):
-                touched[count] = items[other]
-                count += totals[items[other]] == 0
-                totals[items[other]] += _SHARES[other - event + _STEPS] * amounts[other]
-        totals[item] = 0
-        sums = np.empty(count, np.float32)
-        for n, other in enumerate(touched[:count]):
-            sums[n], totals[other] = totals[other] * scales[item] * np.sqrt(scales[other]), 0
-        for place, n in enumerate(greatest(sums, found.shape[1])):
-            found[item, place], weights[item, place] = touched[n], sums[n]
+def _ease_cells(square: Floats, kept: int) -> sparse.coo_array:
+    return largest(solve(square, penalty=1.0), kept).tocoo()
 
 
 @njit(cache=True, nogil=True, fastmath=True)

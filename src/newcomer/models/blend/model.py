@@ -8,10 +8,13 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.memory import MemoryEstimate
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
+from newcomer.models.blend.likes import SAMPLED_EVENTS
 from newcomer.models.blend.scorer import BlendScorer
 from newcomer.numeric.compiling import compiling_shown
 
 _EVENT_BYTES, _ITEM_BYTES = 200, 4000
+# The ranker's examples grow with the events, up to a limit.
+_EXAMPLE_BYTES, _MOST_EXAMPLE_BYTES = 2000, 300_000_000
 
 
 class Blend(Model):
@@ -21,6 +24,7 @@ class Blend(Model):
     reads_text = True
     live = True
     log_odds = True
+    sharded = True
     adjustable = ("aversion", "candidates")
 
     fast: bool = Field(False, description="Train the ranker on a quarter of the questions")
@@ -29,16 +33,17 @@ class Blend(Model):
     exact_items: int = Field(20_000, ge=1, description="With more items, not all are looked at")
 
     def memory(self, dataset: Dataset) -> MemoryEstimate:
-        size = _EVENT_BYTES * len(dataset.profiles.items) + _ITEM_BYTES * len(dataset.catalog)
-        return MemoryEstimate(
-            size, "Fit on the latest events and the items on offer, or use the model als."
-        )
+        events = min(len(dataset.profiles.items), SAMPLED_EVENTS)
+        ranker = min(_EXAMPLE_BYTES * events, _MOST_EXAMPLE_BYTES) // (4 if self.fast else 1)
+        size = _EVENT_BYTES * events + _ITEM_BYTES * len(dataset.catalog) + ranker
+        cure = "Give --fast, which needs a little less, or --model als, or leave out old items."
+        return MemoryEstimate(size, cure)
 
     def fit(self, dataset: Dataset) -> BlendScorer:
-        from newcomer.models.blend.training import train
+        from newcomer.models.blend.fitting import fit
 
         with compiling_shown():
-            extractor, ranker = train(dataset, self.exact_items, self.seed, fast=self.fast)
+            extractor, ranker = fit(dataset, self.exact_items, self.seed, fast=self.fast)
         return BlendScorer(extractor, ranker, self.candidates, self.aversion)
 
     def adjusted(self, scorer: Scorer) -> Scorer:

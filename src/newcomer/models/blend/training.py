@@ -1,21 +1,22 @@
 """From episodes to the ranker's examples, through the code that serves."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from newcomer.core.arrays import Floats, Mask
-from newcomer.core.dataset import Dataset
 from newcomer.core.progress import progress
 from newcomer.core.scale import LIKE
+from newcomer.core.scratch import Kept, keep
+from newcomer.core.workers import Workers
 from newcomer.models.blend.candidates import candidates
-from newcomer.models.blend.content import Content
 from newcomer.models.blend.episodes import Episode, Past
-from newcomer.models.blend.features import FeatureExtractor
-from newcomer.models.blend.fitted import LIST_LENGTH
+from newcomer.models.blend.likes import LIST_LENGTH
 from newcomer.models.blend.ranker import Examples, Ranker
 from newcomer.models.blend.schema import CONTEXT, FEATURES
-from newcomer.models.live.history import History, learn_strengths
+from newcomer.models.live.history import History
 
 # With fewer people who have two likes, nothing is trained.
 _FEWEST_PEOPLE = 60
@@ -26,21 +27,46 @@ _AMONG_NEW, _FILTERED, _PASSING, _REPEATING = 0.6, 0.1, 0.1, 0.3
 _IDEAL = np.cumsum(1 / np.log2(np.arange(LIST_LENGTH) + 2))
 
 
-def train(
-    dataset: Dataset, exact_items: int, seed: int, *, fast: bool
-) -> tuple[FeatureExtractor, Ranker]:
-    """The sources as they stand after all the data, and a ranker for them."""
-    catalog, events, rng = dataset.catalog, dataset.profiles, np.random.default_rng(seed)
-    past = Past(dataset, Content.fit(catalog), learn_strengths(events), exact_items, seed)
-    ranker = Ranker.untrained()
-    if len(past.learners) >= _FEWEST_PEOPLE:
-        likes = int(events.likes.lengths[past.learners].sum())
-        count = int(np.clip(likes // _LIKES_A_QUESTION, *_QUESTIONS)) // (4 if fast else 1)
-        examples = examples_of(past.episodes(count, rng), count, rng)
-        if lists := len(examples.sizes):
-            steps = max(lists // _LISTS_A_STEP, _FEWEST_STEPS)
-            ranker = Ranker.trained(examples, len(catalog), steps, rng)
-    return past.extractor(), ranker
+def train_ranker(past: Past, workers: Workers, *, fast: bool) -> Ranker:
+    if len(past.learners) < _FEWEST_PEOPLE:
+        return Ranker.untrained()
+    likes = int(past.dataset.profiles.likes.lengths[past.learners].sum())
+    count = int(np.clip(likes // _LIKES_A_QUESTION, *_QUESTIONS)) // (4 if fast else 1)
+    # The longest part comes first. Most of the work holds the GIL, so threads would gain nothing.
+    parts = sorted(past.parts(count), key=lambda part: -part[1])
+    rng, *others = np.random.default_rng(past.seed).spawn(1 + len(parts))
+    jobs = [(*part, each) for part, each in zip(parts, others, strict=True)]
+    task = partial(_kept_examples, workers.folder)
+    found = (
+        map(partial(workers.run, task), jobs) if workers.are_threads else workers.map(task, jobs)
+    )
+    return workers.run(_trained, [*found], len(past.content), rng)
+
+
+def _kept_examples(
+    folder: Path | None, job: tuple[Callable[..., Iterator[Episode]], int, np.random.Generator]
+) -> Kept[Examples]:
+    episodes, count, rng = job
+    return keep(examples_of(episodes(count, rng), count, rng), folder)
+
+
+def _trained(parts: list[Kept[Examples]], item_count: int, rng: np.random.Generator) -> Ranker:
+    examples = _joined([part.get() for part in parts])
+    if not (lists := len(examples.sizes)):
+        return Ranker.untrained()
+    return Ranker.trained(examples, item_count, max(lists // _LISTS_A_STEP, _FEWEST_STEPS), rng)
+
+
+def _joined(parts: list[Examples]) -> Examples:
+    """A part whose lists are all short has fewer places."""
+    width = max(part.gains.shape[1] for part in parts)
+
+    def widened(array: Floats) -> Floats:
+        more = width - array.shape[-1]
+        return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, more)]) if more else array
+
+    wide = [p._replace(features=widened(p.features), gains=widened(p.gains)) for p in parts]
+    return Examples._make(map(np.concatenate, zip(*wide, strict=True)))
 
 
 def examples_of(episodes: Iterable[Episode], count: int, rng: np.random.Generator) -> Examples:
