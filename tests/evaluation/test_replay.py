@@ -194,6 +194,55 @@ def test_each_person_counts_once(found, tmp_path):
     assert groups["new-items"]["at_chance"] == ["popular", "frozen"]
 
 
+class Latest(newcomer.Model):
+    """Lists what a person met last."""
+
+    name = "latest"
+
+    def fit(self, dataset):
+        return LatestScorer()
+
+
+class LatestScorer(newcomer.Scorer):
+    def score(self, profiles, items):
+        return (items == profiles.items[-1:].sum())[np.newaxis].astype(float)
+
+
+@pytest.mark.parametrize(("second", "score"), [("purchase", 1), ("view", None)])
+def test_a_viewed_item_is_a_hit_if_it_is_bought_and_not_if_it_is_viewed_again(second, score):
+    rows = [
+        (f"u{user}", f"i{user % 30}", START + 7200 * user + step, kind)
+        for user in range(100)
+        for step, kind in enumerate(["view", second])
+    ]
+    events = pl.DataFrame(rows, ["user", "item", "timestamp", "event"], orient="row")
+    table = replayed({"interactions": events}, models=Latest(), k=1).table
+    assert table.filter(model="latest", group="1-click", metric="ndcg@1")["value"].item() == score
+
+
+@pytest.mark.parametrize("protocol", ["cold", "replay"])
+def test_variants_count_as_one_product(protocol):
+    """So a shop gets the same questions, however many sizes it sells each product in."""
+    sizes = pl.DataFrame({"size": ["", "-M", "-L"]})
+    items = TABLES["items"].join(sizes, how="cross", maintain_order="left_right")
+    items = items.select("shelf", item=pl.col("item") + pl.col("size"), variant_of="item")
+    events = EVENTS.with_columns(
+        pl.col("item") + sizes["size"].sample(len(EVENTS), with_replacement=True, seed=0)
+    )
+
+    def questions(**tables):
+        (split,) = make_splits(
+            read([newcomer.from_frames(**tables)]), EvaluationConfig(protocol=protocol)
+        )
+        name = split.catalog.items.take
+        return [
+            (g.users.names, name(g.shown.items), name(g.wanted.items), name(g.items))
+            for g in split.groups
+        ]
+
+    assert questions(interactions=events, items=items) == questions(**TABLES)
+
+
 def brief(name):
     if issubclass(registry.find(name), GradientModel):
         return f"{name}:steps=20"

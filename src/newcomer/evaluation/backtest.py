@@ -13,7 +13,7 @@ from newcomer.core.scorer import Scorer
 from newcomer.data.events import EventRows
 from newcomer.evaluation.measures import measure_groups
 from newcomer.evaluation.replay import make_replay
-from newcomer.evaluation.split import EvaluationConfig, Group, Split, answers
+from newcomer.evaluation.split import EvaluationConfig, Group, Split, answers, as_products
 from newcomer.evaluation.statistics import ALPHA, Mean, paired_p
 
 # Far less than a visit's pause even after millions of events, and more than a float's rounding.
@@ -40,6 +40,7 @@ class Backtest:
         rows = _in_order(rows.take(np.flatnonzero(rows.items < len(train.catalog))), train)
         later = replace(train, users=grown.users, profiles=rows.profiles(grown.profiles.attributes))
         if model.task == "ranking":
+            train, later = as_products(train), as_products(later)
             everyone = np.arange(len(later.users))
             return cls(model, make_replay(train, later, np.zeros(0), everyone, config))
         nothing = later.profiles.where(np.zeros(len(later.profiles.items), bool))

@@ -95,7 +95,7 @@ def _replayed(
                 group.items[: group.offered[person]],
             )
             start = time.perf_counter()
-            (listed,), _ = rank(checked, shown, items, k, repeats=config.repeats)
+            (listed,), _ = rank(checked, shown, items, k, repeats=config.repeats, browsed=True)
             seconds[group.name] += time.perf_counter() - start
             lists[group.name][person, : len(listed)] = listed
             bar.update()

@@ -15,7 +15,14 @@ from newcomer.core.profiles import Profiles
 from newcomer.core.scale import LIKE
 from newcomer.core.times import are_past_dates
 from newcomer.evaluation.replay import make_replay
-from newcomer.evaluation.split import EvaluationConfig, Group, Split, answers, without_repeats
+from newcomer.evaluation.split import (
+    EvaluationConfig,
+    Group,
+    Split,
+    answers,
+    as_products,
+    without_repeats,
+)
 from newcomer.models.registry import DEFAULTS
 from newcomer.training.holdout import Holdout, hash_order, hold_out
 from newcomer.training.splits import cut_histories
@@ -62,6 +69,7 @@ def make_splits(dataset: Dataset, config: EvaluationConfig) -> list[Split]:
     if config.task == "rating" and np.isnan(dataset.profiles.ratings).all():
         cure = "Add a `rating` column, name yours with --column rating=NAME, or leave out --task."
         raise InputError("the data has no ratings to predict", cure)
+    dataset = as_products(dataset) if config.task == "ranking" else dataset
     splits = find_protocol(config.protocol).splits(dataset, config)
     if not any(group for split in splits for group in split.groups):
         raise InputError(

@@ -15,10 +15,18 @@ from newcomer.core.catalog import Catalog, Ids, Table
 from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.events import EventBatch
 from newcomer.core.model import Model
-from newcomer.core.profiles import Profiles
+from newcomer.core.profiles import BROWSING, Profiles
 from newcomer.core.scale import LIKE
 from newcomer.core.scorer import Scorer
-from newcomer.evaluation.split import EvaluationConfig, Group, Split, answers, without_repeats
+from newcomer.evaluation.split import (
+    EvaluationConfig,
+    Group,
+    Split,
+    answers,
+    pairs_of,
+    without_repeats,
+)
+from newcomer.numeric.topk import left_out
 
 HOUR = 3600
 # Of each kind of question. Each costs a list of its own.
@@ -155,7 +163,9 @@ class _Log:
         is_known = theirs.items < self.catalog_sizes[at]
         shown = theirs.where(is_known & (rows < at))
         rest = theirs.where(is_known & (rows >= at) & (self.visits[rows] == self.visits[at]))
-        wanted = answers(shown, rest, self.config)
+        # What was only viewed may be listed. To buy it is a hit, but to view it again is not.
+        is_viewed_again = np.isin(rest.kinds, BROWSING) & np.isin(pairs_of(rest), pairs_of(shown))
+        wanted = answers(left_out(shown), rest.where(~is_viewed_again), self.config)
         wanted = wanted.where(np.isin(wanted.items, items))
 
         kept = np.flatnonzero(wanted.lengths)
@@ -172,7 +182,9 @@ class _Log:
         """Whether, from each event on, its visit has a like of one of the `items` on offer then."""
         events = self.events
         likes = (events.opinions == LIKE) & np.isin(events.items, items)
-        likes = likes if self.config.repeats else without_repeats(events, likes)
+        if not self.config.repeats:
+            taken = likes & ~np.isin(events.kinds, BROWSING)
+            likes = without_repeats(events, likes) | without_repeats(events, taken)
         keys = self.visits << 32 | np.where(likes, events.items, _NO_ITEM)
         oldest = np.minimum.accumulate(keys[::-1])[::-1] & _NO_ITEM
         found: Mask = oldest < self.catalog_sizes

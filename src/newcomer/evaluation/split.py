@@ -109,10 +109,21 @@ class Split:
         return replace(self.train, catalog=self.catalog), new
 
 
+def as_products(dataset: Dataset) -> Dataset:
+    """Each product's first variant stands for all, since a served list has only one of them."""
+    catalog, profiles = dataset.catalog, dataset.profiles
+    if (firsts := catalog.products()) is None:
+        return dataset
+    hidden = np.ones(len(catalog), bool)
+    hidden[firsts[~catalog.hidden]] = False
+    profiles = profiles.with_items(firsts[profiles.items].astype(np.int32))
+    return replace(dataset, catalog=replace(catalog, hidden=hidden), profiles=profiles)
+
+
 def without_repeats(profiles: Profiles, events: Mask) -> Mask:
     """Of the flagged events, each person's first with each item."""
     flagged = np.flatnonzero(events)
-    _, first = np.unique(_pairs(profiles)[flagged], return_index=True)
+    _, first = np.unique(pairs_of(profiles)[flagged], return_index=True)
     chosen = np.zeros(len(events), bool)
     chosen[flagged[first]] = True
     return chosen
@@ -122,11 +133,11 @@ def answers(shown: Profiles, later: Profiles, config: EvaluationConfig) -> Profi
     """What the later events ask a model to find. Only with `repeats` may it have been shown."""
     if not config.repeats:
         wanted = later.rated if config.task == "rating" else later.likes
-        return wanted.where(~np.isin(_pairs(wanted), _pairs(shown)))
+        return wanted.where(~np.isin(pairs_of(wanted), pairs_of(shown)))
     latest = shown.distinct()
-    order = np.argsort(_pairs(latest))
-    again = np.flatnonzero(np.isin(_pairs(later), _pairs(latest)))
-    before = order[np.searchsorted(_pairs(latest)[order], _pairs(later)[again])]
+    order = np.argsort(pairs_of(latest))
+    again = np.flatnonzero(np.isin(pairs_of(later), pairs_of(latest)))
+    before = order[np.searchsorted(pairs_of(latest)[order], pairs_of(later)[again])]
     counted = np.ones(len(later.items), bool)
     # A second row with the same time is the same purchase, and what was not liked is never listed.
     counted[again] = (later.times[again] != latest.times[before]) & (
@@ -135,5 +146,5 @@ def answers(shown: Profiles, later: Profiles, config: EvaluationConfig) -> Profi
     return later.where(counted).likes
 
 
-def _pairs(profiles: Profiles) -> Ints:
+def pairs_of(profiles: Profiles) -> Ints:
     return profiles.people << 32 | profiles.items

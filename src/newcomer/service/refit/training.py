@@ -78,9 +78,10 @@ def _trained(
     new = _fit(model, old.dataset)
     before, after, is_worse = test.compare(old.scorer, new.scorer)
     metric, users = test.config.headline, test.user_count
+    verdict = "is clearly worse" if is_worse else "passed its test"
     message = (
-        f"The new fit is {'clearly' if is_worse else 'not clearly'} worse. On the latest events of "
-        f"{users:,} users, its {metric.upper()} is {after:.3f}, and the old one's {before:.3f}."
+        f"The new fit {verdict}. On the latest events of {users:,} users, "
+        f"its {metric.upper()} is {after:.3f}, and the old one's {before:.3f}."
     )
     outcome = Refit("worse" if is_worse else "passed", message, metric, users, before, after)
     return new.extended(extend(new.dataset, export)), outcome
