@@ -9,16 +9,19 @@ DATA :=
 ARGS :=
 export DATA
 
+# A file's tests share a service or a browser, so they stay in one process.
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
+
 .PHONY: demo test test-all test-lowest lint
 
 demo: .venv/.installed
 	@$(BIN)/newcomer demo $${DATA:+"$$DATA"}
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest -m 'not slow' $(ARGS)
+	$(BIN)/python -m pytest $(PARALLEL) -m 'not slow' $(ARGS)
 
 test-all: .venv/.installed-gpu
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest $(PARALLEL) $(ARGS)
 
 # Each dependency is at the lowest version that pyproject.toml allows, but for two: PyTorch stays at
 # the version in constraints.txt, and Triton is left out.

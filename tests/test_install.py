@@ -60,7 +60,7 @@ def test_every_library_that_the_source_imports_is_declared():
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    needs = project["dependencies"] + extras["federated"] + extras["gpu"]
+    needs = project["dependencies"] + extras["cluster"] + extras["federated"] + extras["gpu"]
     declared, homes = set(map(plain, needs)), packages_distributions()
     modules = set()
     for file in (ROOT / "src").rglob("*.py"):

@@ -94,11 +94,10 @@ def test_reasons_and_titles_are_the_library_s(shop, shop_model):
     assert [(i["title"], i["reason"]) for i in items] == [(r.title, r.reason) for r in expected]
 
 
-def test_stored_likes_are_as_good_as_given_ones(shop, shop_model, tmp_path):
+def test_stored_likes_are_as_good_as_given_ones(shop):
     shop.tell("clicker", "s1")
     shop.tell("clicker", "c2")
-    expected = by_command(tmp_path, "recommend", shop_model, "--liked", "s1", "--liked", "c2")
-    assert shop.scores(user="clicker") == expected
+    assert shop.scores(user="clicker") == shop.scores(liked=["s1", "c2"])
 
 
 def test_requests_that_come_at_once_get_their_own_lists_warnings_and_refusals(shop):
@@ -159,7 +158,9 @@ def test_new_edited_and_hidden_items(launch, model, tmp_path):
     assert (edited["item"], edited["title"]) == ("c1", "Soup book 1")
 
     folders = [
-        write_folder(tmp_path / "1", items=ARRIVALS),
+        write_folder(
+            tmp_path / "1", items=ARRIVALS, interactions=[("user", "item"), ("early", "s7")]
+        ),
         write_folder(tmp_path / "2", items=[("item", "hidden"), ("s1", "true")]),
         write_folder(tmp_path / "3", items=[("item", "genre"), ("c1", "scifi|x")]),
     ]
@@ -227,6 +228,9 @@ def test_every_model_serves_what_the_command_gives(launch, tmp_path):
                 shop.post("events", events=[{"user": user, **row} for row in records(events)])
         assert shop.health()["model"] == name
         run("add", model, new, "--out", tmp_path / "added")
+        if fitted.model.live:
+            run("export", "--state", f"{model}.state", "--out", tmp_path / "live")
+            run("add", model, tmp_path / "live", "--out", tmp_path / "added")
         for user in (known, "visitor"):
             who = write_folder(
                 tmp_path / "who",
@@ -234,5 +238,6 @@ def test_every_model_serves_what_the_command_gives(launch, tmp_path):
                 interactions=[("user", *events[0]), *((user, *row) for row in events[1:])],
             )
             files = ["--users", who / "users.csv", "--histories", who / "interactions.csv"]
+            files = ["--user", user] if fitted.model.live else files
             expected = by_command(tmp_path, "recommend", tmp_path / "added", *files)
             assert shop.scores(user=user) == expected, name

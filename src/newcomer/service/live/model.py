@@ -194,4 +194,4 @@ def _page(
 
 def _warm(recommender: Recommender) -> None:
     """Do the work that the first list would have to do, such as compiling its kernels."""
-    recommender.recommend(liked=recommender.dataset.catalog.items[0])
+    recommender.recommend(liked=recommender.dataset.catalog.items[0], k=2, fresh=0.5)
