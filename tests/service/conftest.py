@@ -15,6 +15,7 @@ import httpx
 import numpy as np
 import psycopg
 import pytest
+from playwright.sync_api import sync_playwright
 from sqlalchemy import make_url
 
 import newcomer
@@ -136,6 +137,13 @@ def shop_model(shop_folder, tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="session")
+def quick_model(shop_folder, tmp_path_factory):
+    path = tmp_path_factory.mktemp("quick") / "shop.newcomer"
+    newcomer.fit(shop_folder, model="ease").save(path)
+    return path
+
+
 @pytest.fixture
 def model(shop_model, tmp_path):
     """A copy, to replace or to keep a state beside."""
@@ -188,3 +196,32 @@ def state(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "state")
     return request.getfixturevalue("postgresql")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium, as the command `chromium`")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a service's page or a site. It must raise no error, and load nothing from a third."""
+    contexts, faults = [], []
+
+    def opened(shop, url=None, **device):
+        own = shop.url, url or shop.url
+        contexts.append(browser.new_context(reduced_motion="reduce", **device))
+        page = contexts[-1].new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda to: to.url.startswith(own) or faults.append(to.url))
+        page.goto(url or shop.url)
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert faults == []

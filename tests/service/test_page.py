@@ -9,17 +9,11 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import newcomer
+from pages import DEVICES, MARKUP, PHONE, assert_accessible
 from shop import ITEMS, SOUP, SPACE, write_shop
-
-MARKUP = '<img src=x onerror=document.title=1><b>it\'s</b> "$(false)" `false` \\'
-PHONE = {"viewport": {"width": 320, "height": 640}, "is_mobile": True, "has_touch": True}
-DEVICES = pytest.mark.parametrize("device", [{}, PHONE], ids=["desktop", "phone"])
-
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -35,34 +29,6 @@ def changing_shop(launch_for_module, shop, tmp_path_factory):
     """For tests that leave the catalogue changed."""
     state = tmp_path_factory.mktemp("changing") / "state"
     return launch_for_module("serve", shop.arguments[1], "--state", state)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium, as the command `chromium`")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a service's page, which must raise no error and load nothing from elsewhere."""
-    contexts, faults = [], []
-
-    def opened(shop, **device):
-        contexts.append(browser.new_context(reduced_motion="reduce", **device))
-        page = contexts[-1].new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda to: to.url.startswith(shop.url) or faults.append(to.url))
-        page.goto(shop.url)
-        return page
-
-    yield opened
-    for context in contexts:
-        context.close()
-    assert faults == []
 
 
 def listed(page):
@@ -124,11 +90,6 @@ def stop_the_clock(page):
     """So that a pause lasts until the test ends it, however slow the machine is."""
     page.clock.install(time=0)
     page.clock.pause_at(1000)
-
-
-def assert_accessible(page):
-    results = Axe().run(page)
-    assert not results.violations_count, results.generate_report()
 
 
 def test_the_list_follows_likes_and_dislikes_with_its_reasons(shop, visit):
@@ -590,7 +551,7 @@ def test_a_page_on_another_site_can_neither_read_nor_write(shop, browser, tmp_pa
 
 @pytest.mark.slow
 def test_the_demo_serves_the_simulated_shop(launch, visit):
-    page = visit(launch("demo", "--serve", "--model", "knn", "--text-model", "none"))
+    page = visit(launch("demo", "--serve", "--model=knn", "--text-model=none", "--visitors=0"))
     page.get_by_role("searchbox").fill("grinder")
     button(page, "Like Burr coffee grinder", "#found").click()
     assert all(item.startswith("coffee") for item in listed(page)[:3])

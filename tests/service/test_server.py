@@ -15,6 +15,7 @@ from command import run
 
 ROUTES = [
     *(f"/v1/{r}" for r in ("recommend", "similar", "rank", "report", "events", "items", "users")),
+    "/v1/tokens",
     *(f"/v1/users/{r}" for r in ("merge", "forget", "get")),
     "/v1/items/get",
     *(f"/page/{r}" for r in ("about", "search", "cards", "question", "place")),

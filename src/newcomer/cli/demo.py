@@ -5,12 +5,12 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, echo
+from typer import Argument, Option, echo
 
 from newcomer.cli import options, tables
 from newcomer.cli.messages import reported, say
 from newcomer.cli.reading import reads
-from newcomer.cli.serve import DEFAULT_HOST, DEFAULT_PORT, Port, announce
+from newcomer.cli.serve import DEFAULT_HOST, DEFAULT_PORT, Origins, Port, announce
 from newcomer.core.errors import InputError, warn
 from newcomer.data.options import ReadOptions
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from newcomer.demo.visit import Visit
     from newcomer.recommender.recommender import Recommender
 
-_K = 5
+_K, _VISITORS = 5, 500
 _NEXT_STEPS = """
 To click for yourself, run `newcomer demo --serve`. Next, on your own data:
   newcomer check FOLDER
@@ -39,6 +39,18 @@ def demo(
     text_model: options.TextModel = None,
     serve: Annotated[bool, options.flag("--serve", "Try it yourself, in a browser.")] = False,
     port: Port = DEFAULT_PORT,
+    origins: Origins = None,
+    visitors: Annotated[
+        int | None,
+        Option(
+            "--visitors",
+            metavar="N",
+            min=0,
+            max=10_000,
+            help=f"Fill the dashboard with simulated visitors. By default {_VISITORS} in the"
+            " simulated shop, and none in yours.",
+        ),
+    ] = None,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -49,10 +61,14 @@ def demo(
     from newcomer.models.spec import build_model
 
     chosen = build_model(model)
-    dataset = read(sources or [shop.simulated_shop()], **reading)
+    if not serve and (visitors or origins):
+        raise InputError("--visitors and --allow-origin are for the service", "Add --serve.")
+    simulated = [shop.simulated_shop(), *[shop.new_products()] * serve]
+    dataset = read(sources or simulated, **reading)
     whose = "Your data" if sources else "A simulated shop"
     if serve:
-        _serve(whose, chosen, dataset, text_model, port)
+        visitors = (0 if sources else _VISITORS) if visitors is None else visitors
+        _serve(whose, chosen, dataset, text_model, port, origins or [], visitors)
         return
     visit = Visit.likely_in(dataset) if sources else Visit(shop.CLICKS, shop.ARRIVAL)
     before, listing = visit.split(dataset)
@@ -64,26 +80,61 @@ def demo(
 
 
 def _serve(
-    whose: str, model: "Model", dataset: "Dataset", text_model: str | None, port: int
+    whose: str,
+    model: "Model",
+    dataset: "Dataset",
+    text_model: str | None,
+    port: int,
+    origins: list[str],
+    visitors: int,
 ) -> None:
     import tempfile
     import webbrowser
     from threading import Thread
 
     from newcomer.core.subprocesses import run_in_subprocess
+    from newcomer.models.spec import build_model
     from newcomer.service import server
+    from newcomer.service.web.middleware import origin_of
 
     def show(url: str) -> None:
         announce(url)
+        echo(f"The dashboard{', with simulated visitors,' * bool(visitors)} is at {url}/dashboard")
         if sys.stdout.isatty():
             Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
+    origins = [*map(origin_of, origins)]
     with server.bind(DEFAULT_HOST, port) as bound, tempfile.TemporaryDirectory() as scratch:
         echo(f"{whose}: {_sizes(dataset)}. Nothing is kept once you stop.")
-        file = Path(scratch, "demo.newcomer")
+        file, versus = Path(scratch, "demo.newcomer"), None
         # So that the process which serves has no PyTorch in it.
         run_in_subprocess(_save_fitted, model, dataset, text_model, file)
-        server.serve(server.ServeOptions(file, quiet=True), bound, show)
+        if visitors:
+            versus = Path(scratch, "bestsellers.newcomer")
+            _save_fitted(build_model("popular"), dataset, None, versus)
+            _simulate(file, versus, dataset, visitors)
+        chosen = server.ServeOptions(file, versus=versus, origins=origins, quiet=True)
+        server.serve(chosen, bound, show)
+
+
+def _simulate(file: Path, versus: Path, dataset: "Dataset", visitors: int) -> None:
+    """Through the service's own routes, before it listens."""
+    import asyncio
+
+    import httpx
+
+    from newcomer.demo.visitors import NOTICE, Traffic
+    from newcomer.service.live.service import Service
+    from newcomer.service.web import dashboard_routes
+    from newcomer.service.web.app import app_for
+
+    service = Service(file, None, versus)
+    service.store.put(dashboard_routes.NOTICE, NOTICE.encode())
+    transport = httpx.ASGITransport(app_for(service, None))
+    traffic = Traffic(dataset, httpx.AsyncClient(transport=transport, base_url="http://localhost"))
+    service.lists.clock = traffic.clock
+    with service.following():
+        asyncio.run(traffic.run(visitors))
 
 
 def _sizes(dataset: "Dataset") -> str:

@@ -19,6 +19,9 @@ ServedState = Annotated[
 Port = Annotated[
     int, Option("--port", metavar="P", min=0, max=65535, help="The port. 0 takes any free one.")
 ]
+Origins = Annotated[
+    list[str] | None, options.flag("--allow-origin URL", "A site whose pages may use tokens.")
+]
 
 
 def serve(
@@ -47,20 +50,20 @@ def serve(
     refit: Annotated[
         str | None, options.flag("--refit 24h", "Do as the command `refit` does, so often.")
     ] = None,
+    origins: Origins = None,
 ) -> None:
     """Serve lists over HTTP, with a page to try them in.
 
     Events, items and attributes count from the next list on. A replaced MODEL is picked up.
     """
     from newcomer.service import server
+    from newcomer.service.web.middleware import origin_of
 
     seconds = None if refit is None else _seconds_in(refit)
+    allowed = [*map(origin_of, origins or ())]
+    chosen = server.ServeOptions(model, state, versus, workers, seconds, allowed)
     with server.bind(host, port) as bound:
-        server.serve(
-            server.ServeOptions(model, state, versus, workers, refit_seconds=seconds),
-            bound,
-            announce,
-        )
+        server.serve(chosen, bound, announce)
 
 
 def announce(url: str) -> None:

@@ -65,6 +65,15 @@ _ATTRIBUTE_ODDS = 4.0
 CLICKS = ("coffee-1", "camping-3", "camping-1")
 ARRIVAL = "camping-13"
 _ARRIVAL_ROW = (ARRIVAL, "Camping coffee percolator", "Outdoors", "camping", "28")
+_HEADER = ["item", "title", "department", "hobby", "price"]
+_NEW_ROWS = [
+    ("baking-13", "Cast iron bread pot", "Kitchen", "baking", "54"),
+    ("cycling-13", "Handlebar bag", "Outdoors", "cycling", "33"),
+    ("vegetables-13", "Windowsill herb kit", "Garden", "vegetables", "14"),
+    ("houseplants-13", "Self-watering pot", "Garden", "houseplants", "21"),
+    ("painting-13", "Travel paint tin", "Crafts", "painting", "17"),
+    ("knitting-13", "Yarn winder", "Crafts", "knitting", "29"),
+]
 
 
 def simulated_shop() -> Source:
@@ -91,10 +100,14 @@ def simulated_shop() -> Source:
         chosen = rng.choice(len(products), rng.integers(4, 13), replace=False, p=odds / odds.sum())
         clicks += [(f"shopper-{shopper}", products[product][0]) for product in chosen]
 
-    header = ["item", "title", "department", "hobby", "price"]
-    items = pl.DataFrame([*products, _ARRIVAL_ROW], header, orient="row")
+    items = pl.DataFrame([*products, _ARRIVAL_ROW], _HEADER, orient="row")
     interactions = pl.DataFrame(clicks, ["user", "item"], orient="row")
     return from_frames(interactions, items=items, users=pl.DataFrame(shoppers))
+
+
+def new_products() -> Source:
+    """More that nobody has clicked, for simulated visitors to try."""
+    return from_frames(items=pl.DataFrame(_NEW_ROWS, _HEADER, orient="row"))
 
 
 def _hobby_probabilities(attributes: dict[str, str]) -> Floats:

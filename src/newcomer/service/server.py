@@ -6,7 +6,7 @@ import os
 import socket
 import sys
 import warnings
-from collections.abc import Callable, MutableSequence
+from collections.abc import Callable, MutableSequence, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -44,6 +44,7 @@ class ServeOptions:
     versus: Path | None = None
     workers: int = 1
     refit_seconds: float | None = None
+    origins: Sequence[str] = ()
     quiet: bool = False
 
 
@@ -87,7 +88,7 @@ def _run(
     refits = schedule_refits(service, options.refit_seconds)
     sys.setswitchinterval(_TURN_SECONDS)
     _log_as_json(options)
-    app = app_for(service, _key())
+    app = app_for(service, _key(), options.origins)
     config = uvicorn.Config(
         app if written is None else ReadYourWrites(app, service),
         interface="asgi3",

@@ -1,5 +1,6 @@
 """The routes together, behind the guard."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from fastapi import FastAPI, Response
@@ -7,18 +8,26 @@ from fastapi.responses import PlainTextResponse
 from fastapi.routing import APIRoute
 
 from newcomer.service.live.service import Service
+from newcomer.service.web.dashboard_routes import add_dashboard_routes
 from newcomer.service.web.data_routes import add_data_routes
 from newcomer.service.web.errors import handle_errors
 from newcomer.service.web.executors import Executors
 from newcomer.service.web.list_routes import add_list_routes
 from newcomer.service.web.metrics import Metrics
-from newcomer.service.web.middleware import AccessControl, App, RequestLog
+from newcomer.service.web.middleware import (
+    PUBLIC_PATHS,
+    AccessControl,
+    App,
+    CrossOrigin,
+    RequestLog,
+)
 from newcomer.service.web.page_routes import add_page_routes
 from newcomer.service.web.report_routes import add_report_routes
 from newcomer.service.web.schemas import Health
+from newcomer.service.web.tokens import Tokens, add_token_routes
 
 
-def app_for(service: Service, key: str | None) -> App:
+def app_for(service: Service, key: str | None, origins: Sequence[str] = ()) -> App:
     app = FastAPI(
         title="newcomer",
         summary="Recommendations from the first click.",
@@ -29,20 +38,20 @@ def app_for(service: Service, key: str | None) -> App:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    executors, metrics = Executors(), Metrics(service)
+    executors, metrics, tokens = Executors(), Metrics(service), Tokens(service, key)
     handle_errors(app)
     add_list_routes(app, service, executors, metrics)
     add_data_routes(app, service, executors, metrics)
     add_report_routes(app, service)
+    add_token_routes(app, tokens)
     _add_status_routes(app, service, metrics)
     add_page_routes(app, service, executors)
+    add_dashboard_routes(app, service)
     if key:
         _document_key(app)
-    routes = [route for route in app.routes if isinstance(route, APIRoute)]
-    public = frozenset(route.path for route in routes if route.methods == {"GET"})
-    return RequestLog(
-        AccessControl(app, key, public), metrics, frozenset(route.path for route in routes)
-    )
+    guarded = AccessControl(app, key, tokens, origins)
+    routes = frozenset(route.path for route in app.routes if isinstance(route, APIRoute))
+    return RequestLog(CrossOrigin(guarded, origins) if origins else guarded, metrics, routes)
 
 
 def _add_status_routes(app: FastAPI, service: Service, metrics: Metrics) -> None:
@@ -66,7 +75,9 @@ def _add_status_routes(app: FastAPI, service: Service, metrics: Metrics) -> None
 
 def _document_key(app: FastAPI) -> None:
     spec = app.openapi()
-    spec["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    for methods in spec["paths"].values():
-        if "post" in methods:
-            methods["post"]["security"] = [{"key": []}]
+    meaning = "NEWCOMER_API_KEY. For lists and events, a token from /v1/tokens also does."
+    scheme = {"type": "http", "scheme": "bearer", "description": meaning}
+    spec["components"]["securitySchemes"] = {"key": scheme}
+    for path in spec["paths"].keys() - PUBLIC_PATHS:
+        for operation in spec["paths"][path].values():
+            operation["security"] = [{"key": []}]

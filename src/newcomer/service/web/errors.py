@@ -1,6 +1,7 @@
 """Every refusal in one shape. None quotes the request at length."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import HTTPException, RequestValidationError
@@ -13,18 +14,36 @@ from newcomer.service.web.schemas import ErrorResponse
 _LONGEST = 600
 _MEANINGS = {
     400: "The body is not JSON.",
-    401: "The key is missing or wrong.",
-    403: "The request comes from a page on another site.",
+    401: "The key is missing or wrong, or the token has expired.",
+    403: "A token cannot do this, or the request comes from a site that is not allowed.",
     404: "There is no such item or user.",
     413: "The body is too large.",
     415: "The body is not marked as JSON.",
     422: "A field cannot be used.",
+    429: "A token's person has sent too many requests.",
     503: "The database or the text model is away, or the service is too busy. Send it again.",
 }
 
 
 class NotFoundError(Exception):
     """Its argument is the field that names something unknown."""
+
+
+class RefusedError(Exception):
+    """For a request that may not reach its route."""
+
+    def __init__(
+        self, status: int, error: str, field: str | None, headers: Mapping[str, str] | None = None
+    ) -> None:
+        self.response = error_response(status, error, field, **headers or {})
+
+    @classmethod
+    def unauthorised(cls, error: str) -> Self:
+        return cls(401, error, "Authorization", {"WWW-Authenticate": "Bearer"})
+
+    @classmethod
+    def unavailable(cls, error: UnavailableError) -> Self:
+        return cls(503, f"Try again, as {error}.", None, {"Retry-After": "1"})
 
 
 def error_responses(*more: int) -> dict[int | str, dict[str, Any]]:
@@ -66,7 +85,7 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(UnavailableError)
     async def unavailable(_: Request, error: UnavailableError) -> JSONResponse:
-        return error_response(503, f"Try again, as {error}.", None, **{"Retry-After": "1"})
+        return RefusedError.unavailable(error).response
 
     @app.exception_handler(NotFoundError)
     async def unknown(_: Request, error: NotFoundError) -> JSONResponse:

@@ -4,15 +4,21 @@ import ipaddress
 import logging
 import secrets
 import time
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, MutableMapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from fastapi import Request, Response
+from fastapi import Request
+from fastapi.middleware.cors import CORSMiddleware
+from pydantic import HttpUrl, ValidationError
 
-from newcomer.service.web.errors import error_response
+from newcomer.core.errors import InputError
+from newcomer.service.web import tokens
+from newcomer.service.web.errors import RefusedError
 from newcomer.service.web.fields import MOST_BYTES
 from newcomer.service.web.metrics import Metrics
+from newcomer.service.web.tokens import Tokens, Visitor
 
 log = logging.getLogger(__name__)
 
@@ -21,13 +27,23 @@ Receive: TypeAlias = Callable[[], Awaitable[Message]]
 Send: TypeAlias = Callable[[Message], Awaitable[None]]
 App: TypeAlias = Callable[[Message, Receive, Send], Awaitable[None]]
 
-_TOO_LARGE = f"Input should have at most {MOST_BYTES:,} bytes. Send it in parts."
+_CLIENT = "/v1/client.js"
+# Anyone may read these, and the files under /static/.
+PUBLIC_PATHS = frozenset({"/", "/dashboard", "/health", "/metrics", "/openapi.json", _CLIENT})
+
+_JSON = "application/json"
 _POLICY = b"default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 _HEADERS = [
     (b"content-security-policy", _POLICY),
     (b"cross-origin-resource-policy", b"same-origin"),
     (b"x-content-type-options", b"nosniff"),
     (b"cache-control", b"no-store"),
+]
+_CLIENT_HEADERS = [
+    (b"cross-origin-resource-policy", b"cross-origin"),
+    (b"access-control-allow-origin", b"*"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cache-control", b"max-age=3600"),
 ]
 _PROBES = ("/health", "/metrics")
 
@@ -37,6 +53,16 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def origin_of(address: str) -> str:
+    """A site's address as a browser writes it in `Origin`."""
+    with suppress(ValidationError):
+        url = HttpUrl(address)
+        if url.path == "/" and not (url.query or url.fragment or url.username or "*" in address):
+            return str(url).removesuffix("/")
+    cure = "Give each site's scheme and host, with no path, as in https://shop.example.com."
+    raise InputError(f"--allow-origin {address!r} is not the address of one site", cure)
 
 
 @dataclass(frozen=True)
@@ -50,11 +76,12 @@ class RequestLog:
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         # As in nginx, 499 says that the caller left first.
         start, status = time.perf_counter(), 499
+        headers = _CLIENT_HEADERS if scope["path"] == _CLIENT else _HEADERS
 
         async def with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
-                status, message["headers"] = message["status"], [*message["headers"], *_HEADERS]
+                status, message["headers"] = message["status"], [*message["headers"], *headers]
             await send(message)
 
         try:
@@ -68,54 +95,88 @@ class RequestLog:
                 log.info("request", extra=facts)
 
 
+class CrossOrigin:
+    """Lets pages at the `origins` call the routes that take a token, and no others."""
+
+    def __init__(self, app: App, origins: Sequence[str]) -> None:
+        self._closed = app
+        self._open = CORSMiddleware(
+            app, origins, ["POST"], ["Authorization"], expose_headers=["Retry-After"], max_age=7200
+        )
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        await (self._open if scope["path"] in tokens.ROUTES else self._closed)(scope, receive, send)
+
+
 @dataclass(frozen=True)
 class AccessControl:
-    """Every route that touches data is a POST. The `public` paths take none, and say so."""
+    """But for reading a public path, every request needs the key, if there is one, or a token."""
 
     app: App
     key: str | None
-    public: frozenset[str]
+    signer: Tokens
+    origins: Sequence[str]
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        if refusal := self._refusal(Request(scope)):
-            return await refusal(scope, receive, send)
-        body, more = bytearray(), True
-        while more:
-            if (message := await receive())["type"] == "http.disconnect":
+        try:
+            visitor = self._admit(request := Request(scope))
+            body = await _body(request, receive, tokens.MOST_BYTES if visitor else MOST_BYTES)
+            if body is None:
                 return None
-            body += message["body"]
-            more = message.get("more_body", False)
-            if len(body) > MOST_BYTES:
-                return await error_response(413, _TOO_LARGE, "body")(scope, receive, send)
-        unread = [{"type": "http.request", "body": bytes(body)}]
+            if visitor:
+                body = await self.signer.confine(visitor, scope["path"], body)
+        except RefusedError as refusal:
+            return await refusal.response(scope, receive, send)
+        unread = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
         return await self.app(scope, replay, send)
 
-    def _refusal(self, request: Request) -> Response | None:
-        headers = request.headers
+    def _admit(self, request: Request) -> Visitor | None:
+        """Returns whom its token is for, if it has one."""
+        headers, path = request.headers, request.scope["path"]
         host = headers.get("host", "localhost")
         # Another site can point its own name at 127.0.0.1, and is then of the same origin.
         if not (self.key or is_loopback(host) or is_loopback(host.rpartition(":")[0])):
-            return error_response(
-                403, "Without NEWCOMER_API_KEY, only localhost is answered.", "Host"
-            )
-        if request.method != "POST" or request.scope["path"] in self.public:
+            raise RefusedError(403, "Without NEWCOMER_API_KEY, only localhost is answered.", "Host")
+        is_public = path in PUBLIC_PATHS or path.startswith("/static/")
+        if is_public and request.method in ("GET", "HEAD"):
             return None
-        if _is_from_elsewhere(request, host):
-            return error_response(403, "A page on another site may not use this service.", "Origin")
-        if self.key and not _has_key(request, self.key):
-            challenge = {"WWW-Authenticate": "Bearer"}
-            return error_response(
-                401, "Give Bearer and the service's key.", "Authorization", **challenge
-            )
-        if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-            return error_response(415, "Input should be application/json.", "Content-Type")
-        if int(headers.get("content-length", 0)) > MOST_BYTES:
-            return error_response(413, _TOO_LARGE, "body")
-        return None
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        bearer = given.strip() if scheme.lower() == "bearer" else ""
+        has_key = self.key and secrets.compare_digest(bearer.encode(), self.key.encode())
+        has_token = not has_key and bearer.startswith(tokens.PREFIX)
+        if _is_from_elsewhere(request, host) and not (
+            has_token and headers.get("origin") in self.origins
+        ):
+            cause = "A page on another site needs a token, and its address in --allow-origin."
+            raise RefusedError(403, cause, "Origin")
+        if self.key and not (has_key or has_token):
+            raise RefusedError.unauthorised("Give Bearer and the service's key.")
+        visitor = self.signer.verify(bearer) if has_token else None
+        if visitor and (request.method != "POST" or path not in tokens.ROUTES):
+            cause = "A token can only ask for lists and report events."
+            raise RefusedError(403, cause, "Authorization")
+        is_json = headers.get("content-type", "").partition(";")[0].strip().lower() == _JSON
+        if request.method == "POST" and not (is_json or is_public):
+            raise RefusedError(415, f"Input should be {_JSON}.", "Content-Type")
+        return visitor
+
+
+async def _body(request: Request, receive: Receive, most: int) -> bytes | None:
+    """None if the caller leaves. One that says it is too large is not read."""
+    body, size, more = bytearray(), int(request.headers.get("content-length", 0)), True
+    while more and size <= most:
+        if (message := await receive())["type"] == "http.disconnect":
+            return None
+        body += message["body"]
+        size, more = len(body), message.get("more_body", False)
+    if size > most:
+        cause = f"Input should have at most {most:,} bytes. Send it in parts."
+        raise RefusedError(413, cause, "body")
+    return bytes(body)
 
 
 def _is_from_elsewhere(request: Request, host: str) -> bool:
@@ -124,9 +185,3 @@ def _is_from_elsewhere(request: Request, host: str) -> bool:
         return site not in ("same-origin", "none")
     origin = request.headers.get("origin")
     return origin is not None and origin.partition("://")[2] != host
-
-
-def _has_key(request: Request, key: str) -> bool:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    is_right = secrets.compare_digest(given.strip().encode("latin-1"), key.encode())
-    return scheme.lower() == "bearer" and is_right

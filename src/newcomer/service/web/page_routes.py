@@ -1,4 +1,4 @@
-"""The page, and the routes that only it uses. They are private, and may change in any release."""
+"""The files for browsers, and the page's own routes, which may change in any release."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 from fastapi import APIRouter, FastAPI
-from fastapi.responses import FileResponse, HTMLResponse
+from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 
 from newcomer.core.arrays import Ints, Mask
@@ -27,6 +27,10 @@ _MAX_WORDS, _MAX_FOUND, _MAX_TAGS, _MAX_CHANGED = 10, 8, 5, 50
 # How the ids start that the page gives to the products it adds.
 _ADDED_PREFIX = "added-"
 _ACCENTS = re.compile("[\u0300-\u036f]")
+
+
+class _Script(PlainTextResponse):
+    media_type = "text/javascript"
 
 
 class Search(Body):
@@ -68,6 +72,16 @@ def add_page_routes(app: FastAPI, service: Service, executors: Executors) -> Non
     async def page() -> FileResponse:
         """A page to try the model in."""
         return FileResponse(_FOLDER / "index.html")
+
+    @app.get("/dashboard", response_class=HTMLResponse)
+    async def dashboard() -> FileResponse:
+        """What the lists earn, in charts."""
+        return FileResponse(_FOLDER / "dashboard" / "index.html")
+
+    @app.get("/v1/client.js", response_class=_Script)
+    async def client() -> FileResponse:
+        """A script for the shop's pages, which shows lists and reports clicks."""
+        return FileResponse(_FOLDER / "client.js", media_type=_Script.media_type)
 
     @private.post("/about")
     async def about() -> Any:
