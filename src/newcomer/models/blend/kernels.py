@@ -230,6 +230,38 @@ def novelty(
         out[4, n], out[5, n] = predicted[item, -2], np.arcsinh(predicted[item, -1])
 
 
+@njit(cache=True, nogil=True, fastmath=True)
+def aversion(
+    cosines: Floats,
+    starts: Ints,
+    alike: Ints,
+    likeness: Floats,
+    zeros: Floats,
+    sources: Ints,
+    weights: Floats,
+    items: Ints,
+) -> Floats:
+    """The `sources` are the dislikes, then the likes, which have the `weights`.
+
+    An item is as near to one as their squared cosine, or their likeness by content if that is more.
+    """
+    dislikes, nought = len(sources) - len(weights), np.float32(0)
+    nearest = np.zeros((2, len(items)), np.float32)
+    for row, source in enumerate(sources):
+        side, weight = (0, np.float32(1)) if row < dislikes else (1, weights[row - dislikes])
+        for cell in range(starts[source], starts[source + 1]):
+            zeros[alike[cell]] += likeness[cell]
+        for n, item in enumerate(items):
+            near = max(max(cosines[row, n], nought) ** 2, zeros[item])
+            nearest[side, n] = max(nearest[side, n], weight * near)
+        for cell in range(starts[source], starts[source + 1]):
+            zeros[alike[cell]] = 0
+    for n in range(len(items)):
+        nearest[0, n] = max(nearest[0, n] - nearest[1, n], nought)
+    nearer: Floats = nearest[0]
+    return nearer
+
+
 @njit(cache=True, fastmath=True, _nrt=False)
 def _dot(a: Floats, b: Floats) -> float:
     total = np.float32(0)

@@ -12,6 +12,7 @@ from newcomer.core.events import EventBatch, Heirs
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
+from newcomer.models.blend import kernels
 from newcomer.models.blend.candidates import best, candidates
 from newcomer.models.blend.features import CONFIDENCE, FeatureExtractor, Person
 from newcomer.models.blend.ranker import Ranker
@@ -156,9 +157,7 @@ class BlendScorer(Scorer):
             np.append(history.disliked, liked),
             extractor.fitted.factors.directions,
         )
-        by_content = extractor.content.attributes.votes[sources][:, items].toarray()
-        likeness = np.maximum((directions[sources] @ directions[items].T).clip(0) ** 2, by_content)
-        against, behind = np.split(likeness, [len(history.disliked)])
-        behind *= history.weights[0, -_LATEST_LIKES:, np.newaxis]
-        nearer: Floats = (against.max(axis=0) - behind.max(axis=0, initial=0)).clip(0)
-        return nearer
+        cosines = directions.take(sources, axis=0) @ directions.take(items, axis=0).T
+        alike, weights = extractor.content.attributes.votes, history.weights[0, -_LATEST_LIKES:]
+        by_content = alike.indptr, alike.indices, alike.data, np.zeros(alike.shape[1], np.float32)
+        return kernels.aversion(cosines, *by_content, sources, weights, items.astype(np.int32))
