@@ -66,8 +66,8 @@ def test_an_item_counts_for_each_of_its_values():
     assert numbers(chart(["a|b", "a", "b", "c"]).recommend(at_most={"genre": 1})) == [0, 3]
 
 
-@pytest.fixture(scope="module")
-def mixed():
+@pytest.fixture(scope="module", params=["ease", "blend:fast=true"])
+def mixed(request):
     """More items than are fetched at first, with variants, several genres each, and new ones."""
     rng, size = np.random.default_rng(0), 400
     genres = ["|".join(rng.choice([*"abcdefghijklmnop"], n)) for n in rng.integers(0, 3, size)]
@@ -78,7 +78,9 @@ def mixed():
         "item": (380 * rng.random(3000) ** 2).astype(int),
         "timestamp": 1.7e9 + 86_400 * rng.integers(0, 90, 3000),
     }
-    return newcomer.fit(newcomer.from_frames(pl.DataFrame(events), items=items), model="ease")
+    return newcomer.fit(
+        newcomer.from_frames(pl.DataFrame(events), items=items), model=request.param
+    )
 
 
 ITEM, GENRE = st.integers(0, 399), st.sampled_from("abcd")
@@ -99,7 +101,7 @@ RULES = {
 }
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(st.fixed_dictionaries({}, optional=RULES), st.integers(1, 30))
 def test_a_list_is_the_start_of_every_longer_one_and_pages_make_up_the_same(mixed, asked, k):
     whole = [result.item for result in mixed.recommend(k=400, **asked)]

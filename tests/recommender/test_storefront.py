@@ -15,7 +15,7 @@ pytestmark = [
 ]
 
 START, DAY = 1.7e9, 86_400
-MODELS = ["popular", "ease", "als", "trending", "session-knn"]
+MODELS = ["blend:fast=true", "popular", "ease", "als", "trending", "session-knn"]
 
 
 def ids(results):
@@ -113,7 +113,7 @@ def test_a_list_has_one_variant_and_none_of_what_the_person_has(tmp_path, groups
         assert len(shop.adjusted(aversion=0.5).recommend(k=99)) == 10
 
 
-@pytest.mark.parametrize("model", ["ease", "knn", "session-knn"])
+@pytest.mark.parametrize("model", ["blend", "ease", "session-knn"])
 def test_what_is_learned_of_one_variant_holds_for_the_others(tmp_path, model):
     """The shirt outsells the hat only if its sizes are added up. It goes with the tie."""
     sizes = ["S"] * 3 + ["M"] * 5 + ["L"] * 4

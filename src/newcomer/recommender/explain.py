@@ -271,7 +271,7 @@ class Explainer:
 
     def _by_dislikes(self, effects: LeaveOneOut, items: set[int]) -> Iterator[tuple[int, Reason]]:
         """A dislike raises no score, but lets an item pass those that it lowers."""
-        person, scorer, latest = effects.person, effects.scorer, effects.person.distinct()
+        person, scorer, latest = effects.person, effects.scorer, left_out(effects.person).distinct()
         if not (dislikes := latest.items[latest.opinions == DISLIKE].tolist()):
             return
         singles = [(each,) for each in dislikes[-_SHORT_HISTORY:]]

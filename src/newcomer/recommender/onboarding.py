@@ -36,12 +36,13 @@ class QuestionSelector:
             users.where(users.opinions == opinion).matrix(len(context.catalog)).T.tocsr()
             for opinion in (LIKE, DISLIKE)
         )
-        # The leading singular vectors, by subspace iteration.
-        rows = unit_rows(self.likes.T.tocsr())
-        basis = np.random.default_rng(0).standard_normal((rows.shape[1], _FACTORS), np.float32)
-        for _ in range(6):
-            basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
-        self.factors = rows @ basis
+        self.factors = np.zeros((len(users), 0), np.float32)
+        if len(users) > 1:
+            from sklearn.utils.extmath import randomized_svd
+
+            rows = unit_rows(self.likes.T.tocsr())
+            left, values, _ = randomized_svd(rows, _FACTORS, random_state=0)
+            self.factors = left * values
 
     def next(self, query: ResolvedQuery, skipped: Ints) -> int | None:
         """One of the query's items that has not been asked about, or None if there is none."""

@@ -105,7 +105,7 @@ class RepurchaseModel:
         )
         passed = (max(now // DAY, own.last_day.max(initial=0)) - own.last_day) / gap
         shape = (3 / variation - 1) / 2
-        regularity = ((shape - 1) / (_CLOCKWORK - 1)).clip(0, 1)
+        regularity = ((shape - 1) / (_CLOCKWORK - 1)).clip(0, 1) ** 2
         readiness = ((passed + 1 / gap).clip(max=1)) ** (_SHARPEST * regularity)
-        habit = regularity**2 * (_LAPSED - passed).clip(0, 1) * own.gaps / (own.gaps + 1)
+        habit = regularity * (_LAPSED - passed).clip(0, 1) * own.gaps / (own.gaps + 1)
         return Due(own.items, readiness * (share + habit * (1 - share)), readiness)

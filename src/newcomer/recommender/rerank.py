@@ -98,7 +98,7 @@ def _in_turns(rerankers: list["Reranker"], length: int) -> list["Reranker"]:
 
 
 def _with_dislikes_last(person: Profiles, ranking: Iterator[Candidate]) -> Iterator[Candidate]:
-    latest = person.distinct()
+    latest = topk.left_out(person).distinct()
     disliked = set(latest.items[latest.opinions == DISLIKE].tolist())
     return iter(sorted(ranking, key=lambda candidate: candidate[0] in disliked))
 

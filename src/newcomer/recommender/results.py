@@ -48,7 +48,8 @@ class Reason:
     link: tuple[str, str] | None = None
 
 
-@dataclass(frozen=True, slots=True)
+# A frozen one takes three times as long to make.
+@dataclass(unsafe_hash=True, slots=True)
 class ScoredItem:
     """An item in a list. A score means nothing across people or models."""
 
