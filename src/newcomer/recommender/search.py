@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 
 import numpy as np
@@ -25,6 +25,8 @@ _UNRELATED, _CLOSE = 0.3, 0.5
 _MEANING_WEIGHT = 3.0
 # An item matches if it fits this share as well as the best, and counts by a power of its share.
 _NEAR_THE_BEST, _SHARPNESS = 0.6, 6
+# The index is made again when an item changes, and stemming is most of that work.
+_STEMS_KEPT = 200_000
 
 
 class KnowledgeGraph:
@@ -146,11 +148,12 @@ def _encoded(model: str, text: str) -> Floats:
 
 def _stems(text: str) -> list[str]:
     words = (word for word in words_in(text) if not _STOP_WORDS.fullmatch(word))
-    return list(dict.fromkeys(map(_singular, words)))
+    return list(dict.fromkeys(map(_stem, words)))
 
 
-def _singular(word: str) -> str:
-    """The same for most English singulars and their plurals: story, stories; box, boxes."""
-    if len(word) > 3 and not word.endswith("ss"):
-        word = word.removesuffix("s")
-    return re.sub(r"(?<=..)(ie|y)$", "i", re.sub(r"(ss|x|ch|sh)e$", r"\1", word))
+@lru_cache(_STEMS_KEPT)
+def _stem(word: str) -> str:
+    """A stemmer has state, so threads cannot share one."""
+    from snowballstemmer.english_stemmer import EnglishStemmer
+
+    return str(EnglishStemmer().stemWord(word))
