@@ -28,7 +28,7 @@ class MemoryEstimate(NamedTuple):
 
 
 def free_bytes() -> float:
-    """The least of what the machine, the container and `ulimit -v` leave this process."""
+    """The least of what the machine, the container and `ulimit` leave this process."""
     import psutil
 
     process = psutil.Process(os.getpid())
@@ -42,4 +42,6 @@ def free_bytes() -> float:
             free.append(int(Path(path).read_text()) - held.rss)
     if sys.platform == "linux" and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         free.append(limit - held.vms)
+    if sys.platform == "linux" and (limit := process.rlimit(psutil.RLIMIT_DATA)[0]) > 0:
+        free.append(limit - held.data)
     return float(max(min(free), 0))
