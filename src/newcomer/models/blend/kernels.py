@@ -1,7 +1,4 @@
-"""The compiled loops that work out features. Those with `out` fill a column for each item.
-
-Those that allocate nothing have `_nrt=False`, or Numba would count references to every row taken.
-"""
+"""The compiled loops that work out features. Those with `out` fill a column for each item."""
 
 import numpy as np
 from numba import njit
@@ -12,6 +9,7 @@ from newcomer.models.live.history import RECENT, WHOLE, History
 from newcomer.models.live.log import Index
 from newcomer.models.live.neighbours import fans_before
 from newcomer.models.live.votes import Votes
+from newcomer.numeric.jit import njit_uncounted
 
 _ATTRIBUTES, _GRAPH = VOTES.index("attributes whole"), VOTES.index("graph whole")
 _PROXIED = np.array([*map(VOTES.index, ("ease whole", "user knn", "session knn"))])
@@ -74,7 +72,7 @@ def queries(
     return tastes, texts
 
 
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+@njit_uncounted(cache=True, nogil=True, fastmath=True)
 def _fold_in(vectors: Floats, items: Ints, weights: Floats, taste: Floats, work: Floats) -> None:
     """argmin Σ weight·(1 − vector·taste)² + penalty·‖taste‖², by conjugate gradients."""
     residual, direction, pushed = work[0], work[1], work[2]
@@ -95,7 +93,7 @@ def _fold_in(vectors: Floats, items: Ints, weights: Floats, taste: Floats, work:
         before, error = error, _dot(residual, residual)
 
 
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+@njit_uncounted(cache=True, nogil=True, fastmath=True)
 def products(
     tastes: Floats,
     texts: Floats,
@@ -121,7 +119,7 @@ def products(
             out[11 + row, n] = _dot(texts[row], text[item]) * by_text
 
 
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+@njit_uncounted(cache=True, nogil=True, fastmath=True)
 def proxies(
     starts: Ints,
     nearest: Ints,
@@ -173,7 +171,7 @@ def own_events(history: History, items: Ints, out: Floats) -> None:
             out[2, n] = (1 + len(own) - found) ** -0.5
 
 
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+@njit_uncounted(cache=True, nogil=True, fastmath=True)
 def segment(usual: Floats, axes: Floats, leanings: Floats, items: Ints, out: Floats) -> None:
     leans = False
     for leaning in leanings:
@@ -262,7 +260,7 @@ def aversion(
     return nearer
 
 
-@njit(cache=True, fastmath=True, _nrt=False)
+@njit_uncounted(cache=True, fastmath=True)
 def _dot(a: Floats, b: Floats) -> float:
     total = np.float32(0)
     for n in range(len(a)):
@@ -270,20 +268,20 @@ def _dot(a: Floats, b: Floats) -> float:
     return total  # type: ignore[return-value]
 
 
-@njit(cache=True, fastmath=True, _nrt=False)
+@njit_uncounted(cache=True, fastmath=True)
 def _add_to(total: Floats, weight: float, row: Floats) -> None:
     if weight != 0:
         for n in range(len(total)):
             total[n] += weight * row[n]
 
 
-@njit(cache=True, fastmath=True, _nrt=False)
+@njit_uncounted(cache=True, fastmath=True)
 def _add_rows(total: Floats, weights: Floats, table: Floats, rows: Ints) -> None:
     for place, row in enumerate(rows):
         _add_to(total, weights[place], table[row])
 
 
-@njit(cache=True, fastmath=True, _nrt=False)
+@njit_uncounted(cache=True, fastmath=True)
 def _scale(row: Floats, factor: float) -> None:
     for n in range(len(row)):
         row[n] *= factor

@@ -8,6 +8,7 @@ from numba import njit
 from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints
+from newcomer.numeric.jit import njit_uncounted
 
 # The most items that get a column in a large catalog. Votes for any more are lost.
 _WIDEST = 16_000
@@ -50,9 +51,7 @@ def _numbers(count: int) -> Ints:
     return np.arange(-1, count - 1, dtype=np.int32)
 
 
-# With its runtime on, Numba counts references to each array that is passed, which costs fifteen
-# times as much as the vote itself.
-@njit(cache=True, _nrt=False, forceinline=True)
+@njit_uncounted(cache=True, forceinline=True)
 def column_of(columns: Ints, items: Ints, used: Ints, item: int) -> int:
     # Unsigned positions spare the check for negative ones.
     column = columns[np.uint32(item)]
@@ -63,7 +62,7 @@ def column_of(columns: Ints, items: Ints, used: Ints, item: int) -> int:
     return np.uint32(column)  # type: ignore[return-value]
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@njit_uncounted(cache=True, nogil=True)
 def _add(
     votes: Votes, row: int, starts: Ints, others: Ints, cells: Floats, voters: Ints, weights: Floats
 ) -> None:
