@@ -26,8 +26,8 @@ from newcomer.service.web.executors import Executor
 NOTICE = "dashboard notice"
 
 _LATEST_ENTRIES, _SLICES, _RECENT_SLICES = 20_000, 20, 2
-# In standard deviations: a rise that is shown, and one that is too large to be chance.
-_RISE, _CLEAR_RISE = 2, 3
+# In standard deviations: a rise that is shown, and one that chance seldom gives.
+_RISE, _CLEAR_RISE = 2, 4
 _ROWS, _HISTORY_ROWS = 8, 50
 _INTEREST = {EventKind[k] for k in ("NONE", "VIEW", "CLICK", "CART", "PURCHASE", "LIKE", "RATE")}
 
@@ -85,12 +85,12 @@ class _Activity:
         recent = self.people[:, -_RECENT_SLICES:].sum(axis=1)
         usual = self.people[:, :-_RECENT_SLICES].mean(axis=1) * _RECENT_SLICES
         rise, items = (recent - usual) / np.sqrt(usual + 1), catalog.items.find(self.items)
-        is_clear = (rise > _CLEAR_RISE) | recommender.scorer.trending(items)
-        rising = np.flatnonzero(((rise > _RISE) | (is_clear & (rise > 0))) & ~catalog.hidden[items])
+        is_clear, by_model = rise > _CLEAR_RISE, recommender.scorer.trending(items)
+        rising = np.flatnonzero(((rise > _RISE) | (by_model & (rise > 0))) & ~catalog.hidden[items])
         return [
             _named(catalog, self.items[n])
             | {"people": int(recent[n]), "usual": float(usual[n]), "is_clear": bool(is_clear[n])}
-            | {"slices": self.people[n].tolist()}
+            | {"by_model": bool(by_model[n]), "slices": self.people[n].tolist()}
             for n in rising[np.argsort(-rise[rising], kind="stable")][:_ROWS].tolist()
         ]
 

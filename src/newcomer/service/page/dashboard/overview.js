@@ -109,7 +109,7 @@ function trending({ trending: rows, slices }) {
     "Trending",
     note(`People with an interest since ${moment(slices.times.at(-slices.recent))} UTC`),
     table("Trending items", rows, {
-      Item: (row) => [itemLink(row), " ", row.is_clear ? tag("Clear rise", "good") : ""],
+      Item: (row) => [itemLink(row), " ", row.is_clear ? tag("Clear rise", "good") : row.by_model ? tag("Says the model") : ""],
       Trend: (row) => sparkline(row.slices, slices.recent),
       People: (row) => count(row.people),
       Usually: (row) => (row.usual < 0.95 && row.usual ? row.usual.toFixed(1) : count(row.usual)),
