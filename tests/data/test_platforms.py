@@ -391,6 +391,11 @@ def test_a_fee_has_both_the_name_and_the_way_that_it_is_bought(plain):
     ]
 
 
+@pytest.mark.parametrize(("title", "hidden"), [("Gift wrap", ["W"]), ("Lily gift wrap", [])])
+def test_gift_wrap_with_a_pattern_is_a_product(plain, title, hidden):
+    assert hidden_in(read(plain(orders=orders_with((f"W,{title}", 0.5, True))))) == hidden
+
+
 def test_the_warehouse_s_remarks_are_no_titles(plain):
     source = plain(
         orders="InvoiceNo,StockCode,Description,Quantity,UnitPrice,CustomerID / 1,A,MUG,1,2.5,7 / "

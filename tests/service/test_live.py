@@ -9,7 +9,7 @@ import pytest
 import newcomer
 from command import run
 from newcomer.service.live import writes
-from newcomer.service.live.people import People
+from newcomer.service.live.people import LiveProfiles
 from newcomer.service.live.service import Service
 from newcomer.service.store.changes import Event
 from shop import SOUP, SPACE
@@ -72,8 +72,10 @@ def test_a_start_from_a_snapshot_reads_only_the_latest_entries(model, monkeypatc
         play(service, 0)
         service.state.model.reassign()
         running = scores_of(service.state.recommender)
-    read, apply = [], People.apply
-    monkeypatch.setattr(People, "apply", lambda *given: read.extend(given[1]) or apply(*given))
+    read, apply = [], LiveProfiles.apply
+    monkeypatch.setattr(
+        LiveProfiles, "apply", lambda *given: read.extend(given[1]) or apply(*given)
+    )
     with serving(model) as service:
         assert scores_of(service.state.recommender) == running
     assert 0 < len(read) < 20

@@ -123,7 +123,7 @@ def _simulate(file: Path, versus: Path, dataset: "Dataset", visitors: int) -> No
 
     import httpx
 
-    from newcomer.demo.visitors import NOTICE, Traffic
+    from newcomer.demo.visitors import NOTICE, SimulatedTraffic
     from newcomer.service.live.service import Service
     from newcomer.service.web import dashboard_routes
     from newcomer.service.web.app import app_for
@@ -131,7 +131,9 @@ def _simulate(file: Path, versus: Path, dataset: "Dataset", visitors: int) -> No
     service = Service(file, None, versus)
     service.store.put(dashboard_routes.NOTICE, NOTICE.encode())
     transport = httpx.ASGITransport(app_for(service, None))
-    traffic = Traffic(dataset, httpx.AsyncClient(transport=transport, base_url="http://localhost"))
+    traffic = SimulatedTraffic(
+        dataset, httpx.AsyncClient(transport=transport, base_url="http://localhost")
+    )
     service.lists.clock = traffic.clock
     with service.following():
         asyncio.run(traffic.run(visitors))

@@ -36,7 +36,7 @@ class _Visitor:
     likes: list[str]
 
 
-class Traffic:
+class SimulatedTraffic:
     """The service must date its lists by `clock`."""
 
     def __init__(self, dataset: Dataset, service: httpx.AsyncClient) -> None:

@@ -6,14 +6,14 @@ from scipy import integrate, stats
 
 from newcomer.service.reporting import statistics
 from newcomer.service.reporting.report import Sums, compare
-from newcomer.service.reporting.statistics import Sample
+from newcomer.service.reporting.statistics import Moments
 
 DAYS = 30
 CLICK_RATE, BUYING_SHARE, MEAN_PRICE = 0.08, 0.25, 20
 
 
 def sample_of(numbers):
-    return Sample(len(numbers), np.count_nonzero(numbers), numbers.sum(), numbers @ numbers)
+    return Moments(len(numbers), np.count_nonzero(numbers), numbers.sum(), numbers @ numbers)
 
 
 def daily_sums(random, arrivals, clicking=1.0, buying=1.0, days=DAYS):

@@ -77,7 +77,7 @@ class LiveModel:
     def apply_people(
         self, entries: Sequence[Entry], numbers: Floats, is_done: Callable[[Entry], bool]
     ) -> None:
-        """`numbers` are from `People`. A tombstone that `is_done` spares the file's events."""
+        """With `LiveProfiles`' numbers. A tombstone that `is_done` spares the file's events."""
         if not self.recommender.model.live or entries[-1].step <= self._step:
             return
         page = _page(entries, numbers, self._step, is_done)
@@ -194,4 +194,6 @@ def _page(
 
 def _warm(recommender: Recommender) -> None:
     """Do the work that the first list would have to do, such as compiling its kernels."""
-    recommender.recommend(liked=recommender.dataset.catalog.items[0], k=2, fresh=0.5)
+    first, *second = recommender.dataset.catalog.items.names[:2]
+    with collected_warnings():
+        recommender.recommend(liked=first, disliked=second, k=2, fresh=0.5)

@@ -90,7 +90,7 @@ class _Records(OrderedDict[bytes, _Record]):
             self.has_all = False
 
 
-class People:
+class LiveProfiles:
     """Those who were lately active are in memory, and the others are read when they are needed.
 
     Any method but `profile` may raise `UnavailableError`.

@@ -11,9 +11,9 @@ from pathlib import Path
 import sqlalchemy as sql
 
 from newcomer.core.errors import InputError
-from newcomer.service.live.arm import Arm
 from newcomer.service.live.encoder import Encoder
 from newcomer.service.live.model_file import ModelFile
+from newcomer.service.live.served_model import ServedModel
 from newcomer.service.live.state import ServingState
 from newcomer.service.reporting.log import EXPIRY_SECONDS, FLUSH_SECONDS, ListLog
 from newcomer.service.store import schema
@@ -45,7 +45,7 @@ class Service:
         self.store, self.encoder = Store(self.database), Encoder()
         try:
             self.served = {
-                name: Arm(name, f, self.store, self.encoder) for name, f in files.items()
+                name: ServedModel(name, f, self.store, self.encoder) for name, f in files.items()
             }
             self.lists = ListLog(self.store, test=versus.name if versus else None)
         except UnavailableError as error:

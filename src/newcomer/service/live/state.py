@@ -11,7 +11,7 @@ from newcomer.recommender.recommender import Recommender
 from newcomer.service.live.encoder import Encoder
 from newcomer.service.live.model import LiveModel, Snapshot
 from newcomer.service.live.model_file import ModelFile
-from newcomer.service.live.people import People
+from newcomer.service.live.people import LiveProfiles
 from newcomer.service.store import schema
 from newcomer.service.store.changes import Entry
 from newcomer.service.store.store import Store
@@ -48,7 +48,7 @@ class ServingState:
         start = store.step_before(RECENT_ENTRIES)
         snapshot = self._stored_snapshot() if start else None
         self.model = LiveModel(file.fitted, encoder, snapshot)
-        self.people = People(file.fitted.dataset, store, from_start=not start)
+        self.people = LiveProfiles(file.fitted.dataset, store, from_start=not start)
         start = min(start, snapshot.step) if snapshot else start
         self.followers = {
             schema.items: Follower(store, schema.items, self.model.apply_items, 0),

@@ -15,7 +15,7 @@ from newcomer.data.personal import personal_columns
 from newcomer.data.weights import sent_meaning
 from newcomer.recommender.resolve import parse_attributes
 from newcomer.service.live.edit import Edit
-from newcomer.service.live.people import People
+from newcomer.service.live.people import LiveProfiles
 from newcomer.service.live.service import Service
 from newcomer.service.reporting.ledger import Credit
 from newcomer.service.store import schema
@@ -56,7 +56,7 @@ def add_events(service: Service, events: Sequence[Event]) -> tuple[list[Event], 
 
 
 def _sessions_of_users(
-    events: Sequence[Event], transaction: Transaction, people: People
+    events: Sequence[Event], transaction: Transaction, people: LiveProfiles
 ) -> dict[str, str]:
     """Lists that were asked for under a session are its user's, unless a user has that id too."""
     owners = {e.session: e.user for e in reversed(events) if e.session and e.user}
@@ -64,7 +64,7 @@ def _sessions_of_users(
     return {s: user for s, user in owners.items() if not (s in users or s in people.dataset.users)}
 
 
-def _checked(event: Event, people: People, number: int) -> Event:
+def _checked(event: Event, people: LiveProfiles, number: int) -> Event:
     if event.rating is not None:
         low, high = people.scale.low, people.scale.high
         if not low <= event.rating <= high:
@@ -148,7 +148,7 @@ def upsert_items(service: Service, rows: Rows, edit: Edit, vectors: Mapping[str,
 
 
 @contextmanager
-def _changing_people(service: Service, *names: str) -> Iterator[tuple[Transaction, People]]:
+def _changing_people(service: Service, *names: str) -> Iterator[tuple[Transaction, LiveProfiles]]:
     """For a write that depends on what is known of these people, on any replica."""
     # Most of the reading is done before the turn, for which other replicas wait.
     service.catch_up(schema.people)

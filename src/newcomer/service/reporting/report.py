@@ -12,7 +12,7 @@ from newcomer.service.reporting import statistics
 from newcomer.service.reporting.arms import Arm
 from newcomer.service.reporting.ledger import OTHER_PLACEMENT
 from newcomer.service.reporting.list_ids import first_key
-from newcomer.service.reporting.statistics import Estimate, Sample
+from newcomer.service.reporting.statistics import Moments, RateEstimate
 from newcomer.service.reporting.tables import lists, trials
 
 MOST_NEW_ITEMS = 200
@@ -36,9 +36,9 @@ class Figures(BaseModel):
     clicks: int
     purchases: int
     revenue: float
-    click_rate: Estimate = Field(description="The share of a person's lists that got a click.")
-    conversion: Estimate = Field(description="The share of people who bought.")
-    revenue_per_person: Estimate
+    click_rate: RateEstimate = Field(description="The share of a person's lists that got a click.")
+    conversion: RateEstimate = Field(description="The share of people who bought.")
+    revenue_per_person: RateEstimate
 
 
 class Row(Figures):
@@ -59,10 +59,10 @@ class NewItem(BaseModel):
     clicks: int
     purchases: int
     revenue: float
-    click_rate: Estimate = Field(description="The share of its lists in which it was clicked.")
+    click_rate: RateEstimate = Field(description="The share of its lists in which it was clicked.")
 
 
-class Comparison(BaseModel):
+class ArmComparison(BaseModel):
     """Of the test's lists alone."""
 
     placement: Placement
@@ -70,7 +70,7 @@ class Comparison(BaseModel):
     verdict: str
     a: Figures
     b: Figures
-    differences: dict[str, Estimate] = Field(description="For each rate, arm b less arm a.")
+    differences: dict[str, RateEstimate] = Field(description="For each rate, arm b less arm a.")
 
 
 class Report(BaseModel):
@@ -80,7 +80,7 @@ class Report(BaseModel):
     warnings: list[str]
     rows: list[Row]
     totals: list[Row]
-    comparisons: list[Comparison] = Field(description="Over all placements, and then for each.")
+    comparisons: list[ArmComparison] = Field(description="Over all placements, and then for each.")
     days: list[Day]
     new_items: list[NewItem] = Field(description="Those that were shown most.")
     kept_days: int = Field(description="For how long a list stays in the log.")
@@ -94,9 +94,9 @@ class Sums(NamedTuple):
     clicks: int = 0
     purchases: int = 0
     revenue: float = 0
-    click_rate: Sample = Sample(0, 0, 0, 0)
-    conversion: Sample = Sample(0, 0, 0, 0)
-    revenue_per_person: Sample = Sample(0, 0, 0, 0)
+    click_rate: Moments = Moments(0, 0, 0, 0)
+    conversion: Moments = Moments(0, 0, 0, 0)
+    revenue_per_person: Moments = Moments(0, 0, 0, 0)
 
     @property
     def people(self) -> int:
@@ -112,7 +112,7 @@ class Sums(NamedTuple):
         }
 
 
-class Group(NamedTuple):
+class Segment(NamedTuple):
     """None stands for all tests, days or placements."""
 
     test: str | None
@@ -144,7 +144,7 @@ def report(
                 days.append(Day(day=_EPOCH + timedelta(group.day), **row))
     tested = sorted({group.placement for group in sums if group.test == test and group.placement})
     comparisons = [
-        compare(name, *(sums.get(Group(test, None, name, arm), Sums()) for arm in ("a", "b")))
+        compare(name, *(sums.get(Segment(test, None, name, arm), Sums()) for arm in ("a", "b")))
         for name in ([None, *tested] if test else [])
     ]
     no_test = "No test is running. To compare two models, start `serve` with --versus."
@@ -162,7 +162,7 @@ def report(
     )
 
 
-def compare(placement: str | None, a: Sums, b: Sums) -> Comparison:
+def compare(placement: str | None, a: Sums, b: Sums) -> ArmComparison:
     """Any of the measures can name a winner, so they share the error rate."""
     error_rate = statistics.ERROR_RATE / len(_MEASURES)
     differences, leads = {}, dict[Arm, list[str]]()
@@ -184,7 +184,7 @@ def compare(placement: str | None, a: Sums, b: Sums) -> Comparison:
         verdict = f"Arm {ahead} is ahead: {', and '.join(leads.pop(ahead))}."
         for arm, gains in leads.items():
             verdict += f" In favour of arm {arm}, {', and '.join(gains)}."
-    return Comparison(
+    return ArmComparison(
         placement=placement,
         ahead=ahead,
         verdict=verdict,
@@ -194,7 +194,7 @@ def compare(placement: str | None, a: Sums, b: Sums) -> Comparison:
     )
 
 
-def _sums(connection: sql.Connection, during: sql.ColumnElement[bool]) -> dict[Group, Sums]:
+def _sums(connection: sql.Connection, during: sql.ColumnElement[bool]) -> dict[Segment, Sums]:
     """In one statement, so that all the figures are of one moment and the log is read once."""
     keys = [lists.c[name] for name in ("person", "arm", *_KEYS)]
     counts = [
@@ -207,15 +207,15 @@ def _sums(connection: sql.Connection, during: sql.ColumnElement[bool]) -> dict[G
     for test, day, placement, arm, people, *numbers in connection.execute(
         sql.union_all(*(_grouped(daily, names) for names in _GROUPINGS))
     ):
-        samples = (Sample(people, int(numbers[n]), *numbers[n + 1 : n + 3]) for n in (5, 8, 11))
+        samples = (Moments(people, int(numbers[n]), *numbers[n + 1 : n + 3]) for n in (5, 8, 11))
         shown, anonymous, clicks, purchases = map(int, numbers[:4])
         sums = Sums(shown, anonymous, clicks, purchases, numbers[4], *samples)
-        found[Group(test, day, placement, arm)] = sums
+        found[Segment(test, day, placement, arm)] = sums
     return found
 
 
 def _grouped(daily: sql.CTE, names: Sequence[str]) -> sql.Select[Any]:
-    """First each person is added up, and then the people. A row is a `Group`, people and `Sums`."""
+    """Each person is added up, and then the people. A row is a `Segment`, people and `Sums`."""
 
     def total(numbers: sql.ColumnElement[Any], *where: sql.ColumnElement[bool]) -> Any:
         added = sql.func.sum(numbers)
@@ -260,7 +260,7 @@ def _new_items(connection: sql.Connection, title_of: Callable[[str], str]) -> li
     ]
 
 
-def _warnings(rows: Sequence[Row], comparisons: Sequence[Comparison]) -> list[str]:
+def _warnings(rows: Sequence[Row], comparisons: Sequence[ArmComparison]) -> list[str]:
     found = []
     if uneven := [c for c in comparisons if statistics.is_uneven(c.a.people, c.b.people)]:
         first = uneven[0]

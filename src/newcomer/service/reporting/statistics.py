@@ -24,7 +24,7 @@ _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Estimate:
+class RateEstimate:
     """`value` is null with nobody to count, and the interval while there is too little to say."""
 
     value: float | None
@@ -32,7 +32,7 @@ class Estimate:
     high: float | None = None
 
 
-class Sample(NamedTuple):
+class Moments(NamedTuple):
     """Of one number for each of `size` people, which is above 0 for the `active` ones."""
 
     size: int
@@ -56,34 +56,34 @@ def boundary(size: int, error_rate: float = ERROR_RATE) -> float:
     return math.sqrt((1 + 1 / information) * (math.log1p(information) + level))
 
 
-def share(total: float, size: int) -> Estimate:
+def share(total: float, size: int) -> RateEstimate:
     """The mean of numbers from 0 to 1. Wilson's interval, which has a width at 0 and 1 too."""
     if not size:
-        return Estimate(None)
+        return RateEstimate(None)
     mean, spread = total / size, boundary(size) ** 2 / size
     half = math.sqrt(spread * mean * (1 - mean) + spread**2 / 4)
     low, high = ((mean + spread / 2 + side) / (1 + spread) for side in (-half, half))
-    return Estimate(mean, min(max(low, 0), mean), max(min(high, 1), mean))
+    return RateEstimate(mean, min(max(low, 0), mean), max(min(high, 1), mean))
 
 
-def amount(sample: Sample) -> Estimate:
+def amount(sample: Moments) -> RateEstimate:
     """The mean of numbers from 0 up. They are skewed, so the interval is made on a log scale."""
     if sample.size < _FEWEST_PEOPLE or sample.active < _FEWEST_ACTIVE:
-        return Estimate(sample.mean if sample.size else None)
+        return RateEstimate(sample.mean if sample.size else None)
     factor = math.exp(boundary(sample.size) * math.sqrt(sample.variance_of_mean) / sample.mean)
-    return Estimate(sample.mean, sample.mean / factor, sample.mean * factor)
+    return RateEstimate(sample.mean, sample.mean / factor, sample.mean * factor)
 
 
-def difference(a: Sample, b: Sample, error_rate: float) -> Estimate:
+def difference(a: Moments, b: Moments, error_rate: float) -> RateEstimate:
     """The mean of b less that of a."""
     if not (a.size and b.size):
-        return Estimate(None)
+        return RateEstimate(None)
     gain = b.mean - a.mean
     if min(a.size, b.size) < _FEWEST_PEOPLE or a.active + b.active < _FEWEST_ACTIVE:
-        return Estimate(gain)
+        return RateEstimate(gain)
     error = math.sqrt(a.variance_of_mean + b.variance_of_mean) + _ROUNDING * a.mean
     half = boundary(a.size + b.size, error_rate) * error
-    return Estimate(gain, gain - half, gain + half)
+    return RateEstimate(gain, gain - half, gain + half)
 
 
 def is_uneven(a: int, b: int) -> bool:

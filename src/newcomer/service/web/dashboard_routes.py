@@ -12,8 +12,8 @@ from newcomer.core.profiles import EventKind
 from newcomer.core.times import EARLIEST_DATE
 from newcomer.data.event_kinds import event_kind
 from newcomer.recommender.recommender import Recommender
-from newcomer.service.live.arm import Arm
 from newcomer.service.live.model_file import stamp_of
+from newcomer.service.live.served_model import ServedModel
 from newcomer.service.live.service import Service
 from newcomer.service.refit.records import read_refits
 from newcomer.service.store import schema
@@ -122,7 +122,7 @@ def _overview(service: Service) -> dict[str, object]:
     }
 
 
-def _model(name: str, arm: Arm) -> dict[str, object]:
+def _model(name: str, arm: ServedModel) -> dict[str, object]:
     path, fitted = arm.file.path, arm.file.fitted
     latest = fitted.context.latest_time
     return {

@@ -16,7 +16,7 @@ from newcomer.recommender.pipeline import run_batched
 from newcomer.recommender.query import Query
 from newcomer.recommender.resolve import find_item, resolve
 from newcomer.recommender.results import Ranking
-from newcomer.service.live.people import People
+from newcomer.service.live.people import LiveProfiles
 from newcomer.service.live.service import Service
 from newcomer.service.reporting.arms import Arm
 from newcomer.service.reporting.ledger import MOST_PLACEMENTS, OTHER_PLACEMENT
@@ -110,7 +110,9 @@ class ListMaker:
                 ranking = recommender.rank(**keywords, encode=self._service.encoder.vector)
         return self._response(asked, arm, recommender.context, ranking, warnings)
 
-    def _keywords(self, asked: Asked, people: People, context: ModelContext) -> dict[str, Any]:
+    def _keywords(
+        self, asked: Asked, people: LiveProfiles, context: ModelContext
+    ) -> dict[str, Any]:
         keywords = asked.body.keywords(people, context.dataset) | {"draws": self._log.draws}
         del keywords["placement"]
         if keywords.pop("after", None):

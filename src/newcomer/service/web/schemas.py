@@ -10,7 +10,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
 from newcomer.recommender.query import Similarity
 from newcomer.recommender.results import Cell
-from newcomer.service.live.people import People
+from newcomer.service.live.people import LiveProfiles
 from newcomer.service.web import fields
 from newcomer.service.web.fields import Id, Name, Share, Values
 
@@ -53,7 +53,7 @@ class ListBody(Body):
     )
     columns: list[Name] = Field([], max_length=_FEW, description="Give these with each item.")
 
-    def keywords(self, people: People, dataset: Dataset) -> dict[str, Any]:
+    def keywords(self, people: LiveProfiles, dataset: Dataset) -> dict[str, Any]:
         """For the library."""
         known = people.profile(self.user, dataset) if self.user else None
         return {**vars(self), "user": known}
@@ -71,7 +71,7 @@ class Filters(Body):
     where_not: Where = Field({}, description="Leave out what `where` would keep.")
 
 
-class Selection(ListBody, Filters):
+class SelectionBody(ListBody, Filters):
     k: Length = 10
     at_most: dict[Name, Length] = Field(
         {}, max_length=_FEW, description="How many items may share each value of a column."
@@ -107,7 +107,7 @@ class Evidence(ListBody):
         return [*self.liked, *self.disliked, *super().named_items()]
 
 
-class Recommend(Evidence, Selection):
+class Recommend(Evidence, SelectionBody):
     """What is given adds to what is known of the user, for this list alone."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"user": "42", "k": 5}]})
@@ -142,7 +142,7 @@ class Rank(Evidence):
         return self
 
 
-class Similar(Selection):
+class Similar(SelectionBody):
     item: Id
     by: Similarity = Field("taste", description="What its fans like, or what looks like it.")
 

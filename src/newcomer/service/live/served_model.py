@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _REWRITE_GAP, _REWRITE_GAP_FACTOR = 2, 10
 
 
-class Arm:
+class ServedModel:
     """A list reads `state` and waits for nothing. A write must go on with `latest()`."""
 
     state: ServingState
