@@ -14,9 +14,9 @@ import numpy as np
 
 from newcomer.data.reading import read
 from newcomer.data.text import with_text
-from newcomer.models.blend.content import Content
+from newcomer.models.blend.content import ItemFeatures
 from newcomer.models.blend.episodes import Past
-from newcomer.models.blend.ranker import Examples, Ranker
+from newcomer.models.blend.ranker import Ranker, RankingExamples
 from newcomer.models.blend.schema import FEATURES
 from newcomer.models.blend.training import examples_of
 from newcomer.models.live.history import learn_strengths
@@ -38,7 +38,7 @@ SOURCES = {
 }
 
 
-def questions(past: Past, count: int) -> tuple[Examples, dict[str, Examples]]:
+def questions(past: Past, count: int) -> tuple[RankingExamples, dict[str, RankingExamples]]:
     rng = np.random.default_rng(0)
     held_out = [*past.holdouts(count, rng)]
     # Each fold has its own people, and its own sources.
@@ -53,7 +53,7 @@ def questions(past: Past, count: int) -> tuple[Examples, dict[str, Examples]]:
     return examples_of(training, len(training), rng), asked
 
 
-def ndcg(ranker: Ranker, test: Examples) -> float:
+def ndcg(ranker: Ranker, test: RankingExamples) -> float:
     values = []
     for features, context, gains, size in zip(*test, strict=True):
         best = np.argsort(-ranker(features[:, :size].astype("f4"), context))[: len(DISCOUNTS)]
@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("--questions", type=int, default=6000)
     given = parser.parse_args()
     data = with_text(read(given.sources))
-    past = Past(data, Content.fit(data.catalog), learn_strengths(data.profiles), 20_000, 0)
+    past = Past(data, ItemFeatures.fit(data.catalog), learn_strengths(data.profiles), 20_000, 0)
     training, tests = questions(past, given.questions)
 
     def quality(words: set[str], seed: int = 0) -> np.ndarray:

@@ -23,7 +23,7 @@ def fit(
     settings: Annotated[Repeated, flag("--set KEY=VALUE", "Change a setting of the model.")] = None,
     settings_file: Annotated[Path | None, flag("--settings FILE", "What `tune` wrote.")] = None,
     text_model: options.TextModel = None,
-    fast: Annotated[bool, flag("--fast", "Leave out the blend's slow signals.")] = False,
+    fast: Annotated[bool, flag("--fast", "Train the blend on a quarter of the questions.")] = False,
     cluster: options.Cluster = None,
     device: Annotated[str, flag("--device cpu|cuda", "For ginrec and federated models.")] = "cpu",
     *,

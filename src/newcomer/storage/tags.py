@@ -51,7 +51,7 @@ _TYPES = {
     "blend/extractor": "models.blend.features:FeatureExtractor",
     "blend/ranker": "models.blend.ranker:Ranker",
     "blend/network": "models.blend.ranker:Network",
-    "blend/content": "models.blend.content:Content",
+    "blend/content": "models.blend.content:ItemFeatures",
     "blend/nearest": "models.blend.content:ContentKnn",
     "blend/fitted": "models.blend.fitted:FittedSources",
     "blend/als": "models.blend.fitted:Factors",

@@ -12,7 +12,7 @@ from newcomer.core.events import EventBatch
 from newcomer.core.profiles import Profiles
 from newcomer.models.blend import features
 from newcomer.models.blend.candidates import best
-from newcomer.models.blend.content import Content
+from newcomer.models.blend.content import ItemFeatures
 from newcomer.models.blend.fitted import KernelRidge
 from newcomer.models.blend.model import Blend
 from newcomer.numeric.topk import rank, top_k
@@ -118,7 +118,11 @@ def test_a_large_catalog_gives_the_same_scores_from_fewer_items(monkeypatch):
 
 def test_an_item_s_nearest_are_those_of_all_the_cosines_also_if_it_is_added():
     catalog = wordy_catalog()
-    knn = Content.fit(catalog.take(np.arange(290))).updated(catalog, np.arange(290, 300)).attributes
+    knn = (
+        ItemFeatures.fit(catalog.take(np.arange(290)))
+        .updated(catalog, np.arange(290, 300))
+        .attributes
+    )
     squares = ((knn.terms @ knn.terms.T).toarray() ** 2 * (1 - np.eye(300)))[:, :290]
     np.testing.assert_allclose(knn.nearest.data, squares[knn.nearest.nonzero()], atol=1e-5)
     np.testing.assert_allclose(
@@ -127,7 +131,7 @@ def test_an_item_s_nearest_are_those_of_all_the_cosines_also_if_it_is_added():
 
 
 def test_the_ridge_and_its_left_out_predictions_are_scikit_learn_s():
-    content, items = Content.fit(wordy_catalog(50)), np.arange(50)
+    content, items = ItemFeatures.fit(wordy_catalog(50)), np.arange(50)
     targets = np.random.default_rng(0).normal(size=(50, 3)).astype("f4")
     ridge, left_out = KernelRidge.fit(content, items, targets - targets.mean(axis=0))
     terms = content.terms(items)

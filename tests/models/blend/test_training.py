@@ -8,9 +8,9 @@ import pytest
 from newcomer.core.profiles import EventKind
 from newcomer.data.reading import read
 from newcomer.models.blend import episodes, ranker
-from newcomer.models.blend.content import Content
+from newcomer.models.blend.content import ItemFeatures
 from newcomer.models.blend.episodes import Past
-from newcomer.models.blend.ranker import Examples, Ranker
+from newcomer.models.blend.ranker import Ranker, RankingExamples
 from newcomer.models.blend.schema import CONTEXT, FEATURES, in_order
 from newcomer.models.blend.scorer import BlendScorer
 from newcomer.models.blend.training import examples_of
@@ -21,7 +21,7 @@ from store import write_store
 
 
 def past_of(dataset):
-    return Past(dataset, Content.fit(dataset.catalog), USUAL_STRENGTHS, 20_000, 0)
+    return Past(dataset, ItemFeatures.fit(dataset.catalog), USUAL_STRENGTHS, 20_000, 0)
 
 
 @pytest.fixture(scope="module")
@@ -100,13 +100,13 @@ def lists_where_context_says_which_feature_counts(count):
     context = np.ones((count, len(CONTEXT)), "f4")
     context[:, 2] = kinds
     wanted = features[np.arange(count), 2 + kinds].argmax(axis=1)
-    return Examples(features, context, np.eye(30, dtype="f4")[wanted], np.full(count, 30))
+    return RankingExamples(features, context, np.eye(30, dtype="f4")[wanted], np.full(count, 30))
 
 
 def test_the_ranker_learns_when_to_trust_which():
     examples = lists_where_context_says_which_feature_counts(1200)
     trained = Ranker.trained(
-        Examples(*(part[:1000] for part in examples)), 1000, 300, np.random.default_rng(0)
+        RankingExamples(*(part[:1000] for part in examples)), 1000, 300, np.random.default_rng(0)
     )
     lists = [*zip(*(part[1000:] for part in examples), strict=True)]
     found = [

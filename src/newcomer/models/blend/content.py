@@ -99,7 +99,7 @@ class ContentKnn(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Content(Stored):
+class ItemFeatures(Stored):
     """`text` has the sentence vectors without the `mean` that all share, on their main `axes`."""
 
     attributes: ContentKnn
@@ -109,7 +109,7 @@ class Content(Stored):
     text: Floats
 
     @classmethod
-    def fit(cls, catalog: Catalog) -> "Content":
+    def fit(cls, catalog: Catalog) -> "ItemFeatures":
         text = unit_text(catalog, np.arange(len(catalog)))
         written = text[text.any(axis=1)]
         mean = written.sum(axis=0) / max(len(written), 1)
@@ -121,10 +121,10 @@ class Content(Stored):
     def __len__(self) -> int:
         return len(self.text)
 
-    def updated(self, catalog: Catalog, changed: Ints) -> "Content":
+    def updated(self, catalog: Catalog, changed: Ints) -> "ItemFeatures":
         text = _projected(unit_text(catalog, changed), self.mean, self.axes)
         by_terms = self.attributes.updated(catalog, changed), self.graph.updated(catalog, changed)
-        return Content(*by_terms, self.mean, self.axes, with_rows(self.text, changed, text))
+        return ItemFeatures(*by_terms, self.mean, self.axes, with_rows(self.text, changed, text))
 
     def terms(self, items: Ints) -> sparse.csr_array:
         """Unit rows of both kinds of term together."""

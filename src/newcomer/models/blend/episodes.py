@@ -19,7 +19,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.events import EventBatch
 from newcomer.core.profiles import Profiles
 from newcomer.core.times import EARLIEST_DATE
-from newcomer.models.blend.content import Content
+from newcomer.models.blend.content import ItemFeatures
 from newcomer.models.blend.features import FeatureExtractor
 from newcomer.models.blend.fitted import FittedSources
 from newcomer.models.live.history import HOUR, strengths_of
@@ -62,7 +62,7 @@ class Past:
     """A data set, and what all its fits share."""
 
     dataset: Dataset
-    content: Content
+    content: ItemFeatures
     by_kind: Floats
     exact_items: int
     seed: int

@@ -11,7 +11,7 @@ from newcomer.core.catalog import Catalog
 from newcomer.core.stored import Stored
 from newcomer.core.times import EARLIEST_DATE
 from newcomer.models.blend import kernels, schema
-from newcomer.models.blend.content import Content
+from newcomer.models.blend.content import ItemFeatures
 from newcomer.models.blend.fitted import FittedSources
 from newcomer.models.blend.schema import FEATURES, RETRIEVAL, VOTES, in_order, rows_of
 from newcomer.models.live import neighbours
@@ -47,7 +47,7 @@ _LIVE_TICKS = 100
 _BESTSELLERS, _LATEST = 2000, 1000
 
 
-class Person(NamedTuple):
+class PersonVotes(NamedTuple):
     """What the sources say for one person, before any candidate is chosen.
 
     `scales` takes each row of `votes` to its usual size, and `unanimous` is the most that
@@ -75,7 +75,7 @@ class FeatureExtractor(Stored):
     With more than `exact_items` at the fit, only items with votes and bestsellers are looked at.
     """
 
-    content: Content
+    content: ItemFeatures
     fitted: FittedSources
     log: EventLog
     listed_at: Floats
@@ -91,7 +91,7 @@ class FeatureExtractor(Stored):
         fitted = self.fitted.updated(content, changed)
         return replace(self, content=content, fitted=fitted, listed_at=catalog.listing_times())
 
-    def person(self, history: History, leanings: Floats) -> Person:
+    def person(self, history: History, leanings: Floats) -> PersonVotes:
         fitted, content, log = self.fitted, self.content, self.log
         items, weights = history.items, history.weights
         moment, context = self._situation(history)
@@ -116,11 +116,11 @@ class FeatureExtractor(Stored):
             retrieval[voted] += (_BY_VOTES * scales) @ votes.table[:, 1:used] + by_taste
         if leanings.any():
             retrieval[: len(fitted.liked)] += RETRIEVAL["segment worth"] * leanings @ segments.axes
-        return Person(
+        return PersonVotes(
             history, votes, scales, unanimous, tastes, texts, leanings, moment, context, retrieval
         )
 
-    def extract(self, person: Person, items: Ints) -> Floats:
+    def extract(self, person: PersonVotes, items: Ints) -> Floats:
         """`FEATURES` × items. No column depends on which others there are."""
         fitted, content, log, counts = self.fitted, self.content, self.log, self.log.counts
         factors, segments = fitted.factors, fitted.segments

@@ -16,7 +16,7 @@ from newcomer.core.shards import Shards, rejoined, shards_of
 from newcomer.core.stored import Stored
 from newcomer.core.workers import Workers
 from newcomer.models.als import AttributePrior
-from newcomer.models.blend.content import Content, affordable, with_rows
+from newcomer.models.blend.content import ItemFeatures, affordable, with_rows
 from newcomer.models.blend.factorisation import item_vectors
 from newcomer.models.blend.follows import follows
 from newcomer.models.blend.likes import SAMPLED_EVENTS, ItemTotals, Likes, worth_of_a_like
@@ -44,7 +44,9 @@ class KernelRidge(Stored):
     mean: Floats
 
     @classmethod
-    def fit(cls, content: Content, items: Ints, targets: Floats) -> tuple["KernelRidge", Floats]:
+    def fit(
+        cls, content: ItemFeatures, items: Ints, targets: Floats
+    ) -> tuple["KernelRidge", Floats]:
         """Also gives each example's targets as the others predict them."""
         from scipy.linalg import lapack
 
@@ -62,13 +64,13 @@ class KernelRidge(Stored):
         left_out = targets - duals / np.einsum("ij,ij->i", root, root)[:, np.newaxis]
         return replace(ridge, duals=duals), left_out
 
-    def predict(self, content: Content, items: Ints) -> Floats:
+    def predict(self, content: ItemFeatures, items: Ints) -> Floats:
         targets = np.empty((len(items), len(self.mean)), np.float32)
         for rows in row_batches(len(items), len(self.duals)):
             targets[rows] = self.mean + self._kernel(content, items[rows]) @ self.duals
         return targets
 
-    def _kernel(self, content: Content, items: Ints) -> Floats:
+    def _kernel(self, content: ItemFeatures, items: Ints) -> Floats:
         kernel: Floats = _TEXT_WEIGHT * content.text[items] @ self.text.T
         rows, holders = (
             (m.indptr, m.indices, m.data) for m in (content.terms(items), self._holders)
@@ -100,7 +102,7 @@ class Factors(Stored):
 
     @classmethod
     def fit(
-        cls, likes: Shards[Likes], totals: ItemTotals, content: Content, seed: int
+        cls, likes: Shards[Likes], totals: ItemTotals, content: ItemFeatures, seed: int
     ) -> "Factors":
         liked = np.count_nonzero(totals.fans)
         width = int(np.clip(liked // _ITEMS_A_FACTOR // 16 * 16, *_FACTORS))
@@ -110,7 +112,9 @@ class Factors(Stored):
         return likes.workers.run(cls._with_ridge, vectors, totals.weight, content, seed)
 
     @classmethod
-    def _with_ridge(cls, vectors: Floats, counts: Floats, content: Content, seed: int) -> "Factors":
+    def _with_ridge(
+        cls, vectors: Floats, counts: Floats, content: ItemFeatures, seed: int
+    ) -> "Factors":
         liked, items, width = np.flatnonzero(counts), np.arange(len(counts)), vectors.shape[1]
         rng = np.random.default_rng(seed)
         fame = np.log1p(counts), counts / max(np.sqrt(np.mean(counts**2)), 1e-9)
@@ -198,7 +202,9 @@ class FittedSources(Stored):
     segments: Segments
 
     @classmethod
-    def fit(cls, likes: Profiles, content: Content, listed: Mask, seed: int) -> "FittedSources":
+    def fit(
+        cls, likes: Profiles, content: ItemFeatures, listed: Mask, seed: int
+    ) -> "FittedSources":
         """`likes` has each person's items once, with their strengths as weights."""
         people = shards_of(Dataset(profiles=likes), Workers.threads(thread_count()))
         shards = people.map(lambda some: Likes.of(len(content), some.dataset.profiles))
@@ -206,7 +212,7 @@ class FittedSources(Stored):
 
     @classmethod
     def of_shards(
-        cls, likes: Shards[Likes], content: Content, listed: Mask, seed: int
+        cls, likes: Shards[Likes], content: ItemFeatures, listed: Mask, seed: int
     ) -> "FittedSources":
         kept = affordable(_NEIGHBOURS, _FEWEST_NEIGHBOURS, len(content), _CELLS)
         totals = likes.total(ItemTotals.of)
@@ -218,7 +224,7 @@ class FittedSources(Stored):
         )
         return cls(listed, totals.fans > 0, by_ease, by_steps, factors, segments)
 
-    def updated(self, content: Content, changed: Ints) -> "FittedSources":
+    def updated(self, content: ItemFeatures, changed: Ints) -> "FittedSources":
         new = np.setdiff1d(changed, np.flatnonzero(self.liked))
         predicted = self.factors.ridge.predict(content, new)
         return replace(self, factors=self.factors.with_predicted(new, predicted))

@@ -16,7 +16,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.profiles import Profiles
 from newcomer.core.shards import People, Shards, rejoined, shards_of
 from newcomer.core.workers import Workers, current_workers
-from newcomer.models.blend.content import Content
+from newcomer.models.blend.content import ItemFeatures
 from newcomer.models.blend.episodes import Past
 from newcomer.models.blend.features import FeatureExtractor
 from newcomer.models.blend.fitted import FittedSources
@@ -40,7 +40,7 @@ def fit(
         sample = _sample(dataset, people, seed)
         by_kind = learn_strengths(sample.profiles)
         content, likes = workers.together(
-            partial(workers.run, Content.fit, catalog),
+            partial(workers.run, ItemFeatures.fit, catalog),
             partial(people.map, partial(Likes.of_people, by_kind, len(catalog))),
         )
         past, listed = (

@@ -30,7 +30,7 @@ _FEW_ITEMS, _COMMON = 500, [*map(FEATURES.index, COMMON)]
 _SAMPLE, _NEVER = 2000, -1e4
 
 
-class Examples(NamedTuple):
+class RankingExamples(NamedTuple):
     """Lists of candidates. `features` is lists × `FEATURES` × places, and `sizes` how many places
     each list fills. `gains` are what its items would add to NDCG in the first place.
     """
@@ -88,7 +88,7 @@ class Ranker(Stored):
 
     @classmethod
     def trained(
-        cls, examples: Examples, item_count: int, steps: int, rng: np.random.Generator
+        cls, examples: RankingExamples, item_count: int, steps: int, rng: np.random.Generator
     ) -> "Ranker":
         """By a softmax over each list."""
         ranker, sample = cls.untrained(), rng.permutation(len(examples.sizes))[:_SAMPLE]

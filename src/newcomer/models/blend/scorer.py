@@ -14,7 +14,7 @@ from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
 from newcomer.models.blend import kernels
 from newcomer.models.blend.candidates import best, candidates
-from newcomer.models.blend.features import CONFIDENCE, FeatureExtractor, Person
+from newcomer.models.blend.features import CONFIDENCE, FeatureExtractor, PersonVotes
 from newcomer.models.blend.ranker import Ranker
 from newcomer.models.blend.schema import VOTES, in_order
 from newcomer.models.live.history import History
@@ -26,8 +26,9 @@ _RULE_ODDS, _RULE_POWER = 25, 8
 _ITEMS_AT_ONCE, _PEOPLE_AT_ONCE = 2048, 32
 # What an item loses if it is just like a disliked one and like nothing that was liked.
 _FALL = 5.0
-# The first stage knows nothing of dislikes, so they get so many times the candidates.
-_WIDER = 3
+# The first stage knows nothing of dislikes, so where few likes steer it, there are so many times
+# the candidates.
+_WIDER, _FEW_LIKES = 3, 10
 _LATEST_LIKES = 100
 _BY_BEHAVIOUR = in_order({"ease whole": 0.4, "item knn": 0.3, "same visit": 0.3}, VOTES)
 _BY_CONTENT = in_order({"attributes whole": 0.7, "graph whole": 0.3}, VOTES)
@@ -50,7 +51,7 @@ class BlendScorer(Scorer):
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         scores = np.empty((len(profiles), len(items)), np.float32)
 
-        def fill(row: int, person: Person) -> None:
+        def fill(row: int, person: PersonVotes) -> None:
             for start in range(0, len(items), _ITEMS_AT_ONCE):
                 part = slice(start, start + _ITEMS_AT_ONCE)
                 scores[row, part] = self._rank(person, items[part])
@@ -67,8 +68,9 @@ class BlendScorer(Scorer):
         allowed[:, items if len(items) < len(self.extractor) else slice(None)] = True
         allowed[barred[0], items[barred[1]]] = False
 
-        def fill(row: int, person: Person) -> None:
-            count = self.candidates * (_WIDER if len(person.history.disliked) else 1)
+        def fill(row: int, person: PersonVotes) -> None:
+            is_unsure = len(person.history.disliked) and len(person.history.items) < _FEW_LIKES
+            count = self.candidates * (_WIDER if is_unsure else 1)
             chosen = candidates(person.retrieval, allowed[row], self.extractor.fitted.liked, count)
             ranked = self._rank(person, chosen)
             if len(chosen) == count < k:
@@ -87,7 +89,7 @@ class BlendScorer(Scorer):
         trust = fans / (fans + min(_FANS, _SHARE_OF_PEOPLE * len(log.index.person_spans)) + 1e-6)
         by_votes = np.empty((2, len(sources), len(items)), np.float32)
 
-        def fill(row: int, person: Person) -> None:
+        def fill(row: int, person: PersonVotes) -> None:
             sums = np.array([_BY_BEHAVIOUR, _BY_CONTENT]) * person.scales @ person.votes.table
             by_votes[:, row] = np.arcsinh(sums[:, person.votes.columns[items]] / 2)
 
@@ -122,7 +124,7 @@ class BlendScorer(Scorer):
     def now(self) -> float:
         return self.live.now
 
-    def _for_each(self, profiles: Profiles, work: Callable[[int, Person], None]) -> None:
+    def _for_each(self, profiles: Profiles, work: Callable[[int, PersonVotes], None]) -> None:
         extractor, count = self.extractor, len(profiles)
         leanings = extractor.fitted.segments.leanings(profiles.attributes)
 
@@ -134,7 +136,7 @@ class BlendScorer(Scorer):
         starts = range(0, count, _PEOPLE_AT_ONCE)
         over_parts(run, [np.arange(start, min(start + _PEOPLE_AT_ONCE, count)) for start in starts])
 
-    def _rank(self, person: Person, items: Ints) -> Floats:
+    def _rank(self, person: PersonVotes, items: Ints) -> Floats:
         history, known = person.history, len(self.extractor.fitted.liked)
         unseen = np.ones(known, bool)
         if len(history.items) < known:

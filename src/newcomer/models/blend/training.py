@@ -14,7 +14,7 @@ from newcomer.core.workers import Workers
 from newcomer.models.blend.candidates import candidates
 from newcomer.models.blend.episodes import Episode, Past
 from newcomer.models.blend.likes import LIST_LENGTH
-from newcomer.models.blend.ranker import Examples, Ranker
+from newcomer.models.blend.ranker import Ranker, RankingExamples
 from newcomer.models.blend.schema import CONTEXT, FEATURES
 from newcomer.models.live.history import History
 
@@ -45,19 +45,21 @@ def train_ranker(past: Past, workers: Workers, *, fast: bool) -> Ranker:
 
 def _kept_examples(
     folder: Path | None, job: tuple[Callable[..., Iterator[Episode]], int, np.random.Generator]
-) -> Kept[Examples]:
+) -> Kept[RankingExamples]:
     episodes, count, rng = job
     return keep(examples_of(episodes(count, rng), count, rng), folder)
 
 
-def _trained(parts: list[Kept[Examples]], item_count: int, rng: np.random.Generator) -> Ranker:
+def _trained(
+    parts: list[Kept[RankingExamples]], item_count: int, rng: np.random.Generator
+) -> Ranker:
     examples = _joined([part.get() for part in parts])
     if not (lists := len(examples.sizes)):
         return Ranker.untrained()
     return Ranker.trained(examples, item_count, max(lists // _LISTS_A_STEP, _FEWEST_STEPS), rng)
 
 
-def _joined(parts: list[Examples]) -> Examples:
+def _joined(parts: list[RankingExamples]) -> RankingExamples:
     """A part whose lists are all short has fewer places."""
     width = max(part.gains.shape[1] for part in parts)
 
@@ -66,10 +68,12 @@ def _joined(parts: list[Examples]) -> Examples:
         return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, more)]) if more else array
 
     wide = [p._replace(features=widened(p.features), gains=widened(p.gains)) for p in parts]
-    return Examples._make(map(np.concatenate, zip(*wide, strict=True)))
+    return RankingExamples._make(map(np.concatenate, zip(*wide, strict=True)))
 
 
-def examples_of(episodes: Iterable[Episode], count: int, rng: np.random.Generator) -> Examples:
+def examples_of(
+    episodes: Iterable[Episode], count: int, rng: np.random.Generator
+) -> RankingExamples:
     """`count` is about how many episodes there are."""
     room, found = 2 * count, 0
     features = np.zeros((room, len(FEATURES), _WIDTH), np.float16)
@@ -91,7 +95,7 @@ def examples_of(episodes: Iterable[Episode], count: int, rng: np.random.Generato
                     context[found], sizes[found], found = person.context, len(items), found + 1
             bar.update()
     width = sizes.max()
-    return Examples(
+    return RankingExamples(
         features[:found, :, :width], context[:found], gains[:found, :width], sizes[:found]
     )
 

@@ -20,8 +20,9 @@ from newcomer.core.stored import Stored
 from newcomer.models.live.history import HOUR, USUAL_STRENGTHS, is_pause, strengths_of
 
 # Whose events a count takes: everyone's, mostly those early in a history, those after a first
-# visit, or one for each person whatever its kind.
-_ALL, _EARLY, _RETURNING, _PEOPLE = range(4)
+# visit, one for each person whatever its kind, or those of a first visit. The last two take a
+# large basket whole, where the others damp it as a flood.
+_ALL, _EARLY, _RETURNING, _PEOPLE, _FIRST_VISIT = GROUPS = range(5)
 # Each count's group, and its half-life in ticks. An event is one tick, or less in a flood.
 COUNTS = {
     "trend 100": (_ALL, 100),
@@ -30,8 +31,10 @@ COUNTS = {
     "trend 6400": (_ALL, 6400),
     "trend 25600": (_ALL, 25_600),
     "popularity": (_ALL, np.inf),
-    "early trend 1600": (_EARLY, 1600),
-    "early trend 25600": (_EARLY, 25_600),
+    "first visit trend 400": (_FIRST_VISIT, 400),
+    "first visit trend 1600": (_FIRST_VISIT, 1600),
+    "first visit trend 6400": (_FIRST_VISIT, 6400),
+    "first visit trend 25600": (_FIRST_VISIT, 25_600),
     "early popularity": (_EARLY, np.inf),
     "returning trend 400": (_RETURNING, 400),
     "returning trend 6400": (_RETURNING, 6400),
@@ -44,7 +47,7 @@ _RATES = np.log(2) / np.array([half_life for _, half_life in COUNTS.values()])
 _EPOCH = 4096.0
 # One person's events in a row add up to this many ticks at most, until others' have diluted them.
 _FLOOD, _FLOOD_RATE = 40.0, np.log(2) / 500
-_EARLY_EVENTS = 3.0
+EARLY_EVENTS = 3.0
 _SURGE, _FEW_PEOPLE = 2.0, 5.0
 # So many of a person's latest events are searched for a repeat.
 _REMEMBERED = 5000
@@ -284,8 +287,8 @@ def _write(
             clock[_CLAIMED], ends[3] = time, person
         load, tick, seen = activity[person, 0], activity[person, 1], activity[person, 2]
         load *= np.exp(_FLOOD_RATE * (tick - clock[TICKS]))
-        weight = (min(strength, 1) - min(before, 1)) / (1 + load / _FLOOD) ** 2
-        weight, moment = max(weight, 0), event
+        gain = max(min(strength, 1) - min(before, 1), 0)
+        weight, moment = gain / (1 + load / _FLOOD) ** 2, event
         if time < clock[NOW] - HOUR and event > 0:
             moment = min(np.searchsorted(index.stamps[:event], time), event - 1)
             tick = index.ticks[moment]
@@ -298,8 +301,14 @@ def _write(
         visit = index.visits[start + length - 1] + is_pause(seen, when) if length else 0
         activity[person, 0], activity[person, 1], activity[person, 2] = load + 1, clock[TICKS], when
 
-        early = _EARLY_EVENTS / (_EARLY_EVENTS + length)
-        amounts = (weight, weight * early, weight * (visit > 0), 1.0 * (before == 0))
+        early = EARLY_EVENTS / (EARLY_EVENTS + length)
+        amounts = (
+            weight,
+            weight * early,
+            weight * (visit > 0),
+            1.0 * (before == 0),
+            gain * (visit == 0),
+        )
         ahead = tick - clock[TICKS] // _EPOCH * _EPOCH
         for row in range(len(table)):
             amount = amounts[_GROUPS[row]] * np.exp(_RATES[row] * ahead)

@@ -16,7 +16,7 @@ from newcomer.core.events import EventBatch, keys_of
 from newcomer.core.shards import People, Shards
 from newcomer.models.live import log
 from newcomer.models.live.history import is_pause, strengths_of
-from newcomer.models.live.log import _EARLY_EVENTS, COUNTS, TICKS, Counts, EventLog
+from newcomer.models.live.log import COUNTS, EARLY_EVENTS, GROUPS, TICKS, Counts, EventLog
 
 # An event's place in the log: its time, and then its number. NumPy orders complex numbers so.
 Places: TypeAlias = NDArray[np.complex128]
@@ -97,7 +97,7 @@ def _latest(by_kind: Floats, cut: np.complex128, people: People) -> EventBatch:
 
 def _earlier_sums(by_kind: Floats, item_count: int, cut: np.complex128, people: People) -> Floats:
     """Groups × items."""
-    events, sums = people.dataset.profiles, np.zeros((item_count, 4))
+    events, sums = people.dataset.profiles, np.zeros((item_count, len(GROUPS)))
     strengths = _strengths(by_kind, people) * ~_are_later(people, cut)
     _add_up(events.starts, events.items, strengths.astype(np.float32), events.times, sums)
     return sums.T
@@ -134,7 +134,7 @@ def _add_up(starts: Ints, items: Ints, strengths: Floats, times: Floats, sums: F
             weight = max(min(strength, 1) - min(before, 1), 0)
             is_back |= is_pause(seen, time)
             sums[item, 0] += weight
-            sums[item, 1] += weight * _EARLY_EVENTS / (_EARLY_EVENTS + length)
+            sums[item, 1] += weight * EARLY_EVENTS / (EARLY_EVENTS + length)
             sums[item, 2] += weight * is_back
             sums[item, 3] += before == 0
             best[item], last[item], seen, length = max(before, strength), time, time, length + 1
