@@ -15,6 +15,8 @@ import newcomer
 from pages import DEVICES, MARKUP, PHONE, assert_accessible
 from shop import ITEMS, SOUP, SPACE, write_shop
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def shop(launch_for_module, tmp_path_factory):

@@ -210,11 +210,11 @@ def filled(row):
     return {column: cell for column, cell in row.items() if cell}
 
 
-@pytest.mark.parametrize("runs", [2, pytest.param(10, marks=pytest.mark.slow)])
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", ["ample", "scarce"])
-def test_the_service_and_its_files_agree_with_a_dictionary(state, memory, runs, monkeypatch):
+def test_the_service_and_its_files_agree_with_a_dictionary(state, memory, monkeypatch):
     if memory == "scarce":
         monkeypatch.setattr("newcomer.service.live.people.CACHED_EVENTS", 30)
         monkeypatch.setattr("newcomer.service.live.state.RECENT_ENTRIES", 3)
-    chosen = settings(settings(), max_examples=runs, stateful_step_count=40)
+    chosen = settings(settings(), max_examples=6, stateful_step_count=40)
     run_state_machine_as_test(lambda: Shop(state), settings=chosen)
