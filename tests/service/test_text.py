@@ -38,7 +38,11 @@ def test_text_is_encoded_once_in_a_process_apart(launch, shop_folder, tmp_path):
         assert not adding.done()
     adding.result()
 
-    added = fitted.add(write_folder(tmp_path / "new", items=[[*ARRIVAL], [*ARRIVAL.values()]]))
+    tables = {
+        "items": [[*ARRIVAL], [*ARRIVAL.values()]],
+        "interactions": [("user", "item"), ("ann", "s1")],
+    }
+    added = fitted.add(write_folder(tmp_path / "new", **tables))
     expected = [
         (r.item, pytest.approx(r.score, abs=1e-3)) for r in added.recommend(liked=["new"], k=3)
     ]
