@@ -9,8 +9,8 @@ DATA :=
 ARGS :=
 export DATA
 
-# A file's tests share a service or a browser, so they stay in one process.
-PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
+# Each core gets a process of one thread. A file's tests share fixtures, so they stay together.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-all test-lowest lint
 
@@ -18,10 +18,10 @@ demo: .venv/.installed
 	@$(BIN)/newcomer demo $${DATA:+"$$DATA"}
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest $(PARALLEL) -m 'not slow' $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
 
 test-all: .venv/.installed-gpu
-	$(BIN)/python -m pytest $(PARALLEL) $(ARGS)
+	$(PYTEST) $(ARGS)
 
 # Each dependency is at the lowest version that pyproject.toml allows, but for two: PyTorch stays at
 # the version in constraints.txt, and Triton is left out.
