@@ -130,6 +130,8 @@ class LeaveOneOut:
                 lower = self.scorer.without(interest).score(self.person, self.sample)
                 (related,) = self._favoured(scores - lower, np.isin(self.sample, self.person.items))
                 gains = _excess(self.scores, lower[0, self.is_listed])
+                # If it pushes some items far down, one that it barely moves seems favoured.
+                related &= gains >= _WORTH_NAMING * gains.max(initial=0)
                 yield interest, gains * (related | (interest.matches[self.items] > 0))
 
     def _favoured(self, effects: Floats, ignored: Mask) -> Mask:
