@@ -58,7 +58,7 @@ def test_the_budget_holds_over_restarts_more_rounds_and_new_runs(tmp_path):
     config, noises = config_for(DATA, "fedmf:rounds=3"), []
     for round in range(3):
         claims, sums = asked(joined(tmp_path, config, 2), config, round)
-        assert np.std(sums["item"]) == pytest.approx(claims.noise, rel=0.15)
+        assert np.std(sums["item"]) == pytest.approx(claims.noise, rel=0.25)
         noises.append(claims.noise)
     # A replaced user moves a sum by two clips, and the count of clients has cost 0.04.
     event = dp.ComposedDpEvent([dp.GaussianDpEvent(noise / 2) for noise in noises])

@@ -48,7 +48,7 @@ def test_gaussian_clipping_takes_the_whole_update_and_ignores_weights():
 
 
 @pytest.mark.parametrize(
-    ("privacy", "spread"), [(CentralGaussian(1, 2.0, 10), 2), (LocalGaussian(1, 2.0), 6)]
+    ("privacy", "spread"), [(CentralGaussian(1, 2.0, 10), 2 * 1.2**0.5), (LocalGaussian(1, 2.0), 6)]
 )
 def test_every_number_gets_gaussian_noise(privacy, spread):
     for total in privacy.released(silence(9)).sums.values():

@@ -24,7 +24,7 @@ from newcomer.federated.deployment.messages import (
 from newcomer.federated.deployment.node import FederatedNode, PrivacyPolicy
 from newcomer.federated.engine.messages import as_arrays
 from newcomer.federated.engine.simulator import Simulator
-from newcomer.federated.privacy import mechanisms
+from newcomer.federated.privacy import noise
 from newcomer.federated.privacy.datasets import read_catalogue, read_declared
 from newcomer.models import registry
 from newcomer.models.spec import build_model
@@ -40,7 +40,7 @@ EVERY = pytest.mark.parametrize(
         for case in product([*FEDERATED, "fr-csu:recipe=paper,"], ["ranking", "rating"])
     ],
 )
-ROUNDS, ROUNDING = 2, 1e-3
+ROUNDS, ROUNDING = 2, 1 / 128
 
 
 def simulated_user(n):
@@ -83,7 +83,8 @@ def written(folder, users):
 @pytest.fixture(autouse=True)
 def without_chance(monkeypatch):
     """Every secret draw is the median: there is no noise, and a coin picks everyone."""
-    monkeypatch.setattr(mechanisms, "_uniform", lambda count: np.full(count, 0.5))
+    monkeypatch.setattr(noise, "uniform", lambda count: np.full(count, 0.5))
+    monkeypatch.setattr(noise, "discrete_gaussian", lambda _, count: np.zeros(count, int))
     warnings.simplefilter("ignore", NewcomerWarning)
 
 

@@ -117,9 +117,8 @@ class RunConfig(ServerMessage):
     @cached_property
     def shared_shapes(self) -> dict[str, tuple[int, ...]]:
         """Of what goes down in a round."""
-        server = Server(self.dry_run())
-        next(self.model.train(self.public, server))
-        return shapes_of(server.shared)
+        next(self.model.train(self.public, Server(dry := self.dry_run())))
+        return shapes_of(dry.latest_round.shared)
 
     def dry_run(self) -> Simulator:
         """Running the model with no clients gives the names and shapes of a sound message."""

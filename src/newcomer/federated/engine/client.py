@@ -2,17 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
 
-from newcomer.core.arrays import Ints, Mask
+from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.profiles import Profiles
-from newcomer.federated.engine.messages import TaskRequest, TaskResult, Tensors
+from newcomer.federated.engine.messages import NoisySum, TaskRequest, TaskResult, Tensors
 from newcomer.federated.engine.rng import ClientRng
-from newcomer.federated.engine.update import ClientUpdate, finite
 from newcomer.numeric.padding import by_length
+
+if TYPE_CHECKING:
+    from newcomer.federated.engine.update import ClientUpdate
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Clients:
             self.private[name][rows] = values
 
     def prepared_for(self, task: "LocalTask") -> "Clients":
+        import torch
+
         start = {name: torch.tensor(values) for name, values in task.private(self.rng).items()}
         return replace(self, private=start | self.private)
 
@@ -50,7 +53,7 @@ class LocalTask(ABC):
     """A client's update must not depend on who else is in its batch."""
 
     @abstractmethod
-    def run(self, request: TaskRequest, clients: Clients) -> ClientUpdate: ...
+    def run(self, request: TaskRequest, clients: Clients) -> "ClientUpdate": ...
 
     def private(self, rng: ClientRng) -> dict[str, np.ndarray]:
         """The private parameters that each client starts with."""
@@ -75,15 +78,19 @@ class Mechanism:
         """The clients of a round, or None if the server may choose them."""
         return None
 
-    def scales(self, update: ClientUpdate) -> Tensors:
+    def scales(self, update: "ClientUpdate") -> Tensors:
         """What each part of each client's update is multiplied by, before they are summed."""
         return dict.fromkeys(update.parts, update.weights)
 
-    def bytes(self, update: ClientUpdate) -> int:
+    def bytes(self, update: "ClientUpdate") -> int:
         return sum(part.bytes() for part in update.parts.values())
 
     def released(self, result: TaskResult) -> TaskResult:
         return result
+
+    def noisy_sum(self, total: dict[str, Floats], share: float, clients: int) -> NoisySum:
+        """What is released of the total of a `SumTask` with this `share` of the budget."""
+        return NoisySum({name: values.astype(np.float32) for name, values in total.items()}, 0.0)
 
     def on_client(self) -> "Mechanism":
         """The part that is done before the server sees an update."""
@@ -109,6 +116,10 @@ def run_clients(
     A batch is padded to its longest history. With parameters that overflow, the padding spoils an
     update, and so one client decides on another's. Where the server is not trusted, do not batch.
     """
+    import torch
+
+    from newcomer.federated.engine.update import finite
+
     request = task.received(request)
     asked = asked[task.takes_part(request, clients.rng.take(asked))]
     tallest = max((len(values) for values in request.shared.values()), default=1)

@@ -29,13 +29,30 @@ class TaskRequest:
 
 @dataclass(frozen=True)
 class TaskResult:
-    """TaskReply over the clients that answered: of weighted updates, weights, losses and bytes."""
+    """Sums over the clients that answered: of weighted updates, weights, losses and bytes."""
 
     sums: Tensors
     weight: float
     loss: float
     clients: int
     bytes: int
+
+
+@dataclass(frozen=True)
+class SumRequest:
+    """Asks every client for its part of a sum. `round` counts the sums before it."""
+
+    task: str
+    given: dict[str, Floats]
+    round: int = 0
+
+
+@dataclass(frozen=True)
+class NoisySum:
+    """`deviation` is that of the noise in each number."""
+
+    values: dict[str, Floats]
+    deviation: float
 
 
 class Federation(Protocol):
@@ -46,18 +63,23 @@ class Federation(Protocol):
 
     def ask(self, request: TaskRequest) -> TaskResult: ...
 
+    def add_up(self, request: SumRequest) -> NoisySum: ...
+
 
 def as_tensors(arrays: Mapping[str, Floats]) -> Tensors:
     import torch
 
-    return {name: torch.tensor(values, dtype=torch.float32) for name, values in arrays.items()}
+    return {
+        name: torch.tensor(values, dtype=torch.int8 if values.dtype == "int8" else torch.float32)
+        for name, values in arrays.items()
+    }
 
 
 def as_arrays(tensors: Tensors) -> dict[str, Floats]:
     return {name: values.numpy(force=True) for name, values in tensors.items()}
 
 
-def size_of(tensors: Iterable["Tensor"]) -> int:
+def size_of(tensors: Iterable["Tensor | Floats"]) -> int:
     return sum(tensor.nbytes for tensor in tensors)
 
 

@@ -1,7 +1,8 @@
-"""The server's side of training. It can reach clients only by `TaskRequest` and `TaskResult`."""
+"""The server's side of training. It can reach clients only through a `Federation`."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 import numpy as np
@@ -12,6 +13,8 @@ from newcomer.core.stored import Stored
 from newcomer.federated.engine.messages import (
     TRAIN,
     Federation,
+    NoisySum,
+    SumRequest,
     TaskRequest,
     TaskResult,
     Tensors,
@@ -31,13 +34,16 @@ _ROUNDS_COMPARED = 10
 class RoundSchedule:
     """Without a `rate`, the server averages (FedAvg). With one, it takes Adam's steps (FedAdam).
 
-    `penalties` are the L2 weights of parameters, for a loss summed over all clients.
+    `penalties` are the L2 weights of parameters, for a loss summed over all clients. `download`
+    gives what clients get of the shared parameters, which `LocalTask.received` reads.
     """
 
     rounds: int
     share: float
     rate: float | None
     penalties: Mapping[str, float] = field(default_factory=dict)
+    download: Callable[[Tensors], Tensors] = dict
+    optimizer: Adam = field(default_factory=Adam)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,19 +57,29 @@ class ServerState(Stored):
     squares: dict[str, Floats]
     losses: Floats
     traffic: Traffic
+    deviations: dict[str, float] = field(default_factory=dict)
 
 
 class Server:
-    """One that has `resumed` repeats no poll and no round, and ends where it would have ended."""
+    """One that has `resumed` asks nothing again, and ends where it would have ended.
 
-    def __init__(self, federation: Federation, resumed: ServerState | None = None) -> None:
-        self._federation, self._resumed = federation, resumed
+    `save` is given the state around each poll and after each sum, as `train` pauses for neither.
+    """
+
+    def __init__(
+        self,
+        federation: Federation,
+        resumed: ServerState | None = None,
+        save: Callable[[ServerState], None] = lambda _: None,
+    ) -> None:
+        self._federation, self._resumed, self._save = federation, resumed, save
+        self._deviations = dict(resumed.deviations) if resumed else {}
         self._shared: Tensors = {}
         self._polls = dict(resumed.polls) if resumed else {}
         self._adam = Adam()
         self._losses: list[float] = []
-        self.done = 0
-        self.traffic = Traffic()
+        self.done = len(self._deviations)
+        self.traffic = resumed.traffic if resumed else Traffic()
 
     @property
     def population(self) -> int:
@@ -76,8 +92,8 @@ class Server:
     @property
     def state(self) -> ServerState:
         moments = as_arrays(self._adam.means), as_arrays(self._adam.squares)
-        losses = np.array(self._losses)
-        return ServerState(self.done, self.shared, {**self._polls}, *moments, losses, self.traffic)
+        rest = np.array(self._losses), self.traffic, {**self._deviations}
+        return ServerState(self.done, self.shared, {**self._polls}, *moments, *rest)
 
     def publish(self, arrays: Mapping[str, Floats]) -> None:
         """Set what clients download. Whatever they send no update for stays as it is."""
@@ -87,18 +103,38 @@ class Server:
         """Ask every client once, and get the sums. They download `given`, or else the model."""
         if task not in self._polls:
             request = TaskRequest(task, self._shared if given is None else as_tensors(given))
+            self._save(self.state)
             self._polls[task] = as_arrays(self._ask(request).sums)
+            self._save(self.state)
         return self._polls[task]
+
+    def sum(self, task: str, given: Mapping[str, Floats] | None = None) -> NoisySum:
+        """One round, in which every client downloads `given` and adds to the sum of a `SumTask`."""
+        if task not in self._polls:
+            sent = {name: _as_sent(values) for name, values in (given or {}).items()}
+            noisy, clients = (
+                self._federation.add_up(SumRequest(task, sent, self.done)),
+                self.population,
+            )
+            self._polls[task], self._deviations[task] = noisy.values, noisy.deviation
+            sizes = size_of(sent.values()), size_of(noisy.values.values())
+            self.traffic += Traffic(clients, *(clients * size for size in sizes))
+            self.done += 1
+            self._save(self.state)
+        values = {name: total.copy() for name, total in self._polls[task].items()}
+        return NoisySum(values, self._deviations[task])
 
     def train(self, schedule: RoundSchedule) -> Iterator[int]:
         """Algorithm 1, lines 2 to 10. Pauses after each round, and says how many are done."""
-        if self._resumed:
+        self._adam = deepcopy(schedule.optimizer)
+        if self._resumed and self._resumed.done:
             self._restore(self._resumed)
             yield self.done
         losses = self._losses
         for done in range(self.done, schedule.rounds):
             progress = done / schedule.rounds
-            result = self._ask(TaskRequest(TRAIN, self._shared, schedule.share, done, progress))
+            download = schedule.download(self._shared)
+            result = self._ask(TaskRequest(TRAIN, download, schedule.share, done, progress))
             if result.weight:
                 self._apply(result, schedule, progress)
                 losses.append(result.loss / max(result.clients, 1))
@@ -113,8 +149,8 @@ class Server:
     def _restore(self, state: ServerState) -> None:
         self.done, self.traffic, self._losses = state.done, state.traffic, state.losses.tolist()
         self._shared = as_tensors(state.shared)
-        moments = as_tensors(state.means), as_tensors(state.squares)
-        self._adam = Adam(self._adam.floor, len(self._losses), *moments)
+        means, squares = as_tensors(state.means), as_tensors(state.squares)
+        self._adam = replace(self._adam, taken=len(self._losses), means=means, squares=squares)
 
     def _apply(self, result: TaskResult, schedule: RoundSchedule, progress: float) -> None:
         """Equations 1 and 4: the weighted mean of the clients' updates."""
@@ -135,6 +171,10 @@ class Server:
         downloaded = result.clients * size_of(request.shared.values())
         self.traffic += Traffic(result.clients, downloaded, result.bytes)
         return result
+
+
+def _as_sent(values: Floats) -> Floats:
+    return values.astype(np.float32) if values.dtype.kind == "f" else values
 
 
 def _has_risen(losses: list[float]) -> bool:

@@ -6,7 +6,8 @@ import numpy as np
 
 from newcomer.core.arrays import Ints
 from newcomer.federated.engine.client import Clients, LocalTask, Mechanism, run_clients
-from newcomer.federated.engine.messages import TRAIN, TaskRequest, TaskResult
+from newcomer.federated.engine.messages import TRAIN, NoisySum, SumRequest, TaskRequest, TaskResult
+from newcomer.federated.engine.sums import SumTask
 
 
 def sample_evenly(turns: Ints, share: float, rng: np.random.Generator) -> Ints:
@@ -20,14 +21,16 @@ class Simulator:
 
     def __init__(
         self,
-        tasks: Mapping[str, LocalTask],
+        tasks: Mapping[str, LocalTask | SumTask],
         clients: Clients,
         privacy: Mechanism,
         seed: int,
         population: int,
     ) -> None:
-        self.population, self._tasks, self._privacy = population, tasks, privacy
-        self.clients = clients.prepared_for(tasks[TRAIN])
+        self.population, self._privacy = population, privacy
+        self._tasks = {name: task for name, task in tasks.items() if isinstance(task, LocalTask)}
+        self._sums = {name: task for name, task in tasks.items() if isinstance(task, SumTask)}
+        self.clients = clients.prepared_for(self._tasks[TRAIN]) if self._tasks else clients
         self.latest_round = TaskRequest(TRAIN, {})
         self._turns = np.zeros(len(clients), np.int64)
         self._rng = np.random.default_rng(seed)
@@ -39,6 +42,11 @@ class Simulator:
             asked = sample_evenly(self._turns, request.share, self._rng)
             self._turns[asked] += 1
         return run_clients(self._tasks[request.task], request, self.clients, asked, self._privacy)
+
+    def add_up(self, request: SumRequest) -> NoisySum:
+        task = self._sums[request.task]
+        total = task.total(request.given, self.clients.profiles)
+        return self._privacy.noisy_sum(total, task.share, len(self.clients))
 
     def update_of(self, client: int) -> TaskResult:
         """One client's answer to the latest round, as it reaches the server."""

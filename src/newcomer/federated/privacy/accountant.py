@@ -1,7 +1,8 @@
 """The least Gaussian noise that keeps a whole run within (ε, δ) for each user.
 
 It accounts for a user who is replaced, which moves a sum by two clips at most. That covers one who
-is added or removed too, since an absent user is one whose updates are all zero.
+is added or removed too, since an absent user is one whose updates are all zero. A `SumTask` is
+accounted for a user who is added or removed, who moves it by one clip.
 """
 
 import logging
@@ -14,7 +15,7 @@ import numpy as np
 
 from newcomer.core.errors import InputError
 from newcomer.core.stored import Stored
-from newcomer.federated.privacy.mechanisms import noisy_count
+from newcomer.federated.privacy.noise import noisy_count
 
 # In multiples of the clip. The accountant is not reliable beyond them.
 _LEAST_NOISE, MOST_NOISE = 0.05, 1e5
@@ -23,11 +24,12 @@ _LEAST_NOISE, MOST_NOISE = 0.05, 1e5
 COUNT_SHARE = 0.02
 # The privacy loss is rounded up, to a grid of about this many steps to ε.
 _GRID_STEPS = 3000
+_CLIPS_REPLACED = 2
 
 
 @dataclass(frozen=True)
 class Releases(Stored):
-    """TaskReply with `noise` clips of noise, in each of which a user is with this `chance`."""
+    """Sums with `noise` clips of noise, in each of which a user is with this `chance`."""
 
     chance: float
     noise: float
@@ -55,6 +57,14 @@ def noise_multiplier(
     while excess(log_noise) > 0:
         log_noise += 2e-4
     return math.exp(log_noise)
+
+
+def noise_for_sums(epsilon: float, delta: float, earlier: tuple[Releases, ...] = ()) -> float:
+    """For one sum that takes the whole budget, and a user who is added or removed.
+
+    Sums whose inverse variances add up to this one's are together exactly as private.
+    """
+    return noise_multiplier(epsilon, delta, 1.0, 1, earlier) / _CLIPS_REPLACED
 
 
 def spent(history: Sequence[Releases], delta: float) -> float:

@@ -1,19 +1,33 @@
 """Clipping and noise for updates. No noise here comes from a seed."""
 
 import math
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from newcomer.core.arrays import Ints
+from newcomer.core.arrays import Floats, Ints
 from newcomer.federated.engine.client import Mechanism
-from newcomer.federated.engine.messages import TaskRequest, TaskResult, Tensors, size_of
+from newcomer.federated.engine.messages import (
+    NoisySum,
+    TaskRequest,
+    TaskResult,
+    Tensors,
+    as_arrays,
+    as_tensors,
+    size_of,
+)
 from newcomer.federated.engine.rng import ClientRng
-from newcomer.federated.engine.update import NUMBER_BYTES, ClientUpdate
+from newcomer.federated.privacy import noise
+from newcomer.federated.privacy.accountant import COUNT_SHARE, noise_for_sums
+from newcomer.federated.privacy.noise import HONEST_SHARE, Grid
+from newcomer.federated.privacy.noise import noisy_count as noisy_count
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from newcomer.federated.engine.update import ClientUpdate
 
 
 @dataclass(frozen=True)
@@ -22,7 +36,7 @@ class Clipping(Mechanism):
 
     clip: float
 
-    def scales(self, update: ClientUpdate) -> Tensors:
+    def scales(self, update: "ClientUpdate") -> Tensors:
         return dict.fromkeys(update.parts, update.weights * _limit(update.lengths(), self.clip))
 
 
@@ -38,13 +52,15 @@ class Laplace(Mechanism):
     clip: float
     prefix: str
 
-    def scales(self, update: ClientUpdate) -> Tensors:
-        ones, covered = torch.ones_like(update.weights), self._covered(update.parts)
+    def scales(self, update: "ClientUpdate") -> Tensors:
+        ones, covered = update.weights.new_ones(len(update.weights)), self._covered(update.parts)
         norms = sum((update.parts[name].norms(1) for name in covered), 0 * ones)
         return dict.fromkeys(update.parts, ones) | dict.fromkeys(covered, _limit(norms, self.clip))
 
-    def bytes(self, update: ClientUpdate) -> int:
+    def bytes(self, update: "ClientUpdate") -> int:
         """Every row of a covered table gets noise, and so every row is sent."""
+        from newcomer.federated.engine.update import NUMBER_BYTES
+
         covered, count = self._covered(update.parts), len(update.weights)
         return sum(
             count * math.prod(part.shape) * NUMBER_BYTES if name in covered else part.bytes()
@@ -56,7 +72,9 @@ class Laplace(Mechanism):
         for name in self._covered(sums):
             # A sum of n Laplace draws is the difference of two gamma draws of shape n.
             up, down = rng.gamma(result.clients, size=(2, *sums[name].shape))
-            sums[name] = sums[name] + torch.tensor(up - down).float() * 2 * self.clip / self.epsilon
+            sums[name] = (
+                sums[name] + sums[name].new_tensor(up - down) * 2 * self.clip / self.epsilon
+            )
         return replace(result, sums=sums, weight=result.clients)
 
     def _covered(self, named: Iterable[str]) -> list[str]:
@@ -70,13 +88,30 @@ class Gaussian(Mechanism):
     clip: float
     deviation: float
 
-    def scales(self, update: ClientUpdate) -> Tensors:
+    def scales(self, update: "ClientUpdate") -> Tensors:
         return dict.fromkeys(update.parts, _limit(update.lengths(), self.clip))
 
-    def _noised(self, result: TaskResult, draws: int, clients: float) -> TaskResult:
+    def noisy_sum(self, total: dict[str, Floats], share: float, clients: int) -> NoisySum:
+        grid = Grid.for_noise(sum(values.size for values in total.values()), self.clip)
+        deviation = self._steps(grid, share, clients)
+        return NoisySum(_noised(total, grid, deviation), deviation * grid.step)
+
+    def deviation_of(self, share: float, numbers: int, clients: int = 1) -> float:
+        """Of the noise in a sum of so many `numbers`, with this `share` of the budget."""
+        grid = Grid.for_noise(numbers, self.clip)
+        return self._steps(grid, share, clients) * grid.step
+
+    def _steps(self, grid: Grid, share: float, clients: int) -> int:
+        multiple = math.sqrt(self._variance(clients) / share)
+        return grid.deviation(multiple * self.deviation / self.clip, self.clip)
+
+    def _variance(self, clients: int) -> float:
+        """Of a sum's noise, as a multiple of the least that the budget needs."""
+        return 1
+
+    def _released(self, result: TaskResult, clients: float) -> TaskResult:
         """The true loss, weight and size of the updates would tell of the data, and are dropped."""
-        spread = self.deviation * math.sqrt(draws)
-        sums = {name: total + spread * _normal(total) for name, total in result.sums.items()}
+        sums = as_tensors(self.noisy_sum(as_arrays(result.sums), 1, result.clients).values)
         return TaskResult(
             sums, clients, 0.0, round(clients), round(clients) * size_of(sums.values())
         )
@@ -93,42 +128,47 @@ class LocalGaussian(Gaussian):
         return np.flatnonzero(after > before)
 
     def released(self, result: TaskResult) -> TaskResult:
-        return self._noised(result, result.clients, result.clients)
+        return self._released(result, result.clients)
+
+    def _variance(self, clients: int) -> float:
+        return clients
 
 
 @dataclass(frozen=True)
 class CentralGaussian(Gaussian):
-    """The server sees the clipped updates, adds noise to their sum, and hides who took part."""
+    """The sum gets the noise that the nodes of a real run add together. Who took part is hidden."""
 
     expected: float
 
     def sample(self, request: TaskRequest, rng: ClientRng) -> Ints:
         """The accountant counts on each client's own secret coin."""
-        return np.flatnonzero(_uniform(len(rng.keys)) < request.share)
+        return np.flatnonzero(noise.uniform(len(rng.keys)) < request.share)
 
     def released(self, result: TaskResult) -> TaskResult:
-        return self._noised(result, 1, self.expected)
+        return self._released(result, self.expected)
+
+    def _variance(self, clients: int) -> float:
+        return 1 / HONEST_SHARE
 
     def on_client(self) -> Mechanism:
         return LocalGaussian(self.clip, 0.0)
 
 
-def noisy_count(count: int, epsilon: float) -> int:
-    """By the Laplace mechanism, for a count that one user changes by 1 at most."""
-    up, down = -np.log(_uniform(2)) / epsilon
-    return max(count + round(float(up - down)), 1)
+def for_sums(epsilon: float, delta: float, trust: str, population: int) -> Gaussian:
+    """For a model whose tasks are all a `SumTask`, and a user who is added or removed."""
+    if trust == "nobody":
+        return LocalGaussian(1.0, noise_for_sums(epsilon, delta))
+    return CentralGaussian(1.0, noise_for_sums(epsilon * (1 - COUNT_SHARE), delta), population)
 
 
-def _limit(norms: Tensor, clip: float) -> Tensor:
+def _noised(total: Mapping[str, Floats], grid: Grid, deviation: int) -> dict[str, Floats]:
+    noisy = {}
+    for name, values in total.items():
+        draws = noise.discrete_gaussian(deviation, values.size).reshape(values.shape)
+        noisy[name] = ((grid.rounded(values) + draws) * grid.step).astype(np.float32)
+    return noisy
+
+
+def _limit(norms: "Tensor", clip: float) -> "Tensor":
     """An update that is not finite gets 0, or it would show through any noise."""
     return (clip / norms).clamp(max=1).nan_to_num(0)
-
-
-def _uniform(count: int) -> np.ndarray:
-    bits = np.frombuffer(os.urandom(8 * count), np.uint64) >> np.uint64(12)
-    return (bits + 0.5) / 2**52
-
-
-def _normal(like: Tensor) -> Tensor:
-    draws: Tensor = torch.special.ndtri(torch.as_tensor(_uniform(like.numel())))
-    return draws.float().reshape(like.shape)
