@@ -60,6 +60,11 @@ def with_new_text(before: Catalog, after: Catalog) -> Catalog:
     return replace(after, text=text)
 
 
+def item_vectors(model: str, catalog: Catalog) -> Floats:
+    """For items that all have text."""
+    return _mean_vectors(model, _sentences(catalog.attributes, np.arange(len(catalog))))
+
+
 def sentences_in(text: str) -> list[str]:
     return [" ".join(words) for part in _SENTENCE_BREAK.split(text) if (words := part.split())]
 

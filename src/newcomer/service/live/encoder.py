@@ -1,40 +1,45 @@
-"""The text model, in a process apart, where PyTorch holds up no request."""
+"""The pretrained encoders, in a process apart, where they hold up no request."""
 
 import os
 import signal
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from threading import Lock
 
 from newcomer.core.arrays import Floats
 from newcomer.core.catalog import Catalog, Column, Ids, Table
-from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
-from newcomer.core.subprocesses import worker_process
+from newcomer.core.subprocesses import Arguments, Result, worker_process
+from newcomer.data.text import item_vectors
 from newcomer.service.store.database import UnavailableError
 
 _NICENESS = 10
 
 
 class Encoder:
-    """The process starts when there is first some text, and again if it has died."""
+    """The process starts when there is first something to encode, and again if it has died."""
 
     def __init__(self) -> None:
         self._pool: ProcessPoolExecutor | None = None
         self._lock = Lock()
 
-    def vectors(self, model: str, catalog: Catalog) -> Floats:
-        """For items that all have text."""
+    def run(self, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+        """`work` is a function of a module. Its `InputError` is not the request's fault."""
         with self._lock:
             try:
                 try:
-                    return self._in_worker(model, catalog)
+                    return self._in_worker(work, *arguments)
                 except BrokenExecutor:
                     self._pool = None
-                    return self._in_worker(model, catalog)
+                    return self._in_worker(work, *arguments)
             except InputError as error:
                 raise UnavailableError(error.cause) from error
             except BrokenExecutor as error:
-                raise UnavailableError("the text model's process has died") from error
+                raise UnavailableError("the encoder's process has died") from error
+
+    def vectors(self, model: str, catalog: Catalog) -> Floats:
+        """For items that all have text."""
+        return self.run(item_vectors, model, catalog)
 
     def vector(self, model: str, wish: str) -> Floats:
         """Without the text model, a wish is still matched by its words."""
@@ -48,9 +53,9 @@ class Encoder:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
-    def _in_worker(self, model: str, catalog: Catalog) -> Floats:
+    def _in_worker(self, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         self._pool = self._pool or worker_process(_initialise)
-        return self._pool.submit(_encode, model, catalog).result()
+        return self._pool.submit(work, *arguments).result()
 
 
 def _initialise() -> None:
@@ -58,11 +63,3 @@ def _initialise() -> None:
     os.environ.update(TQDM_DISABLE="1")
     os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-def _encode(model: str, catalog: Catalog) -> Floats:
-    from newcomer.data.text import with_text
-
-    text = with_text(Dataset(catalog), model).catalog.text
-    assert text is not None
-    return text.items
