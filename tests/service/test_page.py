@@ -408,6 +408,54 @@ def test_any_product_can_be_hidden_from_any_tab_and_shown_again(changing_shop, v
         assert ("c3" in changing_shop.ids(k=99)) == is_listed
 
 
+def test_a_click_straight_after_a_search_is_no_half_of_a_double_click(shop, visit):
+    page = visit(shop)
+    # However slow the machine is, the two clicks come at the same time and in the same place.
+    page.evaluate("Object.defineProperty(Event.prototype, 'timeStamp', {value: 1})")
+    for number in (1, 2):
+        page.get_by_role("searchbox").fill(f"soup {number}")
+        button(page, f"Like Soup book {number}", "#found").click()
+    assert chips(page) == ["Soup book 2", "Soup book 1"]
+
+
+@pytest.mark.parametrize("by", ["mouse", "keyboard"])
+@pytest.mark.parametrize(
+    ("where", "route"),
+    [("products", "page/products"), ("found", "page/search"), ("list", "page/cards")],
+)
+def test_an_answer_in_the_middle_of_a_click_does_not_lose_it(shop, visit, where, route, by):
+    page = visit(shop)
+    unfold(page, "Hide a product")
+    for box in page.get_by_role("searchbox").all():
+        box.fill("soup 3")
+    expect(page.locator("#found li, #products li")).to_have_count(2)
+    listed(page)
+    page.route("**/v1/items", lambda request: request.fulfill(status=400, json={"error": "Sent"}))
+    release = hold_requests(page, route)
+    with page.expect_request(f"**/{route}"):
+        page.evaluate("import('./static/forms.js').then(forms => forms.refresh())")
+    target = page.locator(f"#{where} button").first
+    target.hover() if by == "mouse" else target.focus()
+    page.mouse.down() if by == "mouse" else page.keyboard.down("Space")
+    with page.expect_request_finished(lambda request: request.url.endswith(route)):
+        release()
+    page.wait_for_timeout(200)
+    with page.expect_request("**/v1/items" if where == "products" else "**/v1/recommend"):
+        page.mouse.up() if by == "mouse" else page.keyboard.up("Space")
+
+
+@pytest.mark.parametrize("where", ["opinions", "question"])
+def test_a_click_that_leaves_a_changed_field_counts(shop, visit, where):
+    page = visit(shop, viewport={"width": 1280, "height": 1200})
+    page.locator("#list .liked").first.click()
+    button(page, "Ask me a few questions").click()
+    expect(button(page, "Like it", "#question")).to_be_enabled()
+    unfold(page, "Filters")
+    page.get_by_label("price to").fill("99")
+    page.locator(f"#{where} .liked, #{where} .primary").first.click()
+    assert len(chips(page)) == (0 if where == "opinions" else 2)
+
+
 @pytest.mark.parametrize("reloads", [False, True])
 def test_adding_again_after_a_lost_answer_makes_no_duplicate(changing_shop, visit, reloads):
     page, title = visit(changing_shop), f"Lost kite {reloads}"

@@ -1,5 +1,7 @@
 // Talking to the service.
 
+import { released } from "./dom.js";
+
 let key = "";
 
 export function useKey(given) {
@@ -12,11 +14,13 @@ export function useKey(given) {
   key = given.trim();
 }
 
+/** The answer waits for a click that has begun, since the page is drawn again with it. */
 export async function post(route, body = {}) {
   const headers = { "Content-Type": "application/json" };
   if (key) headers.Authorization = `Bearer ${key}`;
   const response = await fetch(route, { method: "POST", headers, body: JSON.stringify(body) }).catch(() => null);
   const answer = await response?.json().catch(() => undefined);
+  await released;
   if (response?.ok && answer !== undefined) return answer;
   const message = answer?.error ?? "The service is not answering. Is it still running?";
   throw Object.assign(new Error(message), { status: response?.status });

@@ -38,6 +38,9 @@ export function refill(list, rows, fallback) {
   if (next.matches(":focus-visible")) next.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
+/** What each of the buttons in `part` does. */
+export const meaningOf = (part) => JSON.stringify([...part.querySelectorAll("button")].map((button) => [button.closest("li").dataset.item, button.ariaLabel]));
+
 /** Make a change, and scroll so that `node` is where it was on the screen. */
 export function keepInPlace(node, update) {
   const before = node.getBoundingClientRect().top;
@@ -45,6 +48,7 @@ export function keepInPlace(node, update) {
   scrollBy(0, node.getBoundingClientRect().top - before);
 }
 
+const CONTROLS = "button, summary, label, a";
 // As long as a double click may take, and as far as a double tap may stray.
 const DOUBLE_CLICK_MS = 500;
 const DOUBLE_TAP_PIXELS = 30;
@@ -65,14 +69,18 @@ function isStray({ detail, timeStamp, clientX, clientY }, control) {
   return detail > 0 && control !== lastClick.control && isNear && timeStamp - lastClick.timeStamp < DOUBLE_CLICK_MS;
 }
 
+// Two clicks with typing or a choice between them are no double click.
+addEventListener("input", () => (lastClick = { timeStamp: -Infinity }), { capture: true });
+
 addEventListener("click", (event) => {
-  const control = event.target.closest("button, summary, label, a");
+  const control = event.target.closest(CONTROLS);
   if (!control) return;
   const isButton = control.matches("button");
   // The system's double click may be set slower than ours.
   if (control.ariaDisabled === "true" || (isButton && event.detail > 1) || isStray(event, control)) {
     event.preventDefault();
     event.stopPropagation();
+    release();
   } else if (isButton) {
     const { timeStamp, clientX, clientY } = event;
     lastClick = { control, timeStamp, clientX, clientY };
@@ -80,3 +88,30 @@ addEventListener("click", (event) => {
 }, { capture: true });
 
 addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
+
+/** Settles once no control is held down. One that is replaced or moved in the middle of a click never gets it. */
+export let released = Promise.resolve();
+let settle = null;
+let giveUp;
+
+function press({ target }) {
+  if (!target.closest?.(CONTROLS)) return;
+  clearTimeout(giveUp);
+  if (!settle) released = new Promise((resolve) => (settle = resolve));
+}
+
+function release() {
+  settle?.();
+  settle = null;
+}
+
+addEventListener("pointerdown", (event) => event.button === 0 && !event.target.matches("input, select") && press(event));
+addEventListener("keydown", (event) => event.key === " " && event.target.matches("button, summary") && press(event));
+for (const type of ["click", "pointercancel", "contextmenu", "blur"]) addEventListener(type, release);
+// A click comes a moment after the finger lifts, or not at all.
+for (const type of ["pointerup", "keyup"]) {
+  addEventListener(type, () => {
+    clearTimeout(giveUp);
+    giveUp = setTimeout(release, DOUBLE_CLICK_MS);
+  });
+}

@@ -1,6 +1,6 @@
 // Likes and dislikes: the rows of items whose buttons give them, and the chips that take them back.
 
-import { byId, element, icon, pause, refill } from "./dom.js";
+import { byId, element, icon, meaningOf, pause, refill } from "./dom.js";
 import { setOpinion, onChange, visitor } from "./visitor.js";
 
 export const summary = (card) => element("div", { class: "what" }, element("bdi", { class: "title" }, card.title), tags(card));
@@ -33,7 +33,9 @@ onChange(() => {
   const held = [...visitor.opinions.values()].filter(({ opinion }) => opinion !== "skipped");
   const chips = byId("opinions");
   const isShorter = held.length < chips.children.length;
-  refill(chips, held.reverse().map(chip), byId("visitor-heading"));
+  const made = element("ul", {}, ...held.reverse().map(chip));
+  // Pressing a chip can be what leaves a field, and so what made this change.
+  if (meaningOf(made) !== meaningOf(chips)) refill(chips, [...made.children], byId("visitor-heading"));
   if (isShorter) pause(chips);
   const isFilled = (part) => Object.keys(part).length > 0;
   byId("no-feedback").hidden = held.length > 0;

@@ -8,13 +8,17 @@ const SHARES = { fresh: 0.2, diversity: 0.5 };
 const [attributes, filters, reranking, columns] = ["attributes", "filters", "reranking", "product-columns"].map(byId);
 const post = latestOnly();
 let shown = "";
+let isDue = false;
 let suggestions = 0;
 
 /** If the catalogue is not as it was shown, or with `always`, show it and all that follows from it. */
 export async function refresh({ always = true } = {}) {
+  // A call that is overtaken leaves its work to the later one.
+  isDue ||= always;
   const about = await post("page/about");
   if (JSON.stringify(about) !== shown) show(about);
-  else if (!always) return;
+  else if (!isDue) return;
+  isDue = false;
   readForms();
   dispatchEvent(new Event("catalogue"));
 }

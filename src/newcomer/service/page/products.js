@@ -1,7 +1,7 @@
 // Adding a product and following its place, and hiding any product or showing it again.
 
 import { latestOnly, post } from "./api.js";
-import { byId, element, pause, refill } from "./dom.js";
+import { byId, element, meaningOf, pause, refill } from "./dom.js";
 import { summary } from "./feedback.js";
 import { filledIn, refresh } from "./forms.js";
 import { setOpinion, onChange, remember, request, visitor } from "./visitor.js";
@@ -67,9 +67,9 @@ async function listProducts() {
   if (!byId("hiding").open) return;
   const words = box.value.trim();
   const cards = await postSearch("page/products", { words });
-  const hadFocus = products.contains(document.activeElement);
+  const [hadFocus, before] = [products.contains(document.activeElement), meaningOf(products)];
   refill(products, cards.map(row), box);
-  if (hadFocus) pause(products);
+  if (hadFocus && meaningOf(products) !== before) pause(products);
   const none = words ? `Nothing matches “${words}”.` : "No product was added here, and none is hidden.";
   byId("products-note").textContent = cards.length ? "A hidden product leaves everyone’s lists." : none;
 }

@@ -10,16 +10,17 @@ const panel = byId("question");
 const start = byId("start-questions");
 const answers = [...panel.querySelectorAll("[data-answer]")];
 const post = latestOnly();
+// The item on show, and whether it still waits for its answer.
 let asked = null;
+let isOpen = false;
 
 async function ask() {
   const before = asked;
-  asked = null;
   if (visitor.answered === null || visitor.answered === QUESTIONS) return stop();
   const [liked, disliked, skipped] = answers.map(({ dataset }) => itemsWith(dataset.answer));
   const card = await post("page/question", { liked, disliked, skipped, where: visitor.where });
   if (visitor.answered === null) return;
-  asked = card;
+  [asked, isOpen] = [card, Boolean(card)];
   const first = card ? answers[0] : byId("stop-questions");
   if (!card && answers.includes(document.activeElement)) first.focus();
   panel.classList.toggle("exhausted", !card);
@@ -32,6 +33,7 @@ async function ask() {
 }
 
 function stop() {
+  [asked, isOpen] = [null, false];
   remember({ answered: null });
   if (!panel.hidden) pause(start.parentNode);
   swap(panel, start, start);
@@ -51,7 +53,8 @@ start.addEventListener("click", () => {
 });
 for (const button of answers) {
   button.addEventListener("click", () => {
-    if (!asked) return;
+    if (!isOpen) return;
+    isOpen = false;
     visitor.answered += 1;
     setOpinion(asked, button.dataset.answer);
   });
