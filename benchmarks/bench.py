@@ -2,15 +2,23 @@
 
 import json
 import os
-import shutil
 import subprocess
+import sys
+import sysconfig
+import venv
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from platformdirs import user_cache_path
+from xxhash import xxh32_hexdigest
 
 from measuring import Cost, cost_of
 from newcomer.core.subprocesses import run_in_subprocess
 
-RELEASE = "1721237"
+RELEASE = "1721237fc2f560b5d06ff605e4970b1edd1034a5"
+# The release and the simulated data are kept from run to run. Nothing that is timed is.
+CACHE = user_cache_path("newcomer-benchmarks")
 # Users, items, likes and triples.
 SIZES = {
     "many likes": (132_000, 20_000, 11_000_000, 0),
@@ -31,17 +39,47 @@ def _call(module: str, function: str, *arguments: object):
     return getattr(import_module(module), function)(*arguments)
 
 
+def cached(name: str, module: str, *arguments: object) -> Path:
+    """The folder that the module's `simulate` writes. A changed script writes a new one."""
+    scripts = (
+        Path(__file__).with_name(f"{each}.py").read_bytes() for each in (module, "simulated")
+    )
+    folder = CACHE / f"{name} {xxh32_hexdigest(b''.join(scripts) + repr(arguments).encode())}"
+    if not folder.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=CACHE) as unfinished:
+            call(module, "simulate", Path(unfinished, "data"), *arguments)
+            Path(unfinished, "data").rename(folder)
+    return folder
+
+
+def _installed_release() -> Path:
+    """The folder of its packages. Those that are installed here too are shared, so that a row
+    compares two versions of newcomer and not two of NumPy.
+    """
+    home, clone = CACHE / f"{RELEASE[:7]} {sys.implementation.cache_tag}", Path(__file__).parents[1]
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": home}))
+    ours, noted = Path(sysconfig.get_path("purelib")), home / "shared.txt"
+    shared = "\n".join(sorted(map(str, ours.glob("*.dist-info"))))
+    if not noted.exists() or noted.read_text() != shared:
+        venv.create(home, symlinks=True)
+        (packages / "shared.pth").write_text(str(ours))
+        source = f"git+{clone.resolve().as_uri()}@{RELEASE}"
+        subprocess.run(
+            [home / "bin/python", "-I", "-m", "pip", "install", "-q", source], check=True
+        )
+        noted.write_text(shared)
+    return packages
+
+
 class Bench:
-    """All is kept in `scratch`, so jobs share it from any process."""
+    """Fits are kept in `scratch`, so jobs share it from any process."""
 
     def __init__(self, scratch: Path, *, quick: bool = False) -> None:
         self.scratch, self.quick = scratch, quick
 
     def simulated(self, name: str, shrink: int = 1) -> list[Path]:
-        folder = self.scratch / f"{name} {shrink}"
-        if not folder.exists():
-            call("simulated", "simulate", folder, [count // shrink for count in SIZES[name]])
-        return [folder]
+        return [cached(name, "simulated", [count // shrink for count in SIZES[name]])]
 
     def movielens(self) -> list[Path]:
         if data := os.environ.get("NEWCOMER_DATA"):
@@ -50,23 +88,19 @@ class Bench:
         return self.simulated("movielens", 5 if self.quick else 1)
 
     def release_environment(self) -> dict[str, str]:
-        """In which `python -m newcomer` is the release, on the dependencies installed here."""
-        folder = self.scratch / "release"
-        if not folder.exists():
-            archive = self.scratch / "release.zip"
-            command = ["git", "archive", f"--output={archive}", f"{RELEASE}:src"]
-            subprocess.run(command, cwd=Path(__file__).parents[1], check=True)
-            shutil.unpack_archive(archive, folder)
+        """In which `python -m newcomer` is the release."""
         # Importing today's package has set these, and the release did not.
         later = "OMP_WAIT_POLICY", "OPENBLAS_THREAD_TIMEOUT"
         kept = {name: value for name, value in os.environ.items() if name not in later}
-        return kept | {"PYTHONPATH": str(folder)}
+        return kept | {"PYTHONPATH": str(_installed_release())}
 
     def fitted(
         self, sources: list[Path], spec: str = "blend", *, release: bool = False
     ) -> tuple[Path, Cost]:
         """A fit of the blend on little data comes first, so that compiling is not timed."""
-        model = self.scratch / f"{sources[0].name} {spec} {RELEASE if release else 'now'}.newcomer"
+        model = (
+            self.scratch / f"{sources[0].name} {spec} {'release' if release else 'now'}.newcomer"
+        )
         noted = model.with_suffix(".json")
         if not noted.exists():
             if spec == "blend" and sources != (few := self.simulated("movielens", _WARM_UP_SHRINK)):

@@ -65,11 +65,14 @@ def main():
     dataset, held = hold_out_users(read(given.data), rng)
     items = np.arange(len(dataset.catalog))
     episodes = Episodes.of(held, cut_histories(held, 0.8, rng=rng), items)
-    print(f"{torch.cuda.get_device_name()}, {torch.get_num_threads()} threads, {len(held)} users")
-    gated_layer()
+    devices = [*map(checked_device, given.device or ["cuda", CPU])]
+    print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads, {len(held)} users")
+    if devices != [CPU]:
+        print(torch.cuda.get_device_name())
+        gated_layer()
     for spec in given.model or ["ginrec", "fr-csu", "fedmf"]:
         model = build_model(spec)
-        for device in map(checked_device, given.device or ["cuda", CPU]):
+        for device in devices:
             short = build_model(model, settings={"rounds" if model.federated else "steps": 2})
             short.fit(dataset, Run(device))
             started = time.perf_counter()
