@@ -1,163 +1,161 @@
-"""Flower's SuperLink, run in the server's own process so that its Control API needs no port."""
+"""The server's end: a mailbox for each node, behind Flower's SuperLink and a gate."""
 
 import asyncio
-import io
-import math
 import socket
 import threading
-import time
-import zipfile
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from http import HTTPStatus
-from threading import RLock
 
 import uvicorn
-from flwr.app import Message, Metadata
-from flwr.app.message import make_message, remove_content_from_message
-from flwr.common.constant import (
-    HEARTBEAT_DEFAULT_INTERVAL,
-    NOOP_ACCOUNT_NAME,
-    NOOP_FLWR_AID,
-    SUPERLINK_NODE_ID,
-)
-from flwr.proto.fleet_pb2 import PullMessagesRequest, PushMessagesRequest
-from flwr.proto.message_pb2 import PushObjectRequest
-from flwr.server.superlink.linkstate import InMemoryLinkState
-from flwr.supercore.constant import FLEET_HTTP_PUBLIC_KEY_HEADER, NOOP_FEDERATION_ID, TaskType
-from flwr.supercore.fab import Fab
-from flwr.superlink.main import create_app
+from flwr.app import RecordDict
 from starlette.datastructures import Headers
-from starlette.middleware import Middleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from newcomer.core.errors import InputError
 from newcomer.federated.deployment.flower.connection import UNKNOWN_KEY
-from newcomer.federated.deployment.flower.payload import (
-    PART_BYTES,
-    from_records,
-    objects_in,
-    store_message,
-    to_records,
+from newcomer.federated.deployment.flower.internals import (
+    KEY_HEADER,
+    ROUTES,
+    FleetServer,
+    Registration,
 )
+from newcomer.federated.deployment.flower.payload import Part
 from newcomer.federated.deployment.keys import ServerKeys
 from newcomer.federated.deployment.messages import NodeFaultError
 
-# The server has deadlines of its own, so a message never expires.
-_LIFETIME = 1e9
-
-
-class Mailbox:
-    """One node's message and its reply. The server's thread and the HTTP thread both use it."""
-
-    def __init__(self, state: InMemoryLinkState, run: int, public_key: bytes) -> None:
-        self.node = state.create_node(NOOP_FLWR_AID, NOOP_ACCOUNT_NAME, public_key, 0)
-        self.has_mail = asyncio.Event()
-        self._state, self._run, self._lock = state, run, RLock()
-        self._connection = ""
-        self._message: Message | None = None
-        self._reply: list[str] = []
-        self._is_settled = False
-        self._most_parts = 0
-
-    @property
-    def connection(self) -> str:
-        """Empty while the node is away, and new each time that it comes back."""
-        node = self._state.nodes[self.node]
-        is_present = node.online_until > time.time() and node.last_activated_at == self._connection
-        return self._connection if is_present else ""
-
-    def post(self, payload: bytes, largest_reply: int) -> None:
-        ends = SUPERLINK_NODE_ID, self.node
-        metadata = Metadata(self._run, "", *ends, "", "", time.time(), _LIFETIME, "train")
-        # A download may take any time, as long as it never stalls.
-        message = make_message(metadata, to_records(payload, len(payload)))
-        with self._lock:
-            self._empty()
-            self._most_parts = math.ceil(largest_reply / PART_BYTES)
-            store_message(message, self._state.object_store)
-            self._message = remove_content_from_message(message)
-            self._state.store_message_ins(self._message)
-
-    def collect(self) -> bytes | None:
-        """The reply, or None while it may still come."""
-        with self._lock:
-            objects = [self._state.object_store.get(name) or b"" for name in self._reply]
-            is_whole = bool(objects) and all(objects)
-            if not (is_whole or self._is_settled):
-                return None
-            self._empty()
-        if not is_whole:
-            raise NodeFaultError("its reply was too large, or was lost on the way")
-        try:
-            return from_records(objects)
-        except Exception as error:  # Nothing that a node sends may stop the server.
-            raise NodeFaultError("its reply cannot be read") from error
-
-    def polled(self) -> bool:
-        """Whether a message waits. A SuperNode polls only when it is done with its last message."""
-        with self._lock:
-            self.keep_alive()
-            connection = self._state.nodes[self.node].last_activated_at
-            if connection != self._connection:
-                self._empty()
-                self._connection = connection
-            self._is_settled = bool(self._message and self._message.metadata.delivered_at)
-            return bool(self._message) and not self._is_settled
-
-    def keep_alive(self) -> None:
-        self._state.acknowledge_node_heartbeat(self.node, HEARTBEAT_DEFAULT_INTERVAL)
-
-    def hang_up(self) -> None:
-        self._state.deactivate_node(self.node)
-
-    def admits(self, push: PushMessagesRequest) -> bool:
-        """One reply to the message. Flower would also let a node write in the server's name."""
-        with self._lock:
-            if not self._message or self._reply or len(push.message_object_trees) != 1:
-                return False
-            answered = [message.metadata.reply_to_message_id for message in push.messages_list]
-            objects = objects_in(push.message_object_trees[0])
-            is_in_bounds = 0 < len(objects) - 2 <= self._most_parts
-            if answered == [self._message.metadata.message_id] and is_in_bounds:
-                self._reply = objects
-            return bool(self._reply)
-
-    def _empty(self) -> None:
-        if self._message:
-            sent = self._message.metadata.message_id
-            self._state.delete_messages({sent})
-            for name in (sent, *self._reply[-1:]):
-                self._state.object_store.delete(name)
-        self._message, self._reply, self._is_settled = None, [], False
-
-
-_FLEET_API = frozenset(
-    f"/v1/fleet/{call}"
-    for call in (
-        "activate-node",
-        "deactivate-node",
-        "send-node-heartbeat",
-        "get-run",
-        "get-fab",
-        "pull-messages",
-        "pull-object",
-        "confirm-message-received",
-        "push-messages",
-        "push-object",
-    )
-)
 # Room for a part of an update, or for all that is not an update.
 LARGEST_BODY = 1 << 20
-# A SuperNode gives up on a request after 30 seconds.
 _HELD_SECONDS = 20
 
 
+@dataclass
+class _Exchange:
+    """A message for one connection of a node, and as much of its reply as has come."""
+
+    message: Part
+    connection: str
+    largest_reply: int
+    is_delivered: bool = False
+    reply: bytearray = field(default_factory=bytearray)
+    is_whole: bool = False
+    fault: str = ""
+
+    @property
+    def is_over(self) -> bool:
+        return self.is_whole or bool(self.fault)
+
+    def add(self, part: Part) -> None:
+        if len(self.reply) + len(part.payload) > self.largest_reply:
+            self.fault = "its reply was too large"
+        else:
+            self.reply += part.payload
+            self.is_whole = part.is_last
+
+
+class Mailbox:
+    """The server's thread posts and collects. The HTTP thread answers the node's calls.
+
+    Those calls are held open. So a message goes out at once, and a node that dies is missed at
+    once, even while it works.
+    """
+
+    def __init__(self, registration: Registration, tell_server: Callable[[], None]) -> None:
+        self.registration, self._tell_server = registration, tell_server
+        self.has_mail, self._is_closed = asyncio.Event(), asyncio.Event()
+        self._exchange: _Exchange | None = None
+        self._posted = 0
+
+    @property
+    def connection(self) -> str:
+        """Empty while the node is away, and new each time that it comes back.
+
+        A node that leaves right after its reply is here until that is collected.
+        """
+        connection, exchange = self.registration.connection, self._exchange
+        return exchange.connection if exchange and exchange.is_whole else connection
+
+    def post(self, payload: bytes, largest_reply: int) -> None:
+        self._posted += 1
+        message = Part(self._posted, payload)
+        self._exchange = _Exchange(message, self.registration.connection, largest_reply)
+
+    def collect(self) -> bytes | None:
+        """The reply, or None while it may still come."""
+        if not ((exchange := self._exchange) and exchange.is_over):
+            return None
+        self._exchange = None
+        if exchange.fault:
+            raise NodeFaultError(exchange.fault)
+        return bytes(exchange.reply)
+
+    def close(self) -> None:
+        self.has_mail.set()
+        self._is_closed.set()
+
+    async def heartbeat(self, receive: Receive) -> None:
+        await self._hold(self._is_closed, receive)
+
+    async def pull(self, receive: Receive) -> RecordDict | None:
+        self.has_mail.clear()
+        # A node asks for a message only when it is done with the last.
+        if (exchange := self._under_way()) and exchange.is_delivered:
+            exchange.fault = "its reply was lost on the way"
+        if not self._under_way():
+            self._tell_server()
+            if not await self._hold(self.has_mail, receive):
+                return None
+        if not (exchange := self._under_way()):
+            return None
+        exchange.is_delivered = True
+        return exchange.message.records()
+
+    def push(self, records: RecordDict) -> bool:
+        """Whether this is wanted: all that a node may send is the reply to its latest message."""
+        # On a slow link, the node's heartbeats may not get through beside its reply.
+        self.registration.keep_alive()
+        with suppress(ValueError):
+            part, exchange = Part.read(records), self._under_way()
+            if exchange and exchange.is_delivered and part.exchange == exchange.message.exchange:
+                exchange.add(part)
+                if exchange.is_over:
+                    self._tell_server()
+                return not exchange.fault
+        return False
+
+    def _under_way(self) -> _Exchange | None:
+        exchange = self._exchange
+        is_current = exchange and exchange.connection == self.registration.connection
+        return exchange if exchange and is_current and not exchange.is_over else None
+
+    async def _hold(self, until: asyncio.Event, receive: Receive) -> bool:
+        """Whether the connection that made the call is still there afterwards."""
+        connection = self.registration.connection
+        ready, gone = map(asyncio.create_task, (until.wait(), _disconnection(receive)))
+        await asyncio.wait((ready, gone), timeout=_HELD_SECONDS, return_when="FIRST_COMPLETED")
+        has_hung_up = gone.done()
+        ready.cancel()
+        gone.cancel()
+        if self.registration.connection != connection:
+            return False
+        if has_hung_up:
+            self.registration.deactivate()
+            self._tell_server()
+        else:
+            self.registration.keep_alive()
+        return not has_hung_up
+
+
+async def _disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
 class Gate:
-    """Passes only the Fleet API, for known keys, as Flower's Control API asks nobody for a key.
+    """Passes only a node's calls, for known keys, as Flower's Control API asks nobody for a key.
 
     It reads no body, and Flower checks signatures.
     """
@@ -172,9 +170,9 @@ class Gate:
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         headers = Headers(scope=scope)
-        if scope["method"] != "POST" or scope["path"] not in _FLEET_API:
+        if scope["method"] != "POST" or scope["path"] not in ROUTES:
             return _refused(HTTPStatus.NOT_FOUND)
-        if headers.get(FLEET_HTTP_PUBLIC_KEY_HEADER) not in self._keys:
+        if headers.get(KEY_HEADER) not in self._keys:
             return _refused(HTTPStatus.UNAUTHORIZED, UNKNOWN_KEY)
         if "transfer-encoding" in headers:
             return _refused(HTTPStatus.LENGTH_REQUIRED)
@@ -183,87 +181,33 @@ class Gate:
         return None
 
 
-@dataclass
-class LongPolling:
-    """Sees each request once Flower has checked its signature.
-
-    A SuperNode that finds no message sleeps for three seconds, which would be most of a round. So
-    here its request waits until there is one.
-    """
-
-    app: ASGIApp
-    mailboxes: Mapping[int, Mailbox]
-    tell_server: Callable[[], None]
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app, request = self.app, scope.get("state", {}).get("protobuf_request")
-        if isinstance(request, PullMessagesRequest):
-            await self._wait_for_mail(self.mailboxes[request.node.node_id], receive)
-        elif isinstance(request, PushMessagesRequest):
-            is_admitted = self.mailboxes[request.node.node_id].admits(request)
-            app = app if is_admitted else _refused(HTTPStatus.CONFLICT)
-        elif isinstance(request, PushObjectRequest):
-            # On a slow link, the node's heartbeats may not get through beside its reply.
-            self.mailboxes[request.node.node_id].keep_alive()
-        await app(scope, receive, send)
-
-    async def _wait_for_mail(self, mailbox: Mailbox, receive: Receive) -> None:
-        mailbox.has_mail.clear()
-        if mailbox.polled():
-            return
-        self.tell_server()
-        mail, gone = map(asyncio.create_task, (mailbox.has_mail.wait(), _disconnection(receive)))
-        await asyncio.wait((mail, gone), timeout=_HELD_SECONDS, return_when="FIRST_COMPLETED")
-        if gone.done():
-            mailbox.hang_up()
-        mail.cancel()
-        gone.cancel()
-
-
-async def _disconnection(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
-
-
 def _refused(status: HTTPStatus, detail: str = "") -> JSONResponse:
     return JSONResponse({"detail": detail or status.phrase}, status)
-
-
-# Every run must have an app bundle. This one has no code, and nodes would run none.
-_BUNDLE = {
-    "pyproject.toml": """
-        project = { name = "newcomer", version = "1.0.0" }
-        [tool.flwr.app]
-        publisher = "newcomer"
-        components = { serverapp = "nothing:app", clientapp = "nothing:app" }
-    """
-}
 
 
 class SuperLink:
     """Nodes go by the names of their keys."""
 
     def __init__(self, keys: ServerKeys) -> None:
-        app = create_app()
-        app.state.enable_supernode_auth = True
-        state = app.state.linkstate_factory.state()
-        run = _endless_run(state)
-        self.mailboxes = {name: Mailbox(state, run, key) for name, key in keys.nodes.items()}
-        self.gate = Gate(app, keys.nodes.values())
+        fleet, self._has_news = FleetServer(), threading.Event()
+        self.mailboxes = {
+            name: Mailbox(fleet.register(key), self._has_news.set)
+            for name, key in keys.nodes.items()
+        }
+        fleet.endpoints.update({box.registration.node: box for box in self.mailboxes.values()})
+        self.gate = Gate(fleet.app, keys.nodes.values())
         self.largest_update = 0
-        self._certificate, self._polled = keys.certificate, threading.Event()
-        self._loop = asyncio.new_event_loop()
-        by_id = {mailbox.node: mailbox for mailbox in self.mailboxes.values()}
-        app.user_middleware.append(Middleware(LongPolling, by_id, self._polled.set))
+        self._certificate, self._loop = keys.certificate, asyncio.new_event_loop()
 
     def send(self, node: str, payload: bytes) -> None:
+        """It takes the place of any message that the node has not answered."""
         self.mailboxes[node].post(payload, self.largest_update + LARGEST_BODY)
         self._loop.call_soon_threadsafe(self.mailboxes[node].has_mail.set)
 
     def wait(self, seconds: float) -> None:
-        """Until a node polls, which it does on arriving and after each reply."""
-        self._polled.wait(seconds)
-        self._polled.clear()
+        """Until a node arrives, replies or dies."""
+        self._has_news.wait(seconds)
+        self._has_news.clear()
 
     @contextmanager
     def listening(self, host: str, port: int) -> Iterator[int]:
@@ -288,7 +232,7 @@ class SuperLink:
             finally:
                 server.should_exit = True
                 for mailbox in self.mailboxes.values():
-                    self._loop.call_soon_threadsafe(mailbox.has_mail.set)
+                    self._loop.call_soon_threadsafe(mailbox.close)
                 thread.join()
 
 
@@ -301,19 +245,3 @@ def _listener(host: str, port: int) -> socket.socket:
         raise InputError(f"cannot listen at {host!r}, port {port} ({error})", cure) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def _endless_run(state: InMemoryLinkState) -> int:
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as bundle:
-        for name, text in _BUNDLE.items():
-            bundle.writestr(name, text)
-    fab = state.store_fab(Fab("", content.getvalue(), {}))
-    owners = NOOP_FEDERATION_ID, None, NOOP_FLWR_AID
-    run = state.create_run("newcomer/newcomer", "1.0.0", fab, {}, *owners, TaskType.SERVER_APP)
-    (task,) = state.task_store
-    state.claim_task(task)
-    state.activate_task(task)
-    # A run fails when its app's token lapses. This app cannot die without the SuperLink.
-    state.task_token_store.clear()
-    return run
