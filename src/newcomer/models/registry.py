@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib.metadata import EntryPoint, entry_points
 
 from newcomer.core.errors import InputError, choose_from
+from newcomer.core.extras import require
 from newcomer.core.model import Model, Task
 
 ENTRY_POINT_GROUP = "newcomer.models"
@@ -34,6 +35,22 @@ BUILT_IN = {
 }
 
 DEFAULTS: dict[Task, str] = {"ranking": "blend", "rating": "als"}
+
+_CENTRAL_NETWORKS = {"ginrec", "graphsage", "pinsage", "idcf"}
+_FEDERATED_WITHOUT_TORCH = {"private"}
+
+
+def check_installed(model: Model) -> None:
+    """That a built-in model can be fitted here. To score, none needs an extra."""
+    if model.name not in BUILT_IN:
+        return
+    what, privacy = f"fitting {model.name}", ("cryptography", "dp_accounting")
+    if model.name in _FEDERATED_WITHOUT_TORCH:
+        require(what, "federated", *privacy)
+    elif model.federated:
+        require(what, "torch", "torch", "sklearn", *privacy)
+    elif model.name in _CENTRAL_NETWORKS:
+        require(what, "torch", "torch", "sklearn")
 
 
 def names() -> list[str]:

@@ -28,7 +28,7 @@ def build_model(
     settings: Mapping[str, object] | None = None,
     settings_file: str | PathLike[str] | None = None,
 ) -> Model:
-    """The model that `spec` names, or else the file's, or else the task's default.
+    """The model to fit: the one that `spec` names, or else the file's, or else the task's default.
 
     `task` and `seed` win over `settings`, which win over the spec's, which win over the file's.
     """
@@ -54,7 +54,13 @@ def build_model(
     if model.task not in kind.tasks:
         able = ", ".join(_models_for(model.task))
         raise InputError(f"{kind.name} cannot do the task {model.task}", f"These can: {able}.")
+    registry.check_installed(model)
     return model
+
+
+def with_settings(model: Model, settings: Mapping[str, object]) -> Model:
+    """For a model that is fitted already, so that nothing need be installed for it."""
+    return _build(type(model), {**_chosen_settings(model, "python"), **settings})
 
 
 def to_spec(model: Model) -> str:

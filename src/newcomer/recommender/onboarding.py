@@ -38,10 +38,10 @@ class QuestionSelector:
         )
         self.factors = np.zeros((len(users), 0), np.float32)
         if len(users) > 1:
-            from sklearn.utils.extmath import randomized_svd
+            from newcomer.numeric.svd import randomized_svd
 
             rows = unit_rows(self.likes.T.tocsr())
-            left, values, _ = randomized_svd(rows, _FACTORS, random_state=0)
+            left, values, _ = randomized_svd(rows, _FACTORS)
             self.factors = left * values
 
     def next(self, query: ResolvedQuery, skipped: Ints) -> int | None:

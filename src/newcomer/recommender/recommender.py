@@ -239,14 +239,14 @@ class Recommender:
 
     def adjusted(self, /, **settings: object) -> "Recommender":
         """A new recommender with other values for settings that need no training, such as gamma."""
-        from newcomer.models.spec import build_model
+        from newcomer.models.spec import with_settings
 
         if not settings:
             return self
         for key in settings.keys() - self.model.adjustable:
             cure = f"These can: {', '.join(self.model.adjustable) or 'none'}. Or fit again."
             raise InputError(f"{self.model.name} has no setting {key!r} that can change now", cure)
-        model = build_model(self.model, settings=settings)
+        model = with_settings(self.model, settings)
         if isinstance(scorer := self.scorer, VariantScorer):
             return Recommender(
                 model, self.dataset, replace(scorer, scorer=model.adjusted(scorer.scorer))
