@@ -2,9 +2,9 @@
 
     NEWCOMER_DATA=folder python benchmarks/run.py [--quick] [--only JOB ...] [--json FILE]
 
-It needs a clone with its history, and the packages torch-geometric and rectools-lightfm. pip installs
-the release from the clone, with the packages that only it needs. That and the simulated data (2 GB)
-are kept in ~/.cache/newcomer-benchmarks.
+It needs a clone with its history, and the packages torch-geometric and rectools-lightfm. The
+release is installed from the clone, with the packages that only it needs. It and the simulated data
+(2 GB) are kept in ~/.cache/newcomer-benchmarks.
 
 Every job has all the cores, and no text model. Without NEWCOMER_DATA, simulated data of the same
 size stands in for MovieLens-1M. --quick takes MovieLens-100K, and leaves out the jobs whose targets
