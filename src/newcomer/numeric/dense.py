@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.numeric.threads import over_parts
@@ -19,7 +19,8 @@ Differentiable: TypeAlias = tuple[Floats, Callable[[Floats], Sequence[Floats | N
 
 # e⁴⁰·e⁴⁰ still fits in a float32.
 LARGEST_LOGIT = 40.0
-_LAYER_ROWS, _SOFTMAX_ROWS = 512, 256
+LAYER_ROWS, _SOFTMAX_ROWS = 512, 256
+CACHE_LINE = 64
 _SERIES = tuple(np.float32(1 / n) for n in (5040, 720, 120, 24, 6, 2, 1, 1))
 
 
@@ -36,8 +37,8 @@ def leaky_layer(leak: float, constant: bool, bias: Floats, *factors: Floats) -> 
     If the x are `constant`, they get no gradient.
     """
     terms = list(zip(factors[::2], factors[1::2], strict=True))
-    result = np.empty((len(factors[0]), len(bias)), bias.dtype)
-    runs = _runs(len(result), _LAYER_ROWS)
+    result = aligned(len(factors[0]), len(bias), bias.dtype)
+    runs = _runs(len(result), LAYER_ROWS)
 
     def forward(rows: slice) -> None:
         (x, w), *others = terms
@@ -47,7 +48,7 @@ def leaky_layer(leak: float, constant: bool, bias: Floats, *factors: Floats) -> 
         _activate(sums, bias, np.float32(leak))
 
     def pullback(d_result: Floats) -> list[Floats | None]:
-        d_inputs = [None if constant else np.empty_like(x) for x, _ in terms]
+        d_inputs = [None if constant else aligned(*x.shape, x.dtype) for x, _ in terms]
 
         def backward(rows: slice) -> list[Floats]:
             d_sums, d_bias = np.empty_like(result[rows]), np.zeros_like(bias)
@@ -91,7 +92,7 @@ def plus_rows(scale: float, rows: Ints, values: Floats, table: Floats) -> Differ
         add_to_rows(d_table, rows, np.float32(scale), d_result)
         return d_result, d_table
 
-    result = np.empty_like(values)
+    result = aligned(*values.shape, values.dtype)
     _plus_rows(values, np.float32(scale), table, rows, result)
     return result, pullback
 
@@ -100,7 +101,7 @@ def dropout(draws: NDArray[np.uint8], least: int, values: Floats) -> Differentia
     """Keeps the values whose random byte is at `least` so high, and scales them to make up."""
 
     def thinned(values: Floats) -> Floats:
-        result = np.empty_like(values)
+        result = aligned(*values.shape, values.dtype)
         _thin(values.ravel(), draws.ravel(), np.uint8(least), result.ravel())
         return result
 
@@ -119,6 +120,19 @@ def totals(parts: Sequence[Sequence[Floats]]) -> Sequence[Floats]:
         for total, more in zip(parts[0], part, strict=True):
             total += more
     return parts[0]
+
+
+def aligned(rows: int, width: int, kind: DTypeLike) -> Floats:
+    """As `np.empty`, whose rows would each take one more cache line."""
+    size = rows * width * np.dtype(kind).itemsize
+    room = np.empty(size + CACHE_LINE, np.uint8)
+    return np.ndarray((rows, width), kind, room.data, -room.ctypes.data % CACHE_LINE)
+
+
+def aligned_zeros(rows: int, width: int, kind: DTypeLike) -> Floats:
+    table = aligned(rows, width, kind)
+    table.fill(0)
+    return table
 
 
 def _runs(rows: int, length: int) -> list[slice]:
@@ -145,7 +159,7 @@ def add_to_rows(table: Floats, rows: Ints, scale: np.float32, values: Floats) ->
     """`np.add.at(table, rows, scale * values)`"""
     for n, row in enumerate(rows):
         for k in range(table.shape[1]):
-            table[row, k] += scale * values[n, k]
+            table[np.uint64(row), k] += scale * values[n, k]
 
 
 @njit(cache=True, nogil=True, fastmath=True)

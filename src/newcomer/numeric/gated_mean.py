@@ -21,15 +21,26 @@ from numba.extending import intrinsic
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.cpus import thread_count
-from newcomer.numeric.dense import LARGEST_LOGIT, Differentiable, add_to_rows, exp, totals
+from newcomer.numeric.dense import (
+    CACHE_LINE,
+    LARGEST_LOGIT,
+    LAYER_ROWS,
+    Differentiable,
+    add_to_rows,
+    aligned,
+    aligned_zeros,
+    exp,
+    totals,
+)
 from newcomer.numeric.edge_layout import by_relation
+from newcomer.numeric.jit import njit_uncounted
 from newcomer.numeric.threads import over_parts, over_rows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # How many edges ahead to fetch the tails' rows.
-_AHEAD, _CACHE_LINE = 6, 64
+_AHEAD = 6
 _ONE = np.float32(1)
 # For so few vectors, calling BLAS costs more than it saves.
 _FEW = 100
@@ -95,7 +106,7 @@ def with_gradient(
 
     If there is one matrix, all relations share it.
     """
-    shape = len(edges.starts) - 1, vectors.shape[1]
+    head_count, (width, kind) = len(edges.starts) - 1, (vectors.shape[1], vectors.dtype)
     edges = Edges(*by_relation(edges, head_pairs[0], tail_pairs[0]))
     starts, groups = edges.starts.tolist(), _even_groups(np.diff(edges.starts))
     sides = (head_pairs, a_weights), (tail_pairs, b_weights)
@@ -105,28 +116,57 @@ def with_gradient(
         return pairs[1][pairs[0][r] : pairs[0][r + 1]]
 
     def forward(relations: list[int]) -> list[Floats]:
-        means = np.zeros(shape, vectors.dtype)
+        means = aligned_zeros(head_count, width, kind)
         for r in relations:
-            a, b = (vectors.take(nodes_of(pairs, r), 0) @ w[r % len(w)] for pairs, w in sides)
-            tables[r] = [a, b] if inner else [exponentials(a), exponentials(b)]
+            a, b = tables[r] = [
+                _table(vectors, nodes_of(pairs, r), w[r % len(w)], inner) for pairs, w in sides
+            ]
             _forward(edges, vectors, a, b, inner, means, starts[r], starts[r + 1])
         return [means]
 
     def backward(d_means: Floats, relations: list[int]) -> list[Floats]:
-        d_vectors, *d_weights = (
-            np.zeros(x.shape, x.dtype) for x in (vectors, a_weights, b_weights)
-        )
+        d_vectors = aligned_zeros(len(vectors), width, kind)
+        d_weights = [np.zeros_like(w) for _, w in sides]
+        # One relation after another uses this room, so that it stays in the cache.
+        most = (max((len(tables[r][side]) for r in relations), default=0) for side in (0, 1))
+        d_a, d_b = d_tables = [aligned_zeros(rows, width, kind) for rows in most]
         for r in relations:
-            (a, b), (d_a, d_b) = tables[r], map(np.zeros_like, tables[r])
+            a, b = tables[r]
             _backward(edges, vectors, a, b, inner, d_means, d_vectors, d_a, d_b, *starts[r : r + 2])
-            for (pairs, w), d_table, d_w in zip(sides, (d_a, d_b), d_weights, strict=True):
-                nodes = nodes_of(pairs, r)
-                d_w[r % len(w)] += vectors.take(nodes, 0).T @ d_table
-                add_to_rows(d_vectors, nodes, _ONE, d_table @ w[r % len(w)].T)
+            for (pairs, w), d_table, d_w in zip(sides, d_tables, d_weights, strict=True):
+                own = r % len(w)
+                _pull_back(vectors, nodes_of(pairs, r), w[own], d_table, d_vectors, d_w[own])
         return [d_vectors, *d_weights]
 
     (means,) = totals(over_parts(forward, groups))
     return means, lambda d_means: totals(over_parts(partial(backward, d_means), groups))
+
+
+def _table(vectors: Floats, nodes: Ints, weights: Floats, inner: bool) -> Floats:
+    table = aligned(len(nodes), weights.shape[1], vectors.dtype)
+    for first in range(0, len(nodes), LAYER_ROWS):
+        run = slice(first, first + LAYER_ROWS)
+        np.matmul(vectors.take(nodes[run], 0), weights, out=table[run])
+        if not inner:
+            exponentials(table[run])
+    return table
+
+
+def _pull_back(
+    vectors: Floats,
+    nodes: Ints,
+    weights: Floats,
+    d_logits: Floats,
+    d_vectors: Floats,
+    d_weights: Floats,
+) -> None:
+    """Adds what `d_logits` means for the vectors and the weights, and leaves it at zero."""
+    for first in range(0, len(nodes), LAYER_ROWS):
+        some = nodes[first : first + LAYER_ROWS]
+        d_rows = d_logits[first : first + len(some)]
+        d_weights += vectors.take(some, 0).T @ d_rows
+        add_to_rows(d_vectors, some, _ONE, d_rows @ weights.T)
+        d_rows.fill(0)
 
 
 def _even_groups(edge_counts: Ints) -> list[list[int]]:
@@ -156,7 +196,7 @@ def _exponentiate(logits: Floats) -> None:
         logits[n] = exp(-logits[n])
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@njit_uncounted(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _forward(
     edges: Edges,
     vectors: Floats,
@@ -172,7 +212,8 @@ def _forward(
         soon = min(edge + _AHEAD, last - 1)
         _prefetch_row(vectors, tails[soon])
         _prefetch_row(b, b_rows[soon])
-        h, t, share, i, j = heads[edge], tails[edge], shares[edge], a_rows[edge], b_rows[edge]
+        h, t, share = np.uint32(heads[edge]), np.uint32(tails[edge]), shares[edge]
+        i, j = np.uint32(a_rows[edge]), np.uint32(b_rows[edge])
         if inner:
             share *= _inner_gate(a, i, b, j)
             for k in range(vectors.shape[1]):
@@ -182,7 +223,7 @@ def _forward(
                 means[h, k] += share * vectors[t, k] / (_ONE + a[i, k] * b[j, k])
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@njit_uncounted(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _backward(
     edges: Edges,
     vectors: Floats,
@@ -203,7 +244,8 @@ def _backward(
         _prefetch_row(d_vectors, tails[soon])
         _prefetch_row(b, b_rows[soon])
         _prefetch_row(d_b, b_rows[soon])
-        h, t, share, i, j = heads[edge], tails[edge], shares[edge], a_rows[edge], b_rows[edge]
+        h, t, share = np.uint32(heads[edge]), np.uint32(tails[edge]), shares[edge]
+        i, j = np.uint32(a_rows[edge]), np.uint32(b_rows[edge])
         if inner:
             gate, d_logit = _inner_gate(a, i, b, j), np.float32(0)
             for k in range(vectors.shape[1]):
@@ -223,8 +265,8 @@ def _backward(
                 d_b[j, k] += d_logit
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _inner_gate(a: Floats, i: int, b: Floats, j: int) -> np.float32:
+@njit_uncounted(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _inner_gate(a: Floats, i: np.uint32, b: Floats, j: np.uint32) -> np.float32:
     product = np.float32(0)
     for k in range(a.shape[1]):
         product += a[i, k] * b[j, k]
@@ -247,5 +289,5 @@ def _prefetch(_: Any, address: Any) -> Any:
 def _prefetch_row(table: Floats, row: int) -> None:
     """Asking the processor for a row before it is needed hides the wait for memory."""
     start = int(table.ctypes.data) + row * table.strides[0]
-    for offset in range(0, table.strides[0], _CACHE_LINE):
+    for offset in range(0, table.strides[0], CACHE_LINE):
         _prefetch(start + offset)  # type: ignore[call-arg]
