@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from newcomer.core.profiles import Profiles
-from newcomer.training.splits import cut_histories, sample_episodes
+from newcomer.training.splits import ValidationSplit, cut_histories, sample_episodes
+from planted import planted
 
 LENGTHS = np.tile([1, 2, 5, 60], 200)
 SHOWN, WANTED = sample_episodes(Profiles.liking(map(range, LENGTHS)), np.random.default_rng(0))
@@ -42,3 +45,15 @@ def test_episodes_run_from_strangers_to_regulars_with_and_without_gaps():
     long = histories(SHOWN)[3::4]
     assert {0, 1, 2, 3, 59} <= set(map(len, long))
     assert {shown == list(range(len(shown))) for shown in long} == {True, False}
+
+
+def test_a_hidden_item_is_neither_an_answer_nor_on_offer_in_validation():
+    data = planted(users=400, items=30, likes=4)
+    hidden = np.arange(30) % 7 == 0
+    data = replace(data, catalog=replace(data.catalog, hidden=hidden))
+    split = ValidationSplit.of(data, np.random.default_rng(0))
+    assert len(split.episodes) == 2
+    for _, wanted, items in split.episodes:
+        assert len(wanted) == len(data.users) - len(split.train.users)
+        assert not hidden[wanted.items].any()
+        assert items.tolist() == np.flatnonzero(~hidden).tolist()

@@ -117,6 +117,9 @@ def _by_product(dataset: Dataset, products: Ints) -> Dataset:
     """A product is described by its first variant, whose `variant_of` is an id and no feature."""
     catalog = dataset.catalog.take(np.unique(products, return_index=True)[1])
     columns = {n: c for n, c in catalog.attributes.columns.items() if n.casefold() != "variant_of"}
-    catalog = replace(catalog, attributes=replace(catalog.attributes, columns=columns))
+    hidden = np.bincount(products, ~dataset.catalog.hidden) == 0
+    catalog = replace(
+        catalog, attributes=replace(catalog.attributes, columns=columns), hidden=hidden
+    )
     profiles = dataset.profiles.with_items(products[dataset.profiles.items])
     return replace(dataset, catalog=catalog, profiles=profiles)

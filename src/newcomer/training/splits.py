@@ -94,7 +94,8 @@ class ValidationSplit(NamedTuple):
         if likes is None:
             return cls(train)
         short = cut_histories(likes, np.minimum(likes.lengths - 1, _SHORT_HISTORY))
-        long, items = cut_histories(likes, _LONG_HISTORY, rng=rng), np.arange(len(dataset.catalog))
+        long = cut_histories(likes, _LONG_HISTORY, rng=rng)
+        items = np.flatnonzero(~dataset.catalog.hidden)
         return cls(train, tuple(Episodes.of(likes, shown, items) for shown in (short, long)))
 
     def ndcg(self, scorer: Scorer) -> float:
@@ -105,8 +106,12 @@ class ValidationSplit(NamedTuple):
 
 
 def hold_out_users(dataset: Dataset, rng: np.random.Generator) -> tuple[Dataset, Profiles | None]:
-    """The data to train on and the likes of the others, if enough users can be spared."""
+    """The data to train on and the likes of the others, if enough users can be spared.
+
+    Those leave out hidden items, such as postage, which no list may hold.
+    """
     likes = dataset.profiles.likes
+    likes = likes.where(~dataset.catalog.hidden[likes.items])
     eligible = np.flatnonzero(likes.lengths >= 2)
     count = min(int(len(eligible) * _VALIDATION_SHARE), _MOST_USERS)
     if count < _FEWEST_USERS:

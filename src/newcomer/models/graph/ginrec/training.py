@@ -61,7 +61,7 @@ def trained_network(
         raise InputError("ginrec needs Triton on a GPU", "Install the extra newcomer[gpu].")
     rest, held = hold_out_users(dataset, rng)
     graph, episodic = TrainingGraph(nodes, rest, embedded), settings.plan.episodes
-    network, items = initial_network(settings, graph, rng), np.arange(len(dataset.catalog))
+    network, items = initial_network(settings, graph, rng), np.flatnonzero(~dataset.catalog.hidden)
     episodes: tuple[Episodes, ...] = ()
     if held is not None and episodic:
         repeated = held.take(np.arange(_VALIDATION_EPISODES) % len(held))
