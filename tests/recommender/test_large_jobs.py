@@ -1,10 +1,18 @@
+import json
+from dataclasses import asdict
+
 import numpy as np
 import polars as pl
 import pytest
 
 import newcomer
+from contents import contents_of
 from newcomer.core import memory, workers
+from newcomer.core.dataset import Tombstone, digest
 from newcomer.core.errors import InputError
+from newcomer.core.profiles import Profiles
+from newcomer.data.reading import extend, read
+from newcomer.data.service_export import MANIFEST
 from newcomer.recommender import large_jobs
 
 
@@ -41,3 +49,31 @@ def test_a_fit_that_would_not_fit_in_memory_names_a_flag(log, monkeypatch, model
 def test_only_the_blend_is_fitted_on_a_cluster(log):
     with pytest.raises(InputError, match="knn cannot be fitted on a cluster"):
         newcomer.fit(log, model="knn", cluster="local:1")
+
+
+def test_an_export_is_added_to_a_large_data_set_with_few_histories_in_memory(
+    log, tmp_path, monkeypatch
+):
+    (export := tmp_path / "export").mkdir()
+    manifest = {"format": 2, "step": 1, "scale": None, "cleared": {"items": {}, "users": {}}}
+    forgotten = Tombstone(digest("3").hex(), 1, 2e9)
+    (export / MANIFEST).write_text(json.dumps(manifest | {"tombstones": [asdict(forgotten)]}))
+    (export / "interactions.csv").write_text("user,item,id\n7,2,a\nnew,5,b\n")
+    (export / "items.csv").write_text("item\n")
+    (export / "users.csv").write_text("user\n")
+    dataset = read(log)
+    at_once = extend(dataset, export).dataset
+    monkeypatch.setattr(workers, "MOST_EVENTS", 200)
+    monkeypatch.setattr(large_jobs, "FEWEST_EVENTS", 200)
+    sizes, from_events = [], Profiles.from_events
+
+    def noting_sizes(attributes, people, items, **columns):
+        sizes.append(len(items))
+        return from_events(attributes, people, items, **columns)
+
+    monkeypatch.setattr(Profiles, "from_events", noting_sizes)
+    with large_jobs.on_disk_if_large(dataset):
+        in_shards = extend(dataset, export).dataset
+    assert max(sizes) <= 200
+    assert len(in_shards.profiles.items) == 900 - 18 + 2
+    assert contents_of(in_shards) == contents_of(at_once)

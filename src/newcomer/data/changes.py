@@ -10,6 +10,7 @@ from newcomer.core.catalog import MISSING
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import some_of, warn
 from newcomer.core.times import allows_future, latest_date, without_future
+from newcomer.core.workers import current_workers
 from newcomer.data.duplicates import (
     are_seen,
     without_repeated_rows,
@@ -19,6 +20,7 @@ from newcomer.data.duplicates import (
 from newcomer.data.events import EventRows, EventTable, hashes_of
 from newcomer.data.patches import Patch, extended, patched, patches_of, with_items
 from newcomer.data.service_export import ServiceExport
+from newcomer.data.splicing import spliced, with_histories_of
 from newcomer.data.tombstones import Tombstones, joined, without_subjects
 
 
@@ -61,6 +63,19 @@ def with_export(dataset: Dataset, export: ServiceExport) -> tuple[Dataset, Event
 
 
 def with_exported_people(dataset: Dataset, export: ServiceExport) -> tuple[Dataset, EventRows]:
+    """Where the workers have a folder, only the histories that the export touches are in memory."""
+    workers = current_workers()
+    if workers is None or workers.folder is None:
+        return _with_exported_people(dataset, export)
+    tombstones = Tombstones(export.tombstones)
+    heirs = (each.into for each in (*tombstones.all, *dataset.tombstones))
+    named = {*export.table().users.names, *heirs}
+    is_touched = np.array([n in named or bool(tombstones.of(n)) for n in dataset.users], bool)
+    changed, sent = _with_exported_people(with_histories_of(dataset, is_touched), export)
+    return spliced(dataset, is_touched, changed, workers), sent
+
+
+def _with_exported_people(dataset: Dataset, export: ServiceExport) -> tuple[Dataset, EventRows]:
     """First the tombstones that are new to the data set, then the events that are."""
     known = {each.key for each in dataset.tombstones}
     pending = Tombstones(each for each in export.tombstones if each.key not in known)

@@ -19,6 +19,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
 from newcomer.core.memory import MemoryEstimate
 from newcomer.core.workers import Workers
+from newcomer.data.changes import with_export
 from newcomer.data.chunk_reader import Chunk, Messages, collected, read_chunks, say_once
 from newcomer.data.chunks import can_be_cut, chunks_of, opening_of, rows_in, unpacked
 from newcomer.data.events import EventTable, read_events
@@ -32,7 +33,7 @@ from newcomer.data.parts import is_log
 from newcomer.data.ratings import chosen_scale
 from newcomer.data.reading import apart_from_exports, read
 from newcomer.data.roles import warn_of_unused
-from newcomer.data.sharding import with_export_applied, with_histories
+from newcomer.data.sharding import with_histories
 from newcomer.data.sheet import Sheet
 from newcomer.data.sources import Source, Sources, as_list, possible_logs, sheets_of, with_all_roles
 
@@ -72,8 +73,9 @@ def read_in_chunks(sources: Sources, reading: ReadOptions, workers: Workers) -> 
     scale = chosen_scale(extremes, exports, reading.get("scale"), reading.get("liked_from"))
     dataset = with_histories(Dataset(scale=scale), others, chunks, summaries, workers)
     dataset = with_fees_hidden(dataset, others, _some_events(chunks))
-    for export in exports:
-        dataset = with_export_applied(dataset, export, workers)
+    with workers.in_use():
+        for export in exports:
+            dataset, _ = with_export(dataset, export)
     note_likely_fees(dataset)
     return replace(dataset, reading=recorded(reading))
 

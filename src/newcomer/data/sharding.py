@@ -1,9 +1,9 @@
 """From the events of a log's chunks to histories in files, one shard of users at a time."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,16 +11,16 @@ import numpy as np
 import polars as pl
 
 from newcomer.core.arrays import Ints, starts_of
-from newcomer.core.catalog import MISSING, Ids, Table
+from newcomer.core.catalog import Table
 from newcomer.core.dataset import GUEST, Dataset
-from newcomer.core.profiles import EVENT_COLUMNS, Profiles
+from newcomer.core.profiles import Profiles
 from newcomer.core.receipts import Hashes, Receipts
 from newcomer.core.scale import Scale
-from newcomer.core.scratch import Kept, OnDisk, concatenated
+from newcomer.core.scratch import OnDisk, concatenated
 from newcomer.core.shards import bounds_of
 from newcomer.core.times import future_is_usual
 from newcomer.core.workers import Workers
-from newcomer.data.changes import with_export, with_users, without_future_times
+from newcomer.data.changes import with_users, without_future_times
 from newcomer.data.chunk_reader import (
     Chunk,
     ChunkEvents,
@@ -33,9 +33,16 @@ from newcomer.data.duplicates import fresh_rows, repeated_ends
 from newcomer.data.events import EventRows
 from newcomer.data.patches import Patch
 from newcomer.data.reading import with_catalog
-from newcomer.data.service_export import ServiceExport
 from newcomer.data.sheet import Sheet
-from newcomer.data.tombstones import Tombstones
+from newcomer.data.splicing import end_to_end
+
+
+class _Users(NamedTuple):
+    """`groups` are in the order of a data set: each table's new users, and then its guests."""
+
+    names: list[str]
+    counts: Ints
+    groups: Ints
 
 
 class _Placing(NamedTuple):
@@ -68,13 +75,10 @@ def with_histories(
     catalog, _ = with_catalog(dataset.catalog, sheets, [*named])
     people, numbers = _numbered_users(chunks, summaries, folder)
     patches = [Patch.of(sheet, "user") for sheet in sheets if sheet.part == "users"]
-    in_order = people.sort("group", maintain_order=True)["name"].to_list()
+    in_order = [people.names[n] for n in np.argsort(people.groups, kind="stable").tolist()]
     dataset = with_users(replace(dataset, catalog=catalog), [], patches, in_order)
-    positions, lengths = (
-        dataset.users.find(people["name"].to_list()),
-        np.zeros(len(dataset.users), int),
-    )
-    lengths[positions] = people["count"]
+    positions, lengths = dataset.users.find(people.names), np.zeros(len(dataset.users), int)
+    lengths[positions] = people.counts
     bounds = bounds_of(starts_of(lengths), workers)
 
     tables, fresh = _fresh_ranges(chunks, summaries, workers)
@@ -101,59 +105,28 @@ def with_histories(
         for name, kind in (("keys", "u8"), ("owners", "u8"), ("times", "f8"))
     )
     receipts = Receipts(*columns, tables=tables)  # type: ignore[misc]
-    profiles = _end_to_end([each for each, _ in made], dataset.profiles.attributes, folder)
+    profiles = end_to_end([each for each, _ in made], dataset.profiles.attributes, folder)
     for _, each in made:
         each.discard()
     return replace(dataset, profiles=profiles, receipts=receipts)
 
 
-def with_export_applied(dataset: Dataset, export: ServiceExport, workers: Workers) -> Dataset:
-    """Only the histories that the export touches are taken into memory."""
-    folder, old, tombstones = workers.folder, dataset.profiles, Tombstones(export.tombstones)
-    assert folder is not None
-    named = Ids().extended([*export.table().users.names, *(t.into or "" for t in tombstones.all)])
-    heirs = {each.into for each in dataset.tombstones}
-    is_touched = np.array(
-        [n in named or n in heirs or bool(tombstones.of(n)) for n in dataset.users], bool
-    )
-    starts = starts_of(old.lengths * is_touched)
-    touched = replace(
-        old.take(np.flatnonzero(is_touched)), starts=starts, attributes=old.attributes
-    )
-    changed, _ = with_export(replace(dataset, profiles=touched), export)
-    sources = dataset.users.find(changed.users)
-    sources[np.append(is_touched, True)[sources]] = MISSING
-    lengths, parts = np.append(old.lengths, 0)[sources] + changed.profiles.lengths, []
-    for first, end in pairwise(bounds_of(starts_of(lengths), workers)):
-        same = np.flatnonzero(sources[first:end] != MISSING)
-        kept = EventRows.of(old.take(sources[first:end][same]))
-        others = EventRows.of(changed.profiles.take(np.arange(first, end)))
-        rows = EventRows.joined([kept._replace(people=same[kept.people]), others])
-        parts.append(OnDisk.of(rows.profiles(Table(end - first)), folder))
-    return replace(changed, profiles=_end_to_end(parts, changed.profiles.attributes, folder))
-
-
 def _numbered_users(
     chunks: list[Chunk], summaries: list[ChunkSummary], folder: Path
-) -> tuple[pl.DataFrame, list[OnDisk[Ints]]]:
-    """Each user's `name`, `count` of events and `group`, and for each chunk its users' rows.
-
-    The groups are in the order of a data set: each table's new users, and then its guests.
-    """
-    known, numbers = pl.DataFrame(schema={"name": pl.String, "group": pl.Int32}), []
-    counts = np.zeros(0, np.int64)
-    for chunk, summary in zip(chunks, summaries, strict=True):
+) -> tuple[_Users, list[OnDisk[Ints]]]:
+    """Everyone in the order in which they first came, and for each chunk its users' numbers."""
+    known, numbers = defaultdict[str, int](count().__next__), []
+    counts, arrivals = np.zeros(0, np.int64), []
+    for summary in summaries:
         users = summary.users.pop()
-        found = users.join(known.with_row_index("row"), "name", "left", maintain_order="left")
-        rows = found["row"].cast(pl.Int32).fill_null(MISSING).to_numpy(writable=True)
-        new = users.filter(rows == MISSING)
-        rows[rows == MISSING] = len(known) + np.arange(len(new))
-        group = pl.col("name").str.starts_with(GUEST).cast(pl.Int32) + 2 * chunk.table
-        known = pl.concat([known, new.select("name", group=group)], rechunk=True)
-        counts = np.pad(counts, (0, len(new)))
+        rows = np.fromiter(map(known.__getitem__, users["name"].to_list()), np.int32)
+        arrivals.append(len(known) - len(counts))
+        counts = np.pad(counts, (0, arrivals[-1]))
         counts[rows] += users["count"].to_numpy()
         numbers.append(OnDisk.of(rows, folder))
-    return known.with_columns(count=counts), numbers
+    tables = np.repeat([chunk.table for chunk in chunks], arrivals)
+    are_guests = np.fromiter((name.startswith(GUEST) for name in known), bool)
+    return _Users([*known], counts, 2 * tables + are_guests), numbers
 
 
 def _fresh_ranges(
@@ -231,19 +204,3 @@ def _histories(
         )
     profiles = rows._replace(people=rows.people - first).profiles(Table(end - first))
     return OnDisk.of(profiles, folder), OnDisk.of(receipts, folder)
-
-
-def _end_to_end(parts: Sequence[Kept[Profiles]], attributes: Table, folder: Path) -> Profiles:
-    starts, first = (
-        starts_of(np.concatenate([part.get().lengths for part in parts])),
-        parts[0].get(),
-    )
-    columns = {
-        name: concatenated(
-            (getattr(p.get(), name) for p in parts), getattr(first, name).dtype, folder
-        )
-        for name in EVENT_COLUMNS
-    }
-    for part in parts:
-        part.discard()
-    return Profiles(starts, attributes=attributes, **columns)

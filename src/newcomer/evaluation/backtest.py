@@ -11,6 +11,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.data.events import EventRows
+from newcomer.data.splicing import with_histories_of
 from newcomer.evaluation.measures import measure_groups
 from newcomer.evaluation.replay import make_replay
 from newcomer.evaluation.split import EvaluationConfig, Group, Split, answers, as_products
@@ -38,6 +39,7 @@ class Backtest:
         """`rows` came after `train`, in this order, and made it `grown`."""
         config = EvaluationConfig(task=model.task, seed=model.seed)
         rows = _in_order(rows.take(np.flatnonzero(rows.items < len(train.catalog))), train)
+        train = with_histories_of(train, np.isin(np.arange(len(train.users)), rows.people))
         later = replace(train, users=grown.users, profiles=rows.profiles(grown.profiles.attributes))
         if model.task == "ranking":
             train, later = as_products(train), as_products(later)

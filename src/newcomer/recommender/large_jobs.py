@@ -40,12 +40,25 @@ def dataset_of(
     sources: Sequence[Source], reading: ReadOptions, cluster: str | None
 ) -> Iterator[Dataset]:
     """A large log is read in chunks, and within the block a fit keeps its shards on the disk."""
-    rows = rows_in(possible_logs(sources)) / _FEW_CHUNKS
-    if cluster is None and (rows <= FEWEST_EVENTS or rows <= events_a_task(1)):
+    if cluster is None and not _is_large(rows_in(possible_logs(sources))):
         yield read(sources, **reading)
         return
     with workers_for(cluster) as workers, workers.in_use():
         yield read_in_chunks(sources, reading, workers)
+
+
+@contextmanager
+def on_disk_if_large(dataset: Dataset) -> Iterator[None]:
+    """Within the block, fits and exports keep a large data set's histories in files."""
+    if not _is_large(len(dataset.profiles.items)):
+        yield
+        return
+    with workers_for(None) as workers, workers.in_use():
+        yield
+
+
+def _is_large(events: int) -> bool:
+    return events > _FEW_CHUNKS * FEWEST_EVENTS and events > _FEW_CHUNKS * events_a_task(1)
 
 
 def recommend_all(recommender: Recommender, cluster: str, **keywords: Any) -> Rankings:
