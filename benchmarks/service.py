@@ -3,14 +3,16 @@
 The callers run on the same cores, so they speak HTTP by hand, which costs little.
 """
 
-import asyncio
 import json
 import os
+import selectors
 import shutil
+import socket
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +22,9 @@ import psutil
 import newcomer
 from bench import Bench
 from measuring import NEWCOMER, Result
-from newcomer.service.store.changes import Event
+from newcomer.core.dataset import digest
+from newcomer.service.store import schema
+from newcomer.service.store.changes import Event, to_json
 from newcomer.service.store.store import Store
 from service_traffic import Request, Traffic
 
@@ -30,13 +34,24 @@ FEW, MANY = 100_000, 10_000_000
 
 class Served(NamedTuple):
     port: int
-    process: psutil.Process
+    process: psutil.Popen
     log: Path
     start_seconds: float
 
     def run(self, requests: Sequence[Request], callers: int = 1, rate: float = 0) -> "Load":
         """Flat out, or else at random moments, each timed from when it was due."""
-        return asyncio.run(_load(self.port, requests, callers, rate))
+        with ExitStack() as stack:
+            address = "127.0.0.1", self.port
+            free = [stack.enter_context(socket.create_connection(address)) for _ in range(callers)]
+            return _load(stack.enter_context(selectors.SelectSelector()), free, requests, rate)
+
+    def seconds_until(self, logged: str) -> float:
+        start = time.perf_counter()
+        while logged not in (log := self.log.read_text()):
+            if '"level": "error"' in log or self.process.poll() is not None:
+                raise RuntimeError(log[-2000:])
+            time.sleep(0.02)
+        return time.perf_counter() - start
 
 
 class Load(NamedTuple):
@@ -52,29 +67,40 @@ class Load(NamedTuple):
         return float(np.percentile(self.list_seconds, 99))
 
 
-async def _load(port: int, requests: Sequence[Request], callers: int, rate: float) -> Load:
-    waiting, times = [(route, _as_http(route, body)) for route, body in reversed(requests)], []
-    connections = [await asyncio.open_connection("127.0.0.1", port) for _ in range(callers)]
-    start, rng = time.perf_counter(), np.random.default_rng(0)
-    moments = (
-        (start + rng.exponential(1 / rate, len(waiting)).cumsum()).tolist()[::-1] if rate else []
-    )
-
-    async def call(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        while waiting:
-            (route, sent), due = waiting.pop(), moments.pop() if rate else time.perf_counter()
-            await asyncio.sleep(due - time.perf_counter())
-            writer.write(sent)
-            head = await reader.readuntil(b"\r\n\r\n")
-            body = await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
-            if not head.startswith(b"HTTP/1.1 200"):
-                raise RuntimeError(f"{route}: {body.decode()}")
-            if route == "recommend":
-                times.append(time.perf_counter() - due)
-        writer.close()
-
-    await asyncio.gather(*(call(*connection) for connection in connections))
+def _load(
+    busy: selectors.BaseSelector,
+    free: list[socket.socket],
+    requests: Sequence[Request],
+    rate: float,
+) -> Load:
+    waiting = [(route, _as_http(route, body)) for route, body in reversed(requests)]
+    gaps = np.random.default_rng(0).exponential(1 / rate if rate else 0, len(waiting))
+    start, times = time.perf_counter(), []
+    moments = (start + gaps.cumsum()).tolist()[::-1]
+    while waiting or busy.get_map():
+        while waiting and free and moments[-1] <= (now := time.perf_counter()):
+            (route, sent), due, caller = waiting.pop(), moments.pop(), free.pop(0)
+            caller.sendall(sent)
+            busy.register(caller, selectors.EVENT_READ, (route, due if rate else now, bytearray()))
+        patience = moments[-1] - time.perf_counter() if waiting and free else None
+        for key, _ in busy.select(patience):
+            caller, (route, due, answer) = key.fileobj, key.data
+            if _has_answer(caller, answer):
+                busy.unregister(caller)
+                free.append(caller)
+                if route == "recommend":
+                    times.append(time.perf_counter() - due)
     return Load(time.perf_counter() - start, times)
+
+
+def _has_answer(caller: socket.socket, answer: bytearray) -> bool:
+    """Reads more of it."""
+    answer += (more := caller.recv(1 << 16))
+    head, gap, body = answer.partition(b"\r\n\r\n")
+    is_whole = bool(gap) and len(body) >= int(head.partition(b"content-length:")[2].split()[0])
+    if not more or (is_whole and not head.startswith(b"HTTP/1.1 200")):
+        raise RuntimeError(f"the service answered {answer.decode()!r}")
+    return is_whole
 
 
 def _as_http(route: str, body: dict) -> bytes:
@@ -132,38 +158,49 @@ def serving(bench: Bench) -> Iterator[Result]:
 
 
 def stored_events(bench: Bench, many: int = MANY) -> Iterator[Result]:
-    """A service follows while this process writes to its store, as another replica would."""
-    model, costs, stored = _copy(bench, "growing"), [], 0
+    """The latest `FEW` events are in no snapshot, which is the most that a start has to read."""
+    model, costs = _copy(bench, "growing"), []
     fitted = newcomer.load(model)
     traffic = Traffic(fitted.dataset)
     for size in (FEW, many):
-        with served(model) as service, closing(Store(f"{model}.state")) as store:
-            for _, body in traffic.past(size - stored):
-                with store.writing() as transaction:
-                    transaction.add_events([Event(**event) for event in body["events"]])
-            _wait_until_read(service, traffic)
+        if size > FEW:
+            _store(model, traffic, size - 2 * FEW)
+            with served(model) as service:
+                completing = service.seconds_until("the live statistics are complete")
+        _store(model, traffic, FEW)
         with served(model) as service:
             service.run([traffic.draw(WRITING) for _ in range(1000)], CALLERS)
-            megabytes, start = service.process.memory_info().rss / 1e6, time.perf_counter()
+            megabytes = service.process.memory_info().rss / 1e6
             # Another fit, as far as the service can tell, which has seen none of the events.
             fitted.adjusted(aversion=1 + size / many).save(model)
-            while "the model is replaced" not in service.log.read_text():
-                time.sleep(0.05)
-            costs.append((megabytes, service.start_seconds, time.perf_counter() - start))
-        stored = size
+            changing = service.seconds_until("the model is replaced")
+            costs.append((megabytes, service.start_seconds, changing))
+        # And a third, which has no snapshot.
+        fitted.adjusted(aversion=3).save(model)
     for name, unit, few, more in zip(
         ("memory", "start", "change of model"), ("MB", "s", "s"), *costs, strict=True
     ):
         figures = f"{more:.3g} against {few:.3g} {unit}"
+        if name == "change of model":
+            figures += f"; all older events count after {completing:.0f} s"
         yield Result(f"{many:,} stored events against {FEW:,}: {name}", 2 * few / more, 1, figures)
 
 
-def _wait_until_read(service: Served, traffic: Traffic) -> None:
-    """A write is answered once all before it have been read."""
-    for _ in range(100):
-        try:
-            service.run([("events", {"events": [traffic.event("the last")]})])
-        except RuntimeError:
-            continue
-        return
-    raise RuntimeError(service.log.read_text()[-2000:])
+def _store(model: Path, traffic: Traffic, count: int) -> None:
+    """Straight into the journal and with no receipts, in a tenth of the time that requests take."""
+    change, subject_of = to_json(Event("bulk-%d", "%s", "%s")), cache(digest)
+    insert = f"INSERT INTO {schema.people.name} VALUES (?, ?, NULL, ?)"
+    with closing(Store(f"{model}.state")) as store, store.writing() as transaction:
+        connection, step = transaction.connection, transaction.step
+        for index in schema.people.indexes:
+            index.drop(connection)
+        for users, items in traffic.batches(count):
+            rows = [
+                (n, subject_of(user), change % (n, item, user))
+                for n, (user, item) in enumerate(zip(users, items, strict=True), step + 1)
+            ]
+            connection.exec_driver_sql(insert, rows)
+            step += len(rows)
+        for index in schema.people.indexes:
+            index.create(connection)
+        connection.execute(schema.clock.update().values(last_step=step))

@@ -21,7 +21,11 @@ class Traffic:
         self.visitors = 0
 
     def past(self, events: int) -> Iterator[Request]:
-        """Half go to known users, whose histories grow, and half to ever more visitors."""
+        for users, items in self.batches(events):
+            yield "events", {"events": [*map(self.event, users, items)]}
+
+    def batches(self, events: int) -> Iterator[tuple[list[str], list[str]]]:
+        """Users and items. Half are known users, whose histories grow, and half new visitors."""
         for _ in range(events // BATCH):
             new = range(self.visitors, self.visitors + BATCH // 2 // VISIT)
             self.visitors = new.stop
@@ -32,7 +36,7 @@ class Traffic:
             items = self.dataset.catalog.items.take(
                 self.rng.choice(self.dataset.profiles.items, BATCH)
             )
-            yield "events", {"events": [*map(self.event, users, items)]}
+            yield users, items
 
     def draw(self, writing: float) -> Request:
         shares = WRITES if self.rng.random() < writing else LISTS

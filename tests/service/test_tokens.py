@@ -99,6 +99,23 @@ def test_another_person_s_list_can_be_neither_continued_nor_clicked(shop):
     eve.post("recommend", after=own["list"])
 
 
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"columns": ["title", "Genre"]},
+        {"where": {"genre": "scifi"}},
+        {"where_not": {"genre": "scifi"}},
+        {"at_most": {"genre": 1}},
+        {"boost": [{"where": {"genre": "scifi"}, "by": 2}]},
+        {"interests": [" genre = scifi"]},
+    ],
+    ids=str,
+)
+def test_a_token_reads_and_probes_only_the_columns_that_it_names(shop, asked):
+    assert Browser(shop, user="spy").post("recommend", 403, **asked)["field"] == next(iter(asked))
+    assert Browser(shop, user="spy", columns=["genre"]).post("recommend", **asked)["items"]
+
+
 def test_only_a_token_for_both_joins_a_visit_to_an_account(shop):
     Browser(shop, session="visit-1").post("events", events=[{"item": "c1"}])
     Browser(shop, session="visit-1").post("events", 403, events=[{"item": "c2", "user": "ann"}])

@@ -34,13 +34,21 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with Path(path).open("wb") as stream:
             yield stream
         return
+    with replacing(path) as draft, draft.open("xb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A free name beside `path`. If the block leaves a file there, that takes its place."""
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".newcomer-{secrets.token_hex(6)}.part")
     try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+        yield draft
+        if not draft.exists():
+            return
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)

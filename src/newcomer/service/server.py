@@ -1,15 +1,13 @@
 """From a model file to a process that listens, until it is told to stop."""
 
-import json
+import gc
 import logging
 import os
 import socket
 import sys
-import warnings
-from collections.abc import Callable, MutableSequence, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -17,9 +15,10 @@ import uvicorn
 
 from newcomer.core.cpus import cpu_count
 from newcomer.core.errors import InputError
-from newcomer.core.progress import hide_progress
 from newcomer.numeric.threads import one_blas_thread
+from newcomer.service.json_log import log_as_json, log_request
 from newcomer.service.live.service import Service
+from newcomer.service.live.steps import WrittenSteps
 from newcomer.service.refit.schedule import schedule_refits
 from newcomer.service.web.app import app_for
 from newcomer.service.web.middleware import is_loopback
@@ -32,7 +31,8 @@ _GRACE_SECONDS = 20
 _KEEP_ALIVE_SECONDS = 75
 # A list lets go of the interpreter in every kernel, and may then wait this long to get it back.
 _TURN_SECONDS = 0.0005
-_USUAL_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"}
+# Python's own 700 makes a batch of events start hundreds of collections, which find nothing.
+_YOUNG_OBJECTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def serve(options: ServeOptions, bound: socket.socket, ready: Callable[[str], No
     if (count := options.workers or cpu_count()) == 1:
         _run(options, bound, None, announce)
     else:
-        _log_as_json(options)
+        log_as_json(quiet=options.quiet)
         bound.close()
         supervise(partial(_run_worker, options, host, port), count, announce)
     log.info("stopped")
@@ -70,7 +70,7 @@ def _run_worker(
     options: ServeOptions,
     host: str,
     port: int,
-    written: MutableSequence[int],
+    written: WrittenSteps,
     ready: Callable[[], None],
 ) -> None:
     """With a socket each, the system spreads connections evenly over the workers."""
@@ -81,16 +81,17 @@ def _run_worker(
 def _run(
     options: ServeOptions,
     bound: socket.socket,
-    written: MutableSequence[int] | None,
+    written: WrittenSteps | None,
     ready: Callable[[], None],
 ) -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
     service = Service(options.model, options.state, options.versus, written)
     refits = schedule_refits(service, options.refit_seconds)
     sys.setswitchinterval(_TURN_SECONDS)
-    _log_as_json(options)
-    app = app_for(service, _key(), options.origins)
+    log_as_json(quiet=options.quiet)
+    app = app_for(service, _key(), options.origins, None if options.quiet else log_request)
     config = uvicorn.Config(
-        app if written is None else ReadYourWrites(app, service),
+        app if written is None else ReadYourWrites(app, service, written),
         interface="asgi3",
         lifespan="off",
         ws="none",
@@ -132,25 +133,3 @@ def _key() -> str | None:
         cure = "Use letters, digits and punctuation, as from `openssl rand -hex 32`."
         raise InputError("NEWCOMER_API_KEY cannot be sent in a header", cure)
     return key or None
-
-
-class _JsonLines(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        line = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-            "level": record.levelname.lower(),
-            "message": record.getMessage().strip(),
-        }
-        line |= {name: value for name, value in vars(record).items() if name not in _USUAL_FIELDS}
-        if record.exc_info:
-            line["traceback"] = self.formatException(record.exc_info)
-        return json.dumps(line, default=str)
-
-
-def _log_as_json(options: ServeOptions) -> None:
-    hide_progress()
-    handler = logging.StreamHandler()
-    handler.setFormatter(_JsonLines())
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("newcomer").setLevel(logging.WARNING if options.quiet else logging.INFO)
-    warnings.showwarning = lambda message, *_, **__: logging.warning("%s", message)

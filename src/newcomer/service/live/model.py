@@ -1,9 +1,9 @@
 """The model with the store's items and events in it, as `add` would have them."""
 
 import logging
-import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
+from itertools import count
 from threading import Lock
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from newcomer.core.arrays import Floats
 from newcomer.core.catalog import MISSING
 from newcomer.core.errors import collected_warnings
 from newcomer.core.events import EventBatch, Heirs, key_of
+from newcomer.core.profiles import EventKind
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
 from newcomer.data.event_kinds import OUTSIDE_HISTORY
@@ -21,15 +22,17 @@ from newcomer.recommender.recommender import Recommender, with_scorer
 from newcomer.service.live.edit import Edit
 from newcomer.service.live.encoder import Encoder
 from newcomer.service.live.people import KIND, OPINION, STEP, TIME, WEIGHT
+from newcomer.service.live.warming import prime, warm
 from newcomer.service.store.changes import Entry, Event, Forgotten, Merged, RowUpdate
 from newcomer.service.store.database import UnavailableError
 
 log = logging.getLogger(__name__)
 
-# Where reassigning takes longer, no write waits for a merge to reach the statistics.
-_QUICK_SECONDS = 0.02
+# Reassigning indexes the whole log anew. With more events than this, no write waits for that.
+_SMALL_LOG = 100_000
 # So many of the latest events are kept, to be played again if one's item comes after it.
 _REPLAYABLE = 50_000
+_ENTERS_HISTORY = ~np.isin(np.arange(len(EventKind)), OUTSIDE_HISTORY)
 
 
 class Snapshot(NamedTuple):
@@ -50,24 +53,36 @@ class _Page(NamedTuple):
     heirs: Heirs
 
 
+@dataclass
+class _Span:
+    """Some `pages`, and the statistics as they stood before them."""
+
+    live: Stored | None
+    heirs: Heirs
+    pages: list[_Page]
+
+
 class LiveModel:
     """The `recommender` is replaced whole, so no list waits for a change or sees half of it."""
 
     def __init__(self, fitted: Recommender, encoder: Encoder, snapshot: Snapshot | None) -> None:
-        self.recommender, self._encoder, self._lock = fitted, encoder, Lock()
-        self._fitted_items, self._step = len(fitted.dataset.catalog), 0
-        # Reassigning indexes the whole log anew, so merges gather here.
+        self._encoder, self._lock, self._rebuilding = encoder, Lock(), Lock()
+        self._fitted_items, self._step = (
+            len(fitted.dataset.catalog),
+            snapshot.step if snapshot else 0,
+        )
+        # The merges and forgettings that the statistics have yet to take in.
         self._heirs: Heirs = {}
-        self._is_quick = True
         self._awaited: set[str] = set()
-        # The latest pages in two spans, each after the statistics as they then stood.
-        self._spans: list[tuple[Stored | None, list[_Page]]] = []
-        if snapshot:
-            self._place({name: {} for name in snapshot.items}, {})
-            self._set(self.recommender.scorer.with_live(snapshot.live))
-            self._step = snapshot.step
+        self._spans: list[_Span] = []
+        # While the statistics are rebuilt, the pages that have come since that began.
+        self._meanwhile: list[_Page] | None = None
+        if snapshot and snapshot.items:
+            fitted = self._with_items(fitted, {name: {} for name in snapshot.items}, {})
+        live = snapshot.live if snapshot else _unindexed(fitted.scorer.live)
+        self.recommender = with_scorer(fitted, fitted.scorer.with_live(live))
         self._start_span()
-        _warm(self.recommender)
+        warm(self.recommender)
 
     def apply_items(self, entries: Sequence[Entry]) -> None:
         rows = [entry.change for entry in entries if isinstance(entry.change, RowUpdate)]
@@ -82,28 +97,38 @@ class LiveModel:
             return
         page = _page(entries, numbers, self._step, is_done)
         with self._lock:
-            if self._span_size >= _REPLAYABLE:
+            if self._meanwhile is not None:
+                self._meanwhile.append(page)
+            elif self._span_size >= _REPLAYABLE:
                 self._start_span()
-            self._spans[-1][1].append(page)
+            self._spans[-1].pages.append(page)
             self._span_size += len(entries)
-            scorer = self._played(self.recommender.scorer, page)
-            is_urgent = self._is_quick or (self._step > 0 and None in page.heirs.values())
-            self._set(self._reassigned(scorer) if is_urgent else scorer)
+            self._set(*self._played(self.recommender.scorer, self._heirs, [page]))
             self._step = entries[-1].step
 
     def reassign(self) -> None:
-        with self._lock:
-            self._set(self._reassigned(self.recommender.scorer))
+        """Take in the merges and forgettings that have gathered."""
+        if self._heirs:
+            self._rebuild(replay=False)
 
     def snapshot(self, model: str) -> Snapshot | None:
         with self._lock:
-            self._set(scorer := self._reassigned(self.recommender.scorer))
-            items = self.recommender.dataset.catalog.items.names[self._fitted_items :]
-            return None if scorer.live is None else Snapshot(model, self._step, items, scorer.live)
+            recommender, heirs, step = self.recommender, self._heirs, self._step
+        live = _reassigned(recommender.scorer, heirs).live
+        items = recommender.dataset.catalog.items.names[self._fitted_items :]
+        return None if live is None else Snapshot(model, step, items, live)
 
     def _place(self, rows: Rows, vectors: Mapping[str, str]) -> None:
         """Events go on meanwhile, and the new scorer then takes over their statistics."""
-        old = self.recommender
+        prime(placed := self._with_items(self.recommender, rows, vectors))
+        with self._lock:
+            scorer = placed.scorer.with_live(self.recommender.scorer.live)
+            self.recommender = with_scorer(placed, scorer)
+            were_awaited = not self._awaited.isdisjoint(rows)
+        if were_awaited:
+            self._rebuild(replay=True)
+
+    def _with_items(self, old: Recommender, rows: Rows, vectors: Mapping[str, str]) -> Recommender:
         # Whoever sent the items has had the warnings.
         with collected_warnings():
             edit = Edit.of(old.dataset.catalog, rows)
@@ -112,59 +137,84 @@ class LiveModel:
             except UnavailableError as error:
                 log.warning("items are placed without their text", extra={"cause": str(error)})
             dataset = replace(old.dataset, catalog=replace(edit.after, text=edit.text(vectors)))
-            placed = Recommender(old.model, dataset, old.scorer.updated(dataset, edit.changed))
-        _warm(placed)
-        with self._lock:
-            scorer = placed.scorer.with_live(self.recommender.scorer.live)
-            self.recommender = with_scorer(placed, scorer)
-            if not self._awaited.isdisjoint(rows):
-                self._replay()
+            return Recommender(old.model, dataset, old.scorer.updated(dataset, edit.changed))
 
-    def _replay(self) -> None:
-        """So that events count in their own order, as they will after a restart."""
-        scorer, self._heirs = self.recommender.scorer.with_live(self._spans[0][0]), {}
-        self._awaited.clear()
-        for number, (_, pages) in enumerate(self._spans):
-            scorer = self._reassigned(scorer)
-            self._spans[number] = scorer.live, pages
-            for page in pages:
-                scorer = self._played(scorer, page)
-        self._set(self._reassigned(scorer))
+    def _rebuild(self, *, replay: bool) -> None:
+        """Events go on into the old statistics, and the new ones catch up with them at the end.
 
-    def _played(self, scorer: Scorer, page: _Page) -> Scorer:
-        if later := page.heirs:
-            moved = {key: heir and later.get(heir, heir) for key, heir in self._heirs.items()}
-            self._heirs = {**later, **moved}
-        if not self._heirs.keys().isdisjoint(page.keys):
-            scorer = self._reassigned(scorer)
+        A `replay` puts events that came before their items in their own order, as a restart will.
+        """
+        with self._rebuilding:
+            with self._lock:
+                scorer, heirs = self.recommender.scorer, self._heirs
+                spans = [(span, span.pages[:]) for span in self._spans if replay]
+                self._meanwhile = meanwhile = list[_Page]()
+                if replay:
+                    scorer, heirs = scorer.with_live(self._spans[0].live), self._spans[0].heirs
+                    self._awaited.clear()
+            try:
+                for span, pages in spans:
+                    span.live, span.heirs = _unindexed(scorer.live), heirs
+                    scorer, heirs = self._played(scorer, heirs, pages)
+                live = _reassigned(scorer, heirs).live
+                with self._lock:
+                    self._set(*self._played(self.recommender.scorer.with_live(live), {}, meanwhile))
+            finally:
+                with self._lock:
+                    self._meanwhile = None
+
+    def _played(self, scorer: Scorer, heirs: Heirs, pages: Sequence[_Page]) -> tuple[Scorer, Heirs]:
+        """Also returns the `heirs` that are left to take in."""
+        for page in pages:
+            if later := page.heirs:
+                heirs = {**later, **{key: to and later.get(to, to) for key, to in heirs.items()}}
+            if heirs and not (isinstance(scorer.live, Sized) and len(scorer.live) > _SMALL_LOG):
+                scorer, heirs = scorer.reassigned(heirs), {}
+            keys, heirs = _with_stand_ins(page.keys, heirs)
+            if len((events := self._events(keys, page)).items):
+                scorer = scorer.observed(events)
+        return scorer, heirs
+
+    def _events(self, keys: Sequence[int], page: _Page) -> EventBatch:
+        """Those that count now. The others' items may be awaited."""
         items, numbers = self.recommender.dataset.catalog.items.find(page.items), page.numbers.T
-        self._awaited.update(page.items[n] for n in np.flatnonzero(items == MISSING).tolist())
-        said = (
-            numbers[OPINION].astype("i1"),
-            numbers[KIND].astype("i1"),
-            numbers[WEIGHT].astype("f4"),
-        )
-        events = EventBatch(np.array(page.keys, np.uint64), items, *said, numbers[TIME])
-        events = events.take(
-            np.flatnonzero((items != MISSING) & ~np.isin(events.kinds, OUTSIDE_HISTORY))
-        )
-        return scorer.observed(events) if len(events.items) else scorer
-
-    def _reassigned(self, scorer: Scorer) -> Scorer:
-        if self._heirs:
-            began = time.thread_time()
-            scorer, self._heirs = scorer.reassigned(self._heirs), {}
-            self._is_quick = time.thread_time() - began < _QUICK_SECONDS
-        return scorer
+        kinds = numbers[KIND].astype("i1")
+        said = numbers[OPINION].astype("i1"), kinds, numbers[WEIGHT].astype("f4"), numbers[TIME]
+        events = EventBatch(np.array(keys, np.uint64), items, *said)
+        is_known = items != MISSING
+        self._awaited.update([page.items[n] for n in (~is_known).nonzero()[0].tolist()])
+        return events.take((is_known & _ENTERS_HISTORY[kinds]).nonzero()[0])
 
     def _start_span(self) -> None:
-        self._set(scorer := self._reassigned(self.recommender.scorer))
-        self._spans, self._span_size = [*self._spans[-1:], (scorer.live, [])], 0
-        self._awaited &= {item for page in self._spans[0][1] for item in page.items}
+        span = _Span(_unindexed(self.recommender.scorer.live), self._heirs, [])
+        self._spans, self._span_size = [*self._spans[-1:], span], 0
+        if self._awaited:
+            self._awaited &= {item for page in self._spans[0].pages for item in page.items}
 
-    def _set(self, scorer: Scorer) -> None:
+    def _set(self, scorer: Scorer, heirs: Heirs) -> None:
+        self._heirs = heirs
         if scorer is not self.recommender.scorer:
             self.recommender = with_scorer(self.recommender, scorer)
+
+
+def _reassigned(scorer: Scorer, heirs: Heirs) -> Scorer:
+    return scorer.reassigned(heirs) if heirs else scorer
+
+
+def _unindexed(live: Stored | None) -> Stored | None:
+    """A copy of its fields alone, which keeps no index of theirs in memory."""
+    return None if live is None else replace(live)  # type: ignore[type-var]
+
+
+def _with_stand_ins(keys: Sequence[int], heirs: Heirs) -> tuple[Sequence[int], Heirs]:
+    """Whoever starts anew before their old history has left gets another key until it has."""
+    if not heirs or not (returned := heirs.keys() & keys):
+        return keys, heirs
+    more, stand_ins = dict(heirs), {}
+    for key in returned:
+        free = ((key + n) % 2**64 for n in count(1))
+        stand_ins[key] = next(each for each in free if more.setdefault(each, key) == key)
+    return [stand_ins.get(key, key) for key in keys], more
 
 
 def _page(
@@ -190,10 +240,3 @@ def _page(
                 if not is_done(entry):
                     heirs[key] = owners[key]
     return _Page(keys[::-1], items[::-1], numbers[rows[::-1]], heirs)
-
-
-def _warm(recommender: Recommender) -> None:
-    """Do the work that the first list would have to do, such as compiling its kernels."""
-    first, *second = recommender.dataset.catalog.items.names[:2]
-    with collected_warnings():
-        recommender.recommend(liked=first, disliked=second, k=2, fresh=0.5)

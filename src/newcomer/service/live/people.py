@@ -8,9 +8,8 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from threading import Lock
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,10 +20,11 @@ from newcomer.core.errors import warn
 from newcomer.core.profiles import STRANGER, EventKind, Profiles
 from newcomer.core.receipts import hashed
 from newcomer.core.scale import FIVE_STARS
-from newcomer.core.times import allows_future, are_past_dates, without_future
+from newcomer.core.times import allows_future, are_past_dates, latest_date
 from newcomer.data.cells import Factorised
 from newcomer.data.events import EventRows, opinions_of
 from newcomer.data.weights import sent_kinds
+from newcomer.service.live.model_file import FilePeople
 from newcomer.service.store.changes import (
     Entry,
     Event,
@@ -45,14 +45,19 @@ _FILE_STEPS = -(2**52)
 CACHED_EVENTS, _EVENTS_A_PERSON = 800_000, 6
 # A list waits so long for a history. After that, none waits for a while.
 _READ_SECONDS, _PAUSE_SECONDS = 2, 3
+_MOST_MEANINGS = 1000
+
+# An event's rating, weight and kind, as they were sent.
+_Said: TypeAlias = tuple[float | None, float | None, str | None]
 
 
 @dataclass(slots=True)
 class _Record:
     """What the store says of a person up to `step`: all of it if `is_whole`, or else the latest.
 
-    Items go by id, so one that arrives later counts from then on. After a tombstone that the model
-    file lacks, only the file's rows that are dated after `since` are still theirs.
+    Events are in the order of their steps. Items go by id, so one that arrives later counts from
+    then on. After a tombstone that the model file lacks, only the file's rows that are dated after
+    `since` are still theirs.
     """
 
     is_whole: bool = True
@@ -66,6 +71,14 @@ class _Record:
         return _Record(
             self.is_whole, self.step, self.since, self.items[:], self.numbers[:], self.cells
         )
+
+    def table(self) -> Floats:
+        return np.frombuffer(self.numbers).reshape(-1, len(_NUMBERS))
+
+    def sort(self) -> None:
+        order = self.table()[:, STEP].argsort(kind="stable")
+        self.items = [self.items[n] for n in order.tolist()]
+        self.numbers = array("d", self.table()[order].tobytes())
 
 
 class _Records(OrderedDict[bytes, _Record]):
@@ -93,10 +106,11 @@ class _Records(OrderedDict[bytes, _Record]):
 class LiveProfiles:
     """Those who were lately active are in memory, and the others are read when they are needed.
 
-    Any method but `profile` may raise `UnavailableError`.
+    Any method but `profile` and `is_in_memory` may raise `UnavailableError`.
     """
 
-    def __init__(self, dataset: Dataset, store: Store, *, from_start: bool) -> None:
+    def __init__(self, file: FilePeople, store: Store, *, from_start: bool) -> None:
+        self.file, dataset = file, file.dataset
         self.dataset, self.scale = dataset, dataset.scale or FIVE_STARS
         self.event_weights = dataset.reading.get("event_weights") or {}
         self.allows_future = allows_future(dataset.profiles.times)
@@ -104,11 +118,11 @@ class LiveProfiles:
         self._store, self._reader, self._paused_until = store, ThreadPoolExecutor(2), 0.0
         self._records, self._lock = _Records(has_all=from_start), Lock()
         self._forgotten: set[bytes] = set()
-        self._applied = {(bytes.fromhex(t.subject), t.step) for t in dataset.tombstones}
+        self._known_meanings: dict[_Said, list[float]] = {}
 
     def apply(self, entries: Sequence[Entry]) -> Floats:
-        """Returns the numbers of each event among them, with no step if the model file has it."""
-        numbers = self._numbers(entries)
+        """Returns their `numbers`."""
+        numbers = self.numbers(entries)
         with self._lock:
             self._apply(self._records, entries, numbers)
             self._records.trim()
@@ -128,16 +142,9 @@ class LiveProfiles:
             has_bare_id = np.isin(hashed(event.id for event in events), receipts.bare_ids)
             for n in np.flatnonzero(has_bare_id).tolist():
                 person, item = events[n].person, self.dataset.catalog.items.find([events[n].item])
-                was_merged = bool(events[n].receipt) or digest(person) in self._tombstoned
+                was_merged = bool(events[n].receipt) or digest(person) in self.file.tombstoned
                 counted[n] |= was_merged or item in self._from_file(person, None).items
         return counted
-
-    def starts_anew(self, tombstone: Entry) -> bool:
-        """Has the model file carried it out, and has a later history of that person?"""
-        return (
-            tombstone.subject,
-            tombstone.step,
-        ) in self._applied and tombstone.subject in self._names
 
     def profile(self, name: str, dataset: Dataset) -> Profiles:
         """For a list: of the user of that name or, if there is only such a session, of its guest.
@@ -151,6 +158,15 @@ class LiveProfiles:
             if not (record.items or self.dataset.find_users([name])[0] != MISSING):
                 return STRANGER
         return self._profile(person, record, dataset.catalog.items)
+
+    def is_in_memory(self, name: str) -> bool:
+        """Can `profile` do without the database?"""
+        if self._records.has_all:
+            return True
+        record = self._cached(digest(name))
+        return record.is_whole and (
+            self._holds(name, record) or self._cached(digest(GUEST + name)).is_whole
+        )
 
     def find(self, name: str) -> str | None:
         """The user of that name, or else any guest. A retry for a user who is gone finds nobody."""
@@ -171,9 +187,8 @@ class LiveProfiles:
         record, entries = self._record(person), self._store.history(digest(person))
         sent = {e.step: e.change for e in entries if isinstance(e.change, Event)}
         items = self.dataset.catalog.items.extended(record.items)
-        numbers = np.reshape(record.numbers, (-1, len(_NUMBERS)))
         known = self._from_file(person, record.since)
-        table = np.vstack([_numbers_of(known, 2 * _FILE_STEPS), numbers])
+        table = np.vstack([_numbers_of(known, 2 * _FILE_STEPS), record.table()])
         names = [*items.take(known.items), *record.items]
         return [
             _as_sent(sent[step])
@@ -211,13 +226,13 @@ class LiveProfiles:
     ) -> None:
         """Drop it, or give it to the merge's target. With no `record`, that must be read anew."""
         ended = record or _Record(is_whole=False)
-        is_pending = (tombstone.subject, tombstone.step) not in self._applied
+        is_pending = not self.file.has_applied(tombstone)
         if isinstance(tombstone.change, Merged) and tombstone.other:
             target = records[tombstone.other]
             if target.step < tombstone.step:
                 target = replace(target.copy(), step=tombstone.step)
                 target.is_whole &= ended.is_whole
-                if is_pending and (name := self._names.get(tombstone.subject)):
+                if is_pending and (name := self.file.users.get(tombstone.subject)):
                     rows = self._from_file(name, ended.since)
                     rows = rows.where(~_are_after(rows.times, until))
                     target.items += self.dataset.catalog.items.take(rows.items)
@@ -226,28 +241,44 @@ class LiveProfiles:
                     )
                 target.items += ended.items
                 target.numbers += ended.numbers
+                target.sort()
                 records.put(tombstone.other, target)
         if record:
             since = max(until, record.since or until) if is_pending else record.since
             records.put(tombstone.subject, _Record(record.is_whole, tombstone.step, since))
 
-    def _numbers(self, entries: Sequence[Entry]) -> Floats:
-        events = [entry.change for entry in entries if isinstance(entry.change, Event)]
-        steps = np.array(
-            [entry.step for entry in entries if isinstance(entry.change, Event)], float
-        )
-        sent = np.array([(e.rating, e.weight, e.timestamp) for e in events], float).reshape(-1, 3)
-        ratings, weights, times = sent.T
-        words = Ids().extended(event.event for event in events if event.event)
-        coded = Factorised([*words], words.find(event.event or "" for event in events))
+    def numbers(self, entries: Sequence[Entry]) -> Floats:
+        """A row for each event among them, with no step if the model file has it."""
+        sent = [(step, change) for step, _, _, change in entries if isinstance(change, Event)]
+        meanings = self._meanings({(e.rating, e.weight, e.event) for _, e in sent})
+        latest = math.inf if self.allows_future else latest_date()
+        cells = array("d")
+        for step, event in sent:
+            opinion, rating, weight, kind = meanings[event.rating, event.weight, event.event]
+            when = (
+                math.nan if event.timestamp is None or event.timestamp > latest else event.timestamp
+            )
+            cells.extend((step, opinion, rating, weight, when, kind))
+        numbers = np.frombuffer(cells).reshape(-1, len(_NUMBERS))
+        numbers[self.in_file([event for _, event in sent]), STEP] = 0
+        return numbers
+
+    def _meanings(self, wanted: set[_Said]) -> dict[_Said, list[float]]:
+        """For each: its opinion, rating, weight and kind. Most shops send few that differ."""
+        if wanted <= (known := self._known_meanings).keys():
+            return known
+        said = [*wanted]
+        ratings, weights = np.array([each[:2] for each in said], float).T
+        words = Ids().extended(word for *_, word in said if word)
+        coded = Factorised([*words], words.find(word or "" for *_, word in said))
         weights, kinds = sent_kinds(coded, weights, self.event_weights)
-        opinions, counted = opinions_of(
-            len(events), ratings.astype("f4"), weights, kinds, self.scale
-        )
+        opinions, counted = opinions_of(len(said), ratings.astype("f4"), weights, kinds, self.scale)
         assert counted is not None
-        times = times if self.allows_future else without_future(times)
-        steps[self.in_file(events)] = 0
-        return np.column_stack([steps, opinions, ratings, counted, times, kinds])
+        rows = np.column_stack([opinions, ratings, counted, kinds]).tolist()
+        found = dict(zip(said, rows, strict=True))
+        if len(known) + len(found) <= _MOST_MEANINGS:
+            self._known_meanings = known | found
+        return found
 
     def _profile(self, person: str, record: _Record, items: Ids) -> Profiles:
         known = self._from_file(person, record.since)
@@ -258,13 +289,25 @@ class LiveProfiles:
             known = replace(known, attributes=attributes)
         if not record.items:
             return known
-        numbers = np.frombuffer(record.numbers).reshape(-1, len(_NUMBERS))
-        order = numbers[:, STEP].argsort(kind="stable")
-        _, *said = np.concatenate([_numbers_of(known, 0), numbers[order]]).T
-        positions = np.concatenate([known.items, items.find(record.items)[order]])
-        return EventRows(np.zeros(len(positions), np.int64), positions, *said).profiles(
-            known.attributes
-        )
+        added = record.table().T
+        columns = [
+            np.concatenate((old, new), dtype=old.dtype, casting="unsafe")
+            for old, new in (
+                (known.items, items.find(record.items)),
+                (known.opinions, added[OPINION]),
+                (known.ratings, added[RATING]),
+                (known.weights, added[WEIGHT]),
+                (known.times, added[TIME]),
+                (known.kinds, added[KIND]),
+            )
+        ]
+        positions, opinions, ratings, weights, times, kinds = columns
+        said, given = (opinions, ratings, weights, times, kinds), times[times == times]
+        is_out_of_order = np.count_nonzero(given[1:] < given[:-1])
+        if is_out_of_order or positions.min() == MISSING or kinds.max() >= EventKind.UNCART:
+            people = np.zeros(len(positions), np.int64)
+            return EventRows(people, positions, *said).profiles(known.attributes)
+        return Profiles(np.array([0, len(positions)]), positions, *said, known.attributes)
 
     def _holds(self, person: str, record: _Record) -> bool:
         if record.items or record.cells is not None:
@@ -294,7 +337,7 @@ class LiveProfiles:
         with self._lock:
             partial = self._records[subject]
         entries, read = self._store.history(subject), _Records(has_all=True)
-        self._apply(read, entries, self._numbers(entries))
+        self._apply(read, entries, self.numbers(entries))
         with self._lock:
             # Otherwise an entry came meanwhile, which the next reading will have.
             if self._records.get(subject) is partial and partial.step <= read[subject].step:
@@ -312,18 +355,11 @@ class LiveProfiles:
     def _from_file(self, person: str, since: float | None) -> Profiles:
         if person not in self.dataset.users:
             return STRANGER
-        rows = self.dataset.profiles.take(self.dataset.users.find([person]))
+        (position,) = self.dataset.users.find([person]).tolist()
+        rows = self.dataset.profiles.between(position, position + 1)
         if since is None:
             return rows
         return replace(rows.where(_are_after(rows.times, since)), attributes=Table(1))
-
-    @cached_property
-    def _names(self) -> dict[bytes, str]:
-        return {digest(name): name for name in self.dataset.users}
-
-    @cached_property
-    def _tombstoned(self) -> set[bytes]:
-        return {subject for subject, _ in self._applied}
 
 
 def _are_after(times: Floats, moment: float) -> Mask:

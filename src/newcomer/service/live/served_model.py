@@ -3,6 +3,7 @@
 import gc
 import logging
 import time
+from contextlib import suppress
 from threading import Lock
 
 from newcomer.core.errors import InputError
@@ -10,14 +11,18 @@ from newcomer.service.live.encoder import Encoder
 from newcomer.service.live.model_file import ModelFile, stamp_of
 from newcomer.service.live.state import ServingState
 from newcomer.service.store.database import UnavailableError
-from newcomer.service.store.schema import SNAPSHOT
 from newcomer.service.store.store import Store
 
 log = logging.getLogger(__name__)
 
 # Forgettings gather between two rewrites of the model file: for so many seconds, and so many
-# times as long as a rewrite took.
-_REWRITE_GAP, _REWRITE_GAP_FACTOR = 2, 10
+# times as long as a rewrite took. So do they, with merges, for the live statistics.
+_REWRITE_GAP, _GAP_FACTOR = 2, 10
+_LEASE_SECONDS = 20
+
+
+class _SupersededError(Exception):
+    """The work is for a model file that is no longer served, or another replica has taken it."""
 
 
 class ServedModel:
@@ -34,6 +39,7 @@ class ServedModel:
         self.rewrite_failure: str | None = None
         # The step of the last forgetting that has left the file, and when the next may.
         self._rewritten, self._next_rewrite = 0, 0.0
+        self._next_reassigning = 0.0
         self._serve(file, throttled=False)
 
     def latest(self) -> ServingState:
@@ -54,15 +60,45 @@ class ServedModel:
 
     def follow_statistics(self) -> None:
         """The work on live statistics that no write should wait for."""
-        self.state.model.reassign()
+        if time.monotonic() >= self._next_reassigning:
+            began = time.thread_time()
+            self.state.model.reassign()
+            self._next_reassigning = time.monotonic() + _GAP_FACTOR * (time.thread_time() - began)
         self.state.save_snapshot()
+
+    def complete_statistics(self) -> None:
+        """One replica reads the older events that they lack, and the others take its snapshot."""
+        with self._file_lock:
+            file, partial = self.file, self.state
+        if not partial.is_partial:
+            return
+        lease, renewal = f"completing {self._name} {file.identity}", 0.0
+
+        def go_on() -> None:
+            nonlocal renewal
+            if self.state is not partial:
+                raise _SupersededError
+            if (now := time.monotonic()) >= renewal:
+                if not self._store.lease(lease, _LEASE_SECONDS):
+                    raise _SupersededError
+                renewal = now + _LEASE_SECONDS / 4
+
+        with suppress(_SupersededError):
+            check = (lambda: None) if partial.snapshot_step() else go_on
+            check()
+            state = ServingState(file, self._store, self._encoder, self._name, whole=True)
+            state.catch_up(throttled=True, after_page=check)
+            with self._file_lock:
+                if self.state is partial:
+                    self._change_over(file, state)
+                    log.info("the live statistics are complete")
 
     def _load_replacement(self) -> None:
         """A file is tried once, unless it was the database that failed."""
         if (stamp := stamp_of(self.file.path)) == self._refused:
             return
         # With the database away, this raises before a large file is read in vain.
-        self._store.step_before(0)
+        self._store.ping()
         try:
             self._serve(ModelFile(self.file.path), throttled=True)
             self.refusal = None
@@ -86,15 +122,20 @@ class ServedModel:
                 log.error("the model file cannot be rewritten", extra={"cause": cause})
             self.rewrite_failure = cause
         ended = time.monotonic()
-        self._next_rewrite = ended + max(_REWRITE_GAP, _REWRITE_GAP_FACTOR * (ended - began))
+        self._next_rewrite = ended + max(_REWRITE_GAP, _GAP_FACTOR * (ended - began))
 
     def _serve(self, file: ModelFile, *, throttled: bool) -> None:
         self._rewrite(file)
-        state = ServingState(file, self._store, self._encoder, f"{SNAPSHOT} {self._name}")
+        state = ServingState(file, self._store, self._encoder, self._name)
         state.catch_up(throttled=throttled)
+        self._change_over(file, state)
+
+    def _change_over(self, file: ModelFile, state: ServingState) -> None:
+        state.model.reassign()
         with self._changeover:
             state.catch_up()
             self.state = state
         self.file, self._rewritten = file, 0
         # A full collection would walk every person in memory, while a list waits.
+        gc.collect(1)
         gc.freeze()

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, MutableSequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from newcomer.service.live.encoder import Encoder
 from newcomer.service.live.model_file import ModelFile
 from newcomer.service.live.served_model import ServedModel
 from newcomer.service.live.state import ServingState
+from newcomer.service.live.steps import WrittenSteps
 from newcomer.service.reporting.log import EXPIRY_SECONDS, FLUSH_SECONDS, ListLog
 from newcomer.service.store import schema
 from newcomer.service.store.database import UnavailableError, default_state
@@ -23,21 +24,20 @@ from newcomer.service.store.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
-JOURNALS = (schema.items, schema.people)
 _POLL_SECONDS, _STATISTICS_SECONDS, _SCRUB_SECONDS = 0.2, 1, 2
 # A database that takes this long to say what is new is as good as away.
 _SILENT_SECONDS = 5
 
 
 class Service:
-    """`versus` is a second model, for a test. Workers share `written`: each journal's last step."""
+    """`versus` is a second model, for a test. Workers share what they have `written`."""
 
     def __init__(
         self,
         model: Path,
         database: str | None,
         versus: Path | None = None,
-        written: MutableSequence[int] | None = None,
+        written: WrittenSteps | None = None,
     ) -> None:
         # The models come first, so that a wrong path leaves no database behind.
         files = {name: ModelFile(path) for name, path in (("a", model), ("b", versus)) if path}
@@ -50,7 +50,7 @@ class Service:
             self.lists = ListLog(self.store, test=versus.name if versus else None)
         except UnavailableError as error:
             raise InputError(str(error), "Start again once it is back.") from error
-        self._written = written or [0] * len(JOURNALS)
+        self._written = written
         self._is_away, self._heard = False, time.monotonic()
         # The step of the last forgetting that has left the store's log, and the tries since.
         self._scrubbed, self._blocked_scrubs = -1, 0
@@ -61,6 +61,7 @@ class Service:
         for arm in self.served.values():
             self.every(_POLL_SECONDS, arm.follow_file)
             self.every(_STATISTICS_SECONDS, arm.follow_statistics, at_stop=True)
+            self.every(_STATISTICS_SECONDS, arm.complete_statistics)
             self._last_tasks.append(partial(arm.follow_file, at_once=True))
         self.every(FLUSH_SECONDS, self.lists.flush, at_stop=True)
         self.every(EXPIRY_SECONDS, self.lists.expire)
@@ -100,22 +101,23 @@ class Service:
         """A transaction, after which the next list has what was written, on every worker."""
         with self.store.writing() as transaction:
             yield transaction
-            # Within the turn, so that no worker puts a lower step after a higher one.
-            if transaction.has_written:
-                self._written[JOURNALS.index(journal)] = transaction.step
-        self.catch_up(journal)
+        if not (entries := transaction.appended):
+            self.catch_up(journal)
+            return
+        if self._written:
+            self._written.publish(journal, "committed", transaction.step)
+        for arm in self.served.values():
+            arm.latest().followers[journal].take(entries, transaction.began_at)
+        if self._written:
+            self._written.publish(journal, "answered", transaction.step)
 
     def catch_up(self, journal: sql.Table) -> None:
         for arm in self.served.values():
             arm.latest().followers[journal].catch_up()
 
-    def unread_journals(self) -> list[sql.Table]:
-        """Those to which another worker has written since this one last read."""
-        return [
-            journal
-            for journal, step in zip(JOURNALS, self._written, strict=True)
-            if any(arm.state.followers[journal].step < step for arm in self.served.values())
-        ]
+    def step_in(self, journal: sql.Table) -> int:
+        """Up to which it counts in every list."""
+        return min(arm.state.followers[journal].step for arm in self.served.values())
 
     def scrub(self) -> None:
         if (step := self.state.people.last_forgetting) > self._scrubbed:

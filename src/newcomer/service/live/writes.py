@@ -3,9 +3,9 @@
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import reduce
 from itertools import compress
-
-import numpy as np
+from operator import and_
 
 from newcomer.core.dataset import GUEST
 from newcomer.core.errors import InputError, for_argument, some_of, warn
@@ -41,7 +41,7 @@ def add_events(service: Service, events: Sequence[Event]) -> tuple[list[Event], 
     words = dict.fromkeys(event.event for event in events if event.event)
     if unknown := [w for w in words if not sent_meaning(w, people.event_weights).is_known]:
         warn(f"These kinds of event are not known, and count as likes: {some_of(unknown)}.")
-    in_files = np.all([state.people.in_file(events) for state in service.arms.values()], axis=0)
+    in_files = reduce(and_, (arm.state.people.in_file(events) for arm in service.served.values()))
     with service.writing() as transaction:
         new = transaction.receive([*compress(events, ~in_files)])
         # No spreadsheet takes such an id for a number.

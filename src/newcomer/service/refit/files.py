@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -98,7 +99,7 @@ def leftovers(model: Path) -> list[Path]:
 
 
 @contextmanager
-def refit_lease(store: Store, model: Path) -> Iterator[None]:
+def refit_lease(store: Store, *models: Path) -> Iterator[None]:
     """Wait until no other refit is under way, and delete what a killed one left."""
     with progress("Waiting for another refit", total=0, unit="second") as bar:
         while not store.lease(LEASE, LEASE_SECONDS):
@@ -113,7 +114,7 @@ def refit_lease(store: Store, model: Path) -> Iterator[None]:
 
     (renewing := threading.Thread(target=renew, daemon=True)).start()
     try:
-        for folder in leftovers(model):
+        for folder in chain.from_iterable(map(leftovers, models)):
             shutil.rmtree(folder)
         yield
     finally:

@@ -5,8 +5,10 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from newcomer.core.errors import InputError, collected_warnings
@@ -40,42 +42,50 @@ def schedule_refits(service: Service, seconds: float | None) -> "Schedule":
         previous = PreviousFile(service, arm.file.path)
         service.every(_POLL_SECONDS, previous.step)
         service.every(_DAY_SECONDS, previous.rewrite, at_stop=True)
-    file = service.served["a"].file
-    if seconds:
-        check_refittable(file.fitted.model, file.path)
-    schedule = Schedule(service.store, file.path, service.database, seconds)
+        if seconds:
+            check_refittable(arm.file.fitted.model, arm.file.path)
+    # Were one model of a test refitted alone, it would win by being newer.
+    models = [arm.file.path for arm in service.served.values()]
+    schedule = Schedule(service.store, models, service.database, seconds)
     service.every(_POLL_SECONDS, schedule.step)
     return schedule
 
 
 class Schedule:
-    """The time of the last refit is that of a mark beside the model file.
+    """The time of the last refit is that of a mark beside each model file.
 
     So replicas that share the file share one schedule, each copy of it has its own, and a restart
     puts nothing off.
     """
 
-    def __init__(self, store: Store, model: Path, state: str, seconds: float | None) -> None:
-        self._store, self._model, self._state, self._seconds = store, model, state, seconds
-        self._mark = model.with_name(f".{model.name}.refitted")
+    def __init__(
+        self, store: Store, models: Sequence[Path], state: str, seconds: float | None
+    ) -> None:
+        self._store, self._models, self._state, self._seconds = store, models, state, seconds
         self._running, self._is_stopping = threading.Lock(), False
         self._worker: int | None = None
-        if seconds and not self._mark.exists():
-            try:
-                self._mark.touch()
-                os.utime(self._mark, (fitted := model.stat().st_mtime, fitted))
-            except OSError as error:
-                cause = f"cannot be refitted, as its folder cannot be written ({error.strerror})"
-                raise InputError(cause, "Move it, or leave out --refit.", model) from error
+        for model in models:
+            if seconds and not (mark := _mark_of(model)).exists():
+                try:
+                    mark.touch()
+                    os.utime(mark, (fitted := model.stat().st_mtime, fitted))
+                except OSError as error:
+                    cause = (
+                        f"cannot be refitted, as its folder cannot be written ({error.strerror})"
+                    )
+                    raise InputError(cause, "Move it, or leave out --refit.", model) from error
 
     def step(self) -> None:
         with self._running:
-            has_work = self._is_due() or leftovers(self._model)
+            has_work = self._is_due() or any(map(leftovers, self._models))
             if has_work and not self._is_stopping and self._store.lease(LEASE, LEASE_SECONDS):
-                with refit_lease(self._store, self._model):
+                with refit_lease(self._store, *self._models), suppress(_Stopped):
                     # Another replica may have just done it.
                     if self._is_due():
-                        self._refit()
+                        for model in self._models:
+                            self._refit(model)
+                        for model in self._models:
+                            _mark_of(model).touch()
 
     def close(self) -> None:
         """End a refit that is under way."""
@@ -87,36 +97,35 @@ class Schedule:
         self._running.release()
 
     def _is_due(self) -> bool:
-        last = self._mark.stat().st_mtime if self._mark.exists() else 0
+        last = min(m.stat().st_mtime if m.exists() else 0 for m in map(_mark_of, self._models))
         return self._seconds is not None and time.time() >= last + self._seconds
 
-    def _refit(self) -> None:
+    def _refit(self, model: Path) -> None:
         log.info("a refit starts")
         try:
-            refit = recorded(self._store, self._in_worker)
+            refit = recorded(self._store, partial(self._in_worker, model))
             level = logging.INFO if refit.is_written else logging.WARNING
             log.log(
                 level, "a refit ended", extra={"outcome": refit.outcome, "cause": refit.message}
             )
-        except _Stopped:
-            return
         except InputError as error:
             log.error("a refit failed", extra={"cause": error.cause})
         except Exception:
             log.exception("a refit failed")
-        self._mark.touch()
 
-    def _in_worker(self) -> Refit:
+    def _in_worker(self, model: Path) -> Refit:
         with worker_process(_initialise) as worker:
             try:
                 self._worker = worker.submit(os.getpid).result()
-                return worker.submit(_refit_in_place, self._model, self._state).result()
+                refit = worker.submit(_refit_in_place, model, self._state).result()
             except BrokenExecutor as error:
                 if self._is_stopping:
                     raise _Stopped from None
                 raise InputError("its process was killed, perhaps as memory ran out") from error
             finally:
                 self._worker = None
+        is_test = len(self._models) > 1
+        return refit._replace(message=f"{model.name}: {refit.message}") if is_test else refit
 
 
 class _Stopped(BaseException):
@@ -151,9 +160,13 @@ class PreviousFile:
                 self._done = now
 
 
+def _mark_of(model: Path) -> Path:
+    return model.with_name(f".{model.name}.refitted")
+
+
 def _initialise() -> None:
-    """Give way to the service, spin on no core, leave Ctrl-C to it, and keep out of its log."""
-    os.environ.update(TQDM_DISABLE="1", OMP_WAIT_POLICY="PASSIVE")
+    """Give way to the service, leave Ctrl-C to it, and keep out of its log."""
+    os.environ.update(TQDM_DISABLE="1")
     os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     hide_progress()

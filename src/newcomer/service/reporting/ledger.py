@@ -20,6 +20,7 @@ from newcomer.service.reporting.tables import (
     placements,
     trials,
 )
+from newcomer.service.store.database import Driver
 
 DAY = 86_400
 # No list may wait to be written for longer than merges and forgettings are kept for it.
@@ -28,6 +29,8 @@ MOST_PLACEMENTS, OTHER_PLACEMENT = 100, "other"
 # Lists with no placement go by their route. These names are never refused.
 OWN_PLACEMENTS = frozenset({"recommend", "similar", "rank", OTHER_PLACEMENT})
 CLICK = b""
+# Clicks, purchases and revenue.
+_NO_CREDITS = (0, 0, 0.0)
 
 _ADD_TO_LIST = sql.text(
     "UPDATE newcomer_lists SET clicks = clicks + :clicks, purchases = purchases + :purchases,"
@@ -105,23 +108,21 @@ class Ledger:
         arms = arms_of(self._connection, self._test, people) if self._test else {}
         admitted = self._admit({each.placement: _day_of(each.id) for each in kept})
         rows = [
-            {
-                "id": each.id,
-                "day": _day_of(each.id),
-                "person": each.person,
-                "placement": each.placement if each.placement in admitted else OTHER_PLACEMENT,
-                "test": self._test,
-                "arm": arms.get(each.person or b"", each.arm),
-                "after": each.after,
-                "shown": json.dumps(each.items),
-                "new_items": json.dumps(each.new_items) if each.new_items else "[]",
-                "clicks": 0,
-                "purchases": 0,
-                "revenue": 0,
-            }
+            (
+                each.id,
+                _day_of(each.id),
+                each.person,
+                each.placement if each.placement in admitted else OTHER_PLACEMENT,
+                self._test,
+                arms.get(each.person or b"", each.arm),
+                each.after,
+                json.dumps(each.items),
+                json.dumps(each.new_items) if each.new_items else "[]",
+                *_NO_CREDITS,
+            )
             for each in kept
         ]
-        self._run(lists.insert(), rows)
+        Driver(self._connection).insert(lists, rows)
         self._count_trials((item for each in kept for item in each.new_items), +1)
         ids = {each.id for each in kept}
         early = self._run(credits.select().where(credits.c.list.between(*span)))

@@ -2,9 +2,11 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sql
 from alembic import command
@@ -65,8 +67,46 @@ def database_errors() -> Iterator[None]:
     try:
         yield
     except (sql.exc.DBAPIError, sql.exc.TimeoutError) as error:
-        reason = str(getattr(error, "orig", error)).partition("\n")[0]
-        raise UnavailableError(f"the database cannot be used ({reason})") from error
+        raise _unavailable(getattr(error, "orig", error)) from error
+
+
+class Driver:
+    """For the statements of every write, where SQLAlchemy would take longer than the database.
+
+    A `?` stands for a value.
+    """
+
+    def __init__(self, connection: sql.Connection) -> None:
+        self._cursor, dialect = connection.connection.cursor(), connection.dialect
+        self._marker = "?" if dialect.paramstyle == "qmark" else "%s"
+        self._error: type[Exception] = dialect.loaded_dbapi.Error
+
+    def run(self, statement: str, *values: object) -> Sequence[Any]:
+        """Returns any rows."""
+        try:
+            self._cursor.execute(statement.replace("?", self._marker), values)
+            return self._cursor.fetchall() if self._cursor.description else ()
+        except self._error as error:
+            raise _unavailable(error) from error
+
+    def insert(self, table: sql.Table, rows: Sequence[Sequence[object]]) -> None:
+        """Each row has all the table's columns, in their order."""
+        if rows:
+            try:
+                self._cursor.executemany(_insertion(table, self._marker), rows)
+            except self._error as error:
+                raise _unavailable(error) from error
+
+
+@cache
+def _insertion(table: sql.Table, marker: str) -> str:
+    names, markers = '", "'.join(table.c.keys()), ", ".join([marker] * len(table.c))
+    return f'INSERT INTO {table.name} ("{names}") VALUES ({markers})'
+
+
+def _unavailable(error: object) -> UnavailableError:
+    reason = str(error).partition("\n")[0]
+    return UnavailableError(f"the database cannot be used ({reason})")
 
 
 def _is_state(path: Path) -> bool:

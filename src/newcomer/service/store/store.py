@@ -4,19 +4,21 @@ import json
 import logging
 import secrets
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import sqlalchemy as sql
 
-from newcomer.service.store.changes import NOBODY, Entry, Merged, from_json
+from newcomer.service.store.changes import NOBODY, Entry, Merged, all_from_json
 from newcomer.service.store.database import (
     PATIENCE_SECONDS,
+    Driver,
     UnavailableError,
     connect,
     database_errors,
 )
-from newcomer.service.store.schema import items, people, values
+from newcomer.service.store.schema import clock, people, values
 from newcomer.service.store.transaction import IS_TOMBSTONE, Transaction, is_a
 
 log = logging.getLogger(__name__)
@@ -34,10 +36,6 @@ _STEP, _SUBJECTS = (
     sql.bindparam("step", type_=sql.BigInteger),
     sql.bindparam("subjects", type_=sql.LargeBinary, expanding=True),
 )
-_PAGES = {
-    journal: journal.select().where(journal.c.step > _STEP).order_by(journal.c.step).limit(_PAGE)
-    for journal in (people, items)
-}
 _ABOUT = sql.union_all(
     people.select().where(people.c.subject.in_(_SUBJECTS)),
     people.select().where(people.c.other.in_(_SUBJECTS), is_a(people, Merged)),
@@ -79,10 +77,20 @@ class Store:
         with database_errors(), self._engine.connect() as connection:
             yield connection
 
+    def ping(self) -> None:
+        with self.reading() as connection:
+            connection.execute(clock.select())
+
     def since(self, journal: sql.Table, step: int) -> Iterator[list[Entry]]:
         """The entries after a step, oldest first. No snapshot is held between pages."""
-        while page := self._entries(_PAGES[journal], step=step):
-            yield page
+        query = (
+            f"SELECT step, subject, other, change FROM {journal.name} WHERE step > ? ORDER BY step"
+        )
+        while True:
+            with self.reading() as connection:
+                rows = Driver(connection).run(f"{query} LIMIT {_PAGE}", step)
+            if page := _as_entries(rows):
+                yield page
             if len(page) < _PAGE:
                 return
             step = page[-1].step
@@ -127,6 +135,11 @@ class Store:
                 return present
             return _set_value(transaction.connection, name, value)
 
+    def put_all(self, named: Mapping[str, bytes]) -> None:
+        with self.writing() as transaction:
+            for name, value in named.items():
+                _set_value(transaction.connection, name, value)
+
     def lease(self, name: str, seconds: float) -> bool:
         """Take or renew a task that one replica at a time may do. Zero seconds gives it up."""
         with self.writing() as transaction:
@@ -154,7 +167,14 @@ class Store:
     def _entries(self, query: sql.Executable, **parameters: object) -> list[Entry]:
         with self.reading() as connection:
             rows = connection.execute(query, parameters).all()
-        return [Entry(step, subject, other, from_json(text)) for step, subject, other, text in rows]
+        return _as_entries(rows)
+
+
+def _as_entries(rows: Sequence[Any]) -> list[Entry]:
+    if not rows:
+        return []
+    steps, subjects, others, texts = zip(*rows, strict=True)
+    return [*map(Entry, steps, subjects, others, all_from_json(texts))]
 
 
 def _value(connection: sql.Connection, name: str) -> bytes | None:

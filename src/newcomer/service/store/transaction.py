@@ -10,6 +10,7 @@ from newcomer.service.store.changes import (
     NOBODY,
     TAGS,
     Change,
+    Entry,
     Event,
     Forgotten,
     Merged,
@@ -18,19 +19,23 @@ from newcomer.service.store.changes import (
     receipts_of,
     to_json,
 )
+from newcomer.service.store.database import Driver
 from newcomer.service.store.schema import SNAPSHOT, clock, people, receipts, values
 
-_TAKE_TURN = clock.update().values(last_step=clock.c.last_step).returning(clock.c.last_step)
-_PASS_TURN = clock.update()
-_RECEIVED = sql.select(receipts.c.digest).where(receipts.c.digest.in_(sql.bindparam("keys")))
+_TAKE_TURN = f"UPDATE {clock.name} SET last_step = last_step RETURNING last_step"
+_PASS_TURN = f"UPDATE {clock.name} SET last_step = ?"
 _REWRITE = people.update().where(people.c.step == sql.bindparam("at"))
 
 
 class Transaction:
     def __init__(self, connection: sql.Connection, *, has_bare_ids: bool) -> None:
         self.connection, self._has_bare_ids = connection, has_bare_ids
+        self._driver = Driver(connection)
+        # The last step before those that are `appended`.
+        self.began_at: int = self._driver.run(_TAKE_TURN)[0][0]
         # Steps keep up with the time, so that they still rise after a backup is restored.
-        self.step: int = max(connection.execute(_TAKE_TURN).scalar_one(), time.time_ns() // 1000)
+        self.step = max(self.began_at, time.time_ns() // 1000)
+        self.appended: list[Entry] = []
         self.has_written = False
 
     def receive(self, events: Sequence[Event]) -> list[Event]:
@@ -39,7 +44,7 @@ class Transaction:
         known = self._received([key for key, event in zip(keys, events, strict=True) if event.id])
         # Version 1 kept ids alone. Those of events that it deleted could not be migrated.
         bare = self._received([digest(e.id) for e in events if self._has_bare_ids and e.id])
-        new, rows = [], []
+        new, rows = [], list[tuple[bytes]]()
         for key, event in zip(keys, events, strict=True):
             was_deleted = (
                 bare and digest(event.id) in bare and self._last_tombstone(digest(event.person))
@@ -48,9 +53,8 @@ class Transaction:
                 new.append(event)
                 if event.id:
                     known.add(key)
-                    rows.append({"digest": key})
-        if rows:
-            self.connection.execute(receipts.insert(), rows)
+                    rows.append((key,))
+        self._driver.insert(receipts, sorted(rows))
         return new
 
     def add_events(self, events: Sequence[Event]) -> None:
@@ -59,11 +63,13 @@ class Transaction:
 
     def with_events(self, persons: Sequence[str]) -> list[str]:
         """Those of them who have events here that no tombstone has ended."""
+        if not persons:
+            return []
         theirs = people.c.subject.in_([*map(digest, persons)])
         rows = (
             sql.select(people.c.subject, is_a(people, Event)).where(theirs).order_by(people.c.step)
         )
-        ends_in_event = dict(self.connection.execute(rows).tuples().all()) if persons else {}
+        ends_in_event = dict(self.connection.execute(rows).tuples().all())
         return [person for person in persons if ends_in_event.get(digest(person))]
 
     def upsert(self, journal: sql.Table, updates: Sequence[RowUpdate]) -> None:
@@ -117,7 +123,10 @@ class Transaction:
         return self.connection.scalar(sql.select(sql.func.max(people.c.step)).where(*theirs)) or 0
 
     def _received(self, keys: Sequence[bytes]) -> set[bytes]:
-        return set(self.connection.scalars(_RECEIVED, {"keys": keys})) if keys else set()
+        if not keys:
+            return set()
+        query = f"SELECT digest FROM {receipts.name} WHERE digest IN ({'?,' * (len(keys) - 1)}?)"
+        return {key for (key,) in self._driver.run(query, *keys)}
 
     def _take_updates(self, journal: sql.Table, names: Sequence[str]) -> list[RowUpdate]:
         theirs = journal.c.subject.in_([*map(digest, names)]), is_a(journal, RowUpdate)
@@ -132,20 +141,15 @@ class Transaction:
         self, journal: sql.Table, changes: Sequence[tuple[str, bytes | None, Change]]
     ) -> None:
         """Each change comes after its subject's id, and the entry's `other`."""
-        rows = [
-            {
-                "step": step,
-                "subject": digest(subject),
-                "other": other,
-                "change": to_json(change),
-            }
+        entries = [
+            Entry(step, digest(subject), other, change)
             for step, (subject, other, change) in enumerate(changes, self.step + 1)
         ]
-        if rows:
-            self.step += len(rows)
-            self.connection.execute(journal.insert(), rows)
-            self.connection.execute(_PASS_TURN, {"last_step": self.step})
-            self.has_written = True
+        if entries:
+            self._driver.insert(journal, [(n, s, other, to_json(c)) for n, s, other, c in entries])
+            self.step, self.has_written = entries[-1].step, True
+            self._driver.run(_PASS_TURN, self.step)
+            self.appended += entries
 
 
 def is_a(journal: sql.Table, kind: type[Change]) -> sql.ColumnElement[bool]:

@@ -19,15 +19,21 @@ from newcomer.service.web.middleware import (
     AccessControl,
     App,
     CrossOrigin,
+    LogRequest,
     RequestLog,
+    Shortcut,
 )
 from newcomer.service.web.page_routes import add_page_routes
 from newcomer.service.web.report_routes import add_report_routes
 from newcomer.service.web.schemas import Health
 from newcomer.service.web.tokens import Tokens, add_token_routes
 
+_BUSIEST = ("/v1/recommend", "/v1/rank", "/v1/similar", "/v1/events")
 
-def app_for(service: Service, key: str | None, origins: Sequence[str] = ()) -> App:
+
+def app_for(
+    service: Service, key: str | None, origins: Sequence[str] = (), log: LogRequest | None = None
+) -> App:
     app = FastAPI(
         title="newcomer",
         summary="Recommendations from the first click.",
@@ -49,9 +55,9 @@ def app_for(service: Service, key: str | None, origins: Sequence[str] = ()) -> A
     add_dashboard_routes(app, service)
     if key:
         _document_key(app)
-    guarded = AccessControl(app, key, tokens, origins)
+    guarded = AccessControl(Shortcut(app, _BUSIEST), key, tokens, origins)
     routes = frozenset(route.path for route in app.routes if isinstance(route, APIRoute))
-    return RequestLog(CrossOrigin(guarded, origins) if origins else guarded, metrics, routes)
+    return RequestLog(CrossOrigin(guarded, origins) if origins else guarded, metrics, routes, log)
 
 
 def _add_status_routes(app: FastAPI, service: Service, metrics: Metrics) -> None:

@@ -44,7 +44,7 @@ class SentEvent(Body):
         return self
 
     def stored(self) -> changes.Event:
-        return changes.Event(**vars(self))._replace(id=self.id or "")
+        return changes.Event(**vars(self) | {"id": self.id or ""})
 
 
 class SentRow(Body):

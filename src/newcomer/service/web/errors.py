@@ -66,6 +66,15 @@ def error_response(
     return JSONResponse(said.model_dump(exclude_none=True), status, headers)
 
 
+def response_to(error: Exception) -> JSONResponse:
+    """For what a route raises."""
+    if isinstance(error, InputError):
+        return error_response(422, f"{error.cause}. {error.cure}".rstrip(), error.argument)
+    if isinstance(error, UnavailableError):
+        return RefusedError.unavailable(error).response
+    return error_response(500, "The service failed. Its log has the cause.")
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
@@ -80,12 +89,10 @@ def handle_errors(app: FastAPI) -> None:
         return error_response(422, f"{cause}.", ".".join(str(part)[:50] for part in path) or "body")
 
     @app.exception_handler(InputError)
-    async def unusable(_: Request, error: InputError) -> JSONResponse:
-        return error_response(422, f"{error.cause}. {error.cure}".rstrip(), error.argument)
-
     @app.exception_handler(UnavailableError)
-    async def unavailable(_: Request, error: UnavailableError) -> JSONResponse:
-        return RefusedError.unavailable(error).response
+    @app.exception_handler(Exception)
+    async def failed(_: Request, error: Exception) -> JSONResponse:
+        return response_to(error)
 
     @app.exception_handler(NotFoundError)
     async def unknown(_: Request, error: NotFoundError) -> JSONResponse:
@@ -100,7 +107,3 @@ def handle_errors(app: FastAPI) -> None:
     async def astray(_: Request, error: HTTPException) -> JSONResponse:
         cure = f"{error.detail}. The routes are in /openapi.json."
         return error_response(error.status_code, cure, None, **error.headers or {})
-
-    @app.exception_handler(Exception)
-    async def broken(_: Request, error: Exception) -> JSONResponse:
-        return error_response(500, "The service failed. Its log has the cause.")

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 from newcomer.core.errors import collected_warnings
@@ -51,31 +51,49 @@ class Batcher(Generic[Task, Result]):
     """Tasks that arrive while others are being done wait, and are then done together.
 
     So the busier the service is, the less each list costs, and an idle one waits for nobody.
-    `work` gives each of its tasks a result, or an error of that task's own.
+    `work` gives each of its tasks a result, or an error of that task's own. Work that is short and
+    waits for nothing is best done `in_loop`, where no thread takes the interpreter from it.
     """
 
     def __init__(
-        self, work: Callable[[Sequence[Task]], Sequence[Result | Exception]], largest: int
+        self,
+        work: Callable[[Sequence[Task]], Sequence[Result | Exception]],
+        largest: int,
+        *,
+        in_loop: bool = False,
     ) -> None:
-        self._work, self._largest, self._thread = work, largest, ThreadPoolExecutor(1)
-        self._waiting: deque[tuple[Task, Future[Result]]] = deque()
+        self._work, self._largest = work, largest
+        self._thread = None if in_loop else ThreadPoolExecutor(1)
+        self._waiting: deque[tuple[Task, asyncio.Future[Result]]] = deque()
+        self._runner: asyncio.Task[None] | None = None
 
     async def run(self, task: Task) -> Result:
         if len(self._waiting) >= MOST_WAITING:
             raise UnavailableError("too many lists are waiting")
-        self._waiting.append((task, future := Future[Result]()))
-        self._thread.submit(self._run_waiting)
-        return await asyncio.wrap_future(future)
+        self._waiting.append((task, future := asyncio.get_running_loop().create_future()))
+        if self._runner is None or self._runner.done():
+            self._runner = asyncio.create_task(self._run_waiting())
+        return await future
 
-    def _run_waiting(self) -> None:
-        taken = [self._waiting.popleft() for _ in range(min(len(self._waiting), self._largest))]
-        batch = [(task, future) for task, future in taken if future.set_running_or_notify_cancel()]
-        try:
-            outcomes = self._work([task for task, _ in batch]) if batch else []
-        except Exception as error:
-            outcomes = [error] * len(batch)
-        for (_, future), outcome in zip(batch, outcomes, strict=True):
-            if isinstance(outcome, Exception):
-                future.set_exception(outcome)
-            else:
-                future.set_result(outcome)
+    async def _run_waiting(self) -> None:
+        while count := min(len(self._waiting), self._largest):
+            tasks, futures = zip(*(self._waiting.popleft() for _ in range(count)), strict=True)
+            try:
+                outcomes = await self._outcomes(tasks)
+            except Exception as error:
+                outcomes = [error] * count
+            for future, outcome in zip(futures, outcomes, strict=True):
+                if future.cancelled():
+                    continue
+                if isinstance(outcome, Exception):
+                    future.set_exception(outcome)
+                else:
+                    future.set_result(outcome)
+            if self._waiting:
+                # These are answered first, and other requests are read.
+                await asyncio.sleep(0)
+
+    async def _outcomes(self, tasks: Sequence[Task]) -> Sequence[Result | Exception]:
+        if self._thread is None:
+            return self._work(tasks)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._work, tasks)

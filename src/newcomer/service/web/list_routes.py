@@ -15,7 +15,7 @@ from newcomer.recommender.context import ModelContext
 from newcomer.recommender.pipeline import run_batched
 from newcomer.recommender.query import Query
 from newcomer.recommender.resolve import find_item, resolve
-from newcomer.recommender.results import Ranking
+from newcomer.recommender.results import Ranking, ScoredItem
 from newcomer.service.live.people import LiveProfiles
 from newcomer.service.live.service import Service
 from newcomer.service.reporting.arms import Arm
@@ -39,6 +39,8 @@ from newcomer.service.web.schemas import (
 _NO_ROOM = (
     f"There are {MOST_PLACEMENTS} placements already, so this one counts as {OTHER_PLACEMENT!r}."
 )
+
+_BATCH = 16
 
 # Not blank, and with no control character.
 Placement = Annotated[str, Field(max_length=64, pattern=r"^[^\x00-\x20][^\x00-\x1f]*$")]
@@ -75,6 +77,13 @@ class Asked(NamedTuple):
 class ListMaker:
     def __init__(self, service: Service, metrics: Metrics) -> None:
         self._service, self._log, self._metrics = service, service.lists, metrics
+
+    def waits_for_nothing(self, body: RecommendBody) -> bool:
+        """Neither for the database, nor for the index of a column, nor for reranking."""
+        has_rules = body.where or body.where_not or body.pin or body.boost or body.repeats
+        if has_rules or self._log.test:
+            return False
+        return body.user is None or self._service.served["a"].state.people.is_in_memory(body.user)
 
     def recommend(self, batch: Sequence[Asked]) -> list[ListResponse | InputError]:
         """Each is resolved alone, so that its errors and warnings are its own."""
@@ -114,7 +123,7 @@ class ListMaker:
         self, asked: Asked, people: LiveProfiles, context: ModelContext
     ) -> dict[str, Any]:
         keywords = asked.body.keywords(people, context.dataset) | {"draws": self._log.draws}
-        del keywords["placement"]
+        keywords.pop("placement", None)
         if keywords.pop("after", None):
             # A model that has been replaced since may have had other items.
             keywords["after"] = [item for item in asked.earlier if item in context.catalog.items]
@@ -134,28 +143,31 @@ class ListMaker:
         new = [*compress(items, context.is_new[positions] & (positions != MISSING))]
         after = body.after if isinstance(body, Paged) else None
         self._metrics.count_list(kind)
-        return ListResponse(
-            list=self._log.record(Shown(kind, body.user, placement, arm, items, new, after)),
-            arm=arm if self._log.test else None,
-            items=[
-                ListItem(
-                    item=r.item,
-                    score=r.score,
-                    title=r.title,
-                    reason=r.reason or None,
-                    columns=r.columns or None,
-                )
-                for r in ranking
-            ],
-            personal=ranking.personal,
-            ignored=[item for item in dict.fromkeys(body.named_items()) if item not in known],
-            warnings=capped_warnings(warnings),
-        )
+        response: ListResponse = {
+            "items": [*map(_as_listed, ranking)],
+            "personal": ranking.personal,
+            "ignored": [item for item in dict.fromkeys(body.named_items()) if item not in known],
+            "warnings": capped_warnings(warnings),
+            "list": self._log.record(Shown(kind, body.user, placement, arm, items, new, after)),
+        }
+        if self._log.test:
+            response["arm"] = arm
+        return response
+
+
+def _as_listed(result: ScoredItem) -> ListItem:
+    listed: ListItem = {"item": result.item, "score": result.score, "title": result.title}
+    if result.reasons and result.reason:
+        listed["reason"] = result.reason
+    if result.columns:
+        listed["columns"] = result.columns
+    return listed
 
 
 def add_list_routes(app: FastAPI, service: Service, executors: Executors, metrics: Metrics) -> None:
     maker, paging = ListMaker(service, metrics), Executor(2)
-    quick, slow = Batcher(maker.recommend, largest=16), Batcher(maker.recommend, largest=1)
+    at_once = Batcher(maker.recommend, largest=_BATCH, in_loop=True)
+    quick, slow = Batcher(maker.recommend, largest=_BATCH), Batcher(maker.recommend, largest=1)
     # A wish may have to wait for the text model.
     searches = Batcher(maker.recommend, largest=1)
     responses = error_responses(503)
@@ -173,19 +185,21 @@ def add_list_routes(app: FastAPI, service: Service, executors: Executors, metric
         response, _ = await executor.run(lambda: maker.rank_or_similar(asked))
         return response
 
-    @app.post("/v1/recommend", responses=responses, response_model_exclude_none=True)
+    @app.post("/v1/recommend", responses=responses)
     async def recommend(body: RecommendBody) -> ListResponse:
         """The best items that one person has not seen."""
         batcher = searches if body.wish else slow if body.is_slow else quick
+        if batcher is quick and maker.waits_for_nothing(body):
+            batcher = at_once
         return await batcher.run(await with_pages("recommend", body))
 
-    @app.post("/v1/rank", responses=responses, response_model_exclude_none=True)
+    @app.post("/v1/rank", responses=responses)
     async def rank(body: RankBody) -> ListResponse:
         """The items of a page, in one person's order. Only hidden ones are left out."""
         executor = executors.texts if body.wish else executors.similar
         return await made_by(executor, Asked("rank", body))
 
-    @app.post("/v1/similar", responses=responses, response_model_exclude_none=True)
+    @app.post("/v1/similar", responses=responses)
     async def similar(body: SimilarBody) -> ListResponse:
         """What people who like an item also like, or its lookalikes."""
         return await made_by(executors.similar, await with_pages("similar", body))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import prometheus_client as prometheus
 from prometheus_client.core import GaugeMetricFamily
@@ -28,33 +29,34 @@ class Metrics:
         def counter(name: str, meaning: str, *labels: str) -> prometheus.Counter:
             return prometheus.Counter(f"newcomer_{name}", meaning, labels, registry=registry)
 
-        self._seconds = prometheus.Histogram(
+        seconds = prometheus.Histogram(
             "newcomer_request_duration_seconds",
             "Latency, from a request's arrival to its answer.",
             ["route"],
             registry=registry,
             buckets=_BUCKETS,
         )
-        self._requests = counter("requests", "Requests answered.", "route", "status")
+        requests = counter("requests", "Requests answered.", "route", "status")
+        # Looking up labels takes longer than counting.
+        self._seconds_of, self._requests_of = cache(seconds.labels), cache(requests.labels)
         self._events = counter("events", "Events stored, without retries.")
-        self._lists = counter("lists", "Lists served.", "kind")
-        self._clicks = counter("list_clicks", "Items of lists that were clicked.", "kind")
-        for kind in KINDS:
-            self._lists.labels(kind)
-            self._clicks.labels(kind)
+        lists = counter("lists", "Lists served.", "kind")
+        clicks = counter("list_clicks", "Items of lists that were clicked.", "kind")
+        self._lists = {kind: lists.labels(kind) for kind in KINDS}
+        self._clicks = {kind: clicks.labels(kind) for kind in KINDS}
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
-        self._seconds.labels(route).observe(seconds)
-        self._requests.labels(route, status).inc()
+        self._seconds_of(route).observe(seconds)
+        self._requests_of(route, status).inc()
 
     def count_list(self, kind: ListKind) -> None:
-        self._lists.labels(kind).inc()
+        self._lists[kind].inc()
 
     def count_events(self, count: int, credits: Iterable[Credit]) -> None:
         self._events.inc(count)
         for credit in credits:
             if credit.purchase == CLICK:
-                self._clicks.labels(kind_of(credit.list)).inc()
+                self._clicks[kind_of(credit.list)].inc()
 
     def text(self) -> bytes:
         return prometheus.generate_latest(self._registry)

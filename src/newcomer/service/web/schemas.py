@@ -1,7 +1,7 @@
 """What a request for a list may say, and what the routes answer with."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NotRequired, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator, with_config
 from typing_extensions import TypedDict
@@ -47,16 +47,22 @@ class ListBody(Body):
     user: Id | None = Field(None, description="Without one, or an unknown one, a stranger.")
     fresh: Share = Field(0, description="The share of places for new items.")
     diversity: Share = Field(0, description="From 0, the best items, to 1, the most varied.")
-    pin: list[Pin] = Field([], max_length=_MOST_PINS, description="Each item at its rank.")
-    boost: list[Boost] = Field(
-        [], max_length=_MOST_BOOSTS, description="As if `by` times as likely to be liked."
+    pin: list[Pin] = Field(
+        default_factory=list, max_length=_MOST_PINS, description="Each item at its rank."
     )
-    columns: list[Name] = Field([], max_length=_FEW, description="Give these with each item.")
+    boost: list[Boost] = Field(
+        default_factory=list,
+        max_length=_MOST_BOOSTS,
+        description="As if `by` times as likely to be liked.",
+    )
+    columns: list[Name] = Field(
+        default_factory=list, max_length=_FEW, description="Give these with each item."
+    )
 
     def keywords(self, people: LiveProfiles, dataset: Dataset) -> dict[str, Any]:
-        """For the library."""
+        """For the library, which has the same defaults."""
         known = people.profile(self.user, dataset) if self.user else None
-        return {**vars(self), "user": known}
+        return {name: getattr(self, name) for name in self.model_fields_set} | {"user": known}
 
     def named_items(self) -> list[str]:
         return [pin["item"] for pin in self.pin]
@@ -64,17 +70,20 @@ class ListBody(Body):
 
 class Filters(Body):
     among: Candidates | None = Field(None, description="Choose only from these items.")
-    exclude: Candidates = Field([], description="Leave these items out.")
+    exclude: Candidates = Field(default_factory=list, description="Leave these items out.")
     where: Where = Field(
-        {}, description='For each column a value, a range such as "10..20", or a list of those.'
+        default_factory=dict,
+        description='For each column a value, a range such as "10..20", or a list of those.',
     )
-    where_not: Where = Field({}, description="Leave out what `where` would keep.")
+    where_not: Where = Field(default_factory=dict, description="Leave out what `where` would keep.")
 
 
 class SelectionBody(ListBody, Filters):
     k: Length = 10
     at_most: dict[Name, Length] = Field(
-        {}, max_length=_FEW, description="How many items may share each value of a column."
+        default_factory=dict,
+        max_length=_FEW,
+        description="How many items may share each value of a column.",
     )
 
     @property
@@ -96,10 +105,12 @@ class SelectionBody(ListBody, Filters):
 class Evidence(ListBody):
     """What is given adds to what is known of the user, for this list alone."""
 
-    liked: History = Field([], description="Oldest first.")
-    disliked: History = []
-    attributes: dict[Name, Values | None] = Field({}, max_length=_FEW)
-    interests: list[Name] = Field([], max_length=20, description='As in "genre=scifi".')
+    liked: History = Field(default_factory=list, description="Oldest first.")
+    disliked: History = Field(default_factory=list)
+    attributes: dict[Name, Values | None] = Field(default_factory=dict, max_length=_FEW)
+    interests: list[Name] = Field(
+        default_factory=list, max_length=20, description='As in "genre=scifi".'
+    )
     wish: str | None = Field(None, max_length=_LONGEST_WISH, description="Words to search for.")
     explain: bool = Field(False, description="Give each item its reason.")
 
@@ -151,21 +162,25 @@ def capped_warnings(warnings: list[str]) -> list[str]:
     return list(dict.fromkeys(warnings))[:_MOST_WARNINGS]
 
 
-class ListItem(BaseModel):
+class ListItem(TypedDict):
     item: str
     score: float
     title: str
-    reason: str | None = Field(None, description="With `explain`.")
-    columns: Mapping[str, Cell] | None = Field(None, description="Those asked for. Empty is null.")
+    reason: NotRequired[Annotated[str, Field(description="With `explain`.")]]
+    columns: NotRequired[
+        Annotated[Mapping[str, Cell], Field(description="Those asked for. Empty is null.")]
+    ]
 
 
-class ListResponse(BaseModel):
+class ListResponse(TypedDict):
     items: Annotated[list[ListItem], Field(description="In the order to show.")]
-    personal: bool = Field(description="False if a stranger would get the same scores.")
+    personal: Annotated[bool, Field(description="False if a stranger would get the same scores.")]
     ignored: Annotated[list[str], Field(description="The unknown items that the request named.")]
     warnings: Warnings
-    list: str = Field(description="Send it with the events that this list leads to.")
-    arm: Literal["a", "b"] | None = Field(None, description="With `--versus`, whose model it is.")
+    list: Annotated[str, Field(description="Send it with the events that this list leads to.")]
+    arm: NotRequired[
+        Annotated[Literal["a", "b"], Field(description="With `--versus`, whose model it is.")]
+    ]
 
 
 class WriteResponse(BaseModel):

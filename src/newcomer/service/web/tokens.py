@@ -11,8 +11,8 @@ import json
 import secrets
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, Self
 
 from fastapi import FastAPI
 from pydantic import BaseModel, Field, model_validator
@@ -31,6 +31,9 @@ LIFETIME_SECONDS = 900
 # A person may send so many lists and events at once, and then one a second.
 BURST = 60
 MOST_BYTES, MOST_EVENTS, LONGEST_LIST = 100_000, 20, 100
+# Those that the client shows. A catalogue may also hold costs and margins.
+CARD_COLUMNS = ("title", "url", "image", "price")
+_MOST_COLUMNS, _LONGEST_COLUMN = 40, 60
 
 _EVENTS = "/v1/events"
 ROUTES = frozenset({"/v1/recommend", "/v1/similar", "/v1/rank", _EVENTS})
@@ -46,10 +49,11 @@ _KINDS = ("view", "click", "cart", "uncart", "like", "unlike", "dislike", "undis
 
 
 class Visitor(NamedTuple):
-    """Whom a token is for."""
+    """Whom a token is for, and the items' `columns` that they may read and choose by."""
 
     user: str | None
     session: str | None
+    columns: Sequence[str] = CARD_COLUMNS
 
     @property
     def name(self) -> str:
@@ -97,10 +101,11 @@ class Tokens:
         signed = token.rpartition(".")[0]
         if not hmac.compare_digest(token.encode(), self._signed(signed).encode()):
             raise RefusedError.unauthorised("This token is not from this service.")
-        user, session, expiry = json.loads(base64.urlsafe_b64decode(signed.removeprefix(PREFIX)))
+        claims = base64.urlsafe_b64decode(signed.removeprefix(PREFIX))
+        user, session, columns, expiry = json.loads(claims)
         if time.time() >= expiry:
             raise RefusedError.unauthorised("The token has expired. Get another.")
-        return Visitor(user, session)
+        return Visitor(user, session, tuple(columns))
 
     async def confine(self, visitor: Visitor, route: str, sent: bytes) -> bytes:
         """The body, with the visitor named in it."""
@@ -113,6 +118,11 @@ class Tokens:
             await self._confine_events(visitor, body)
         else:
             _confine(body, _LIST_FIELDS, {"user": visitor.name})
+            allowed = {column.casefold() for column in visitor.columns}
+            for field, column in _columns_in(body):
+                if column.casefold() not in allowed:
+                    cause = "The token does not name this column. Give `columns` to /v1/tokens."
+                    raise RefusedError(403, cause, field)
             if isinstance(k := body.get("k"), int) and k > LONGEST_LIST:
                 raise RefusedError(403, f"With a token, it can be at most {LONGEST_LIST}.", "k")
             if isinstance(placement := body.get("placement"), str):
@@ -126,10 +136,9 @@ class Tokens:
         if len(events) > MOST_EVENTS:
             raise RefusedError(403, f"A token can send {MOST_EVENTS} at a time.", "events")
         self._spend(visitor, max(len(events) - 1, 0))
+        own = {"user": visitor.user, "session": visitor.session}
         for n, event in enumerate(events):
-            _confine(
-                _object(event, at := f"events.{n}"), _EVENT_FIELDS, visitor._asdict(), f"{at}."
-            )
+            _confine(_object(event, at := f"events.{n}"), _EVENT_FIELDS, own, f"{at}.")
             if event.get("event") not in (None, *_KINDS):
                 cause = f"A token can report only: {', '.join(_KINDS)}. Your server sends the rest."
                 raise RefusedError(403, cause, f"{at}.event")
@@ -171,6 +180,22 @@ def _object(value: object, field: str) -> dict[str, Any]:
     return value
 
 
+def _columns_in(body: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each field with a column that it names. One of a wrong type is for its route to refuse."""
+
+    def texts(value: object) -> list[str]:
+        parts = value if isinstance(value, list | dict) else ()
+        return [each for each in parts if isinstance(each, str)]
+
+    for field in ("columns", "where", "where_not", "at_most"):
+        yield from ((field, column) for column in texts(body.get(field)))
+    pairs = (interest.partition("=") for interest in texts(body.get("interests")))
+    yield from (("interests", column.strip()) for column, equals, _ in pairs if equals)
+    for boost in boosts if isinstance(boosts := body.get("boost"), list) else ():
+        if isinstance(boost, dict):
+            yield from (("boost", column) for column in texts(boost.get("where")))
+
+
 def _confine(
     body: dict[str, Any], allowed: frozenset[str], own: Mapping[str, str | None], path: str = ""
 ) -> None:
@@ -188,6 +213,11 @@ class TokenBody(Body):
 
     user: Id | None = None
     session: Id | None = Field(None, description="For a guest.")
+    columns: list[Annotated[str, Field(max_length=_LONGEST_COLUMN)]] = Field(
+        [],
+        max_length=_MOST_COLUMNS,
+        description=f"The columns that it may use, beside {', '.join(CARD_COLUMNS)}.",
+    )
 
     @model_validator(mode="after")
     def _has_a_person(self) -> Self:
@@ -206,5 +236,5 @@ def add_token_routes(app: FastAPI, tokens: Tokens) -> None:
     @app.post("/v1/tokens", name="tokens", responses=error_responses())
     async def issue(body: TokenBody) -> TokenResponse:
         """A token for a browser, which can only ask and report for one person."""
-        token = tokens.issue(Visitor(body.user, body.session))
+        token = tokens.issue(Visitor(body.user, body.session, (*CARD_COLUMNS, *body.columns)))
         return TokenResponse(token=token, expires_in=LIFETIME_SECONDS)

@@ -1,0 +1,70 @@
+"""Work that a first request would otherwise have to do."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from newcomer.core.catalog import Ids, Table
+from newcomer.core.dataset import Dataset
+from newcomer.core.errors import collected_warnings
+from newcomer.core.events import EventBatch
+from newcomer.core.profiles import STRANGER, Profiles
+from newcomer.core.scorer import Scorer
+from newcomer.core.times import EARLIEST_DATE
+from newcomer.models.live.log import EventLog
+from newcomer.recommender.pipeline import run_batched
+from newcomer.recommender.query import Query
+from newcomer.recommender.recommender import Recommender
+from newcomer.recommender.repurchase import DAY
+from newcomer.recommender.resolve import resolve
+
+_FEW_ITEMS = 12
+
+
+def prime(recommender: Recommender) -> None:
+    """Work out what every list needs of the catalog."""
+    with collected_warnings():
+        recommender.recommend(liked=recommender.dataset.catalog.items.names[:1], k=1)
+    _ = recommender.context.is_new
+
+
+def warm(recommender: Recommender) -> None:
+    """Compile, or load, each kernel that a request can reach."""
+    prime(recommender)
+    model, dataset, scorer = recommender.model, recommender.dataset, recommender.scorer
+    yesterday = max(scorer.now, EARLIEST_DATE) + DAY
+    few = _with_few_items(dataset, yesterday)
+    small, fan = Recommender(model, few, _with_events_around(scorer, yesterday)), few.profiles
+    first, *others = names = few.catalog.items.names
+    described = replace(STRANGER, attributes=fan.attributes)
+    queries = Query(), Query(disliked=first), Query(user=fan), Query(user=described)
+    with collected_warnings():
+        run_batched(small.context, [resolve(small.context, query) for query in queries])
+        small.recommend(user=fan, disliked=others[:1], k=3, fresh=0.5, diversity=0.5, explain=True)
+        small.rank(items=names, user=fan, pin=[{"item": first, "rank": 1}])
+        small.similar(item=first, by="taste")
+        small.similar(item=first, by="content", user=fan)
+        if model.places_new_items:
+            new = np.array([len(dataset.catalog)])
+            grown = dataset.catalog.take(np.append(np.arange(new[0]), 0))
+            scorer.updated(replace(dataset, catalog=grown), new).score(fan, new)
+
+
+def _with_few_items(dataset: Dataset, time: float) -> Dataset:
+    """And one fan of the first. It leads to the same kernels, and to no large index."""
+    catalog = dataset.catalog.take(np.arange(min(len(dataset.catalog), _FEW_ITEMS)))
+    columns = dataset.profiles.attributes.columns
+    cells = {name: next(iter(column.cells), "1") for name, column in columns.items()}
+    fan = replace(Profiles.liking([[0]]), times=np.array([time]), attributes=Table.of(cells))
+    shown = replace(catalog, hidden=np.zeros(len(catalog), bool))
+    return replace(dataset, catalog=shown, users=Ids(("fan",)), profiles=fan)
+
+
+def _with_events_around(scorer: Scorer, time: float) -> Scorer:
+    """In a log of their own. A history from the past is scored in another way."""
+    if not isinstance(log := scorer.live, EventLog):
+        return scorer
+    likes, times = Profiles.liking([[0]] * 4), time + DAY * np.array([-1, -1, 1, 1])
+    said = likes.opinions, likes.kinds, likes.weights, times
+    events = EventBatch(np.arange(4, dtype=np.uint64), likes.items, *said)
+    return scorer.with_live(EventLog(log.by_kind, earlier=log.counts)).observed(events)
