@@ -2,12 +2,14 @@
 
 import csv
 import io
+import re
 import subprocess
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
+import httpx
 import pytest
 
 from newcomer.cli.app import app
@@ -36,6 +38,19 @@ def run_apart(*arguments, **options):
     ended = subprocess.run([NEWCOMER, *arguments], capture_output=True, text=True, **options)
     assert ended.returncode == 0, ended.stderr
     return Outcome(0, ended.stdout, ended.stderr)
+
+
+@contextmanager
+def serving(program, *arguments):
+    """A client of `serve`, which runs meanwhile on a free port."""
+    command = [program, "serve", *arguments, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
+        try:
+            url = next(filter(None, (re.search(r"http://\S+", line) for line in service.stdout)))[0]
+            with httpx.Client(base_url=url, timeout=600, trust_env=False) as http:
+                yield http
+        finally:
+            service.terminate()
 
 
 def rows_in(path):
