@@ -146,6 +146,7 @@ def _sizes(dataset: "Dataset") -> str:
 
 def _fitted(model: "Model", dataset: "Dataset", text_model: str | None) -> "Recommender":
     from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
+    from newcomer.data.vectors import with_vectors
     from newcomer.recommender.recommender import Recommender
 
     try:
@@ -155,6 +156,7 @@ def _fitted(model: "Model", dataset: "Dataset", text_model: str | None) -> "Reco
         if text_model:
             raise
         warn(f"The demo goes on without a text model, because {error.cause}.")
+    dataset = with_vectors(dataset) if model.reads_text else dataset
     say(f"Fitting {model.name}...")
     return Recommender(model, dataset, model.fit(dataset))
 

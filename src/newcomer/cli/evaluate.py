@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from newcomer.cli import options
+from newcomer.cli.fit import ImageModel
 from newcomer.cli.outputs import check_output, conclude
 from newcomer.cli.reading import as_flags, reads
 from newcomer.core.errors import InputError, warn
@@ -69,11 +70,13 @@ def evaluate(
         Path | None, Option(metavar="FOLDER", help="Write the training data and the test data.")
     ] = None,
     text_model: options.TextModel = None,
+    image_model: ImageModel = None,
     *,
     reading: ReadOptions,
 ) -> None:
     """Find which model to use on your data, and how sure that choice is."""
     from newcomer.data.text import DEFAULT_TEXT_MODEL
+    from newcomer.data.vectors import DEFAULT_IMAGE_MODEL
     from newcomer.evaluation.evaluate import evaluate as run
     from newcomer.evaluation.files import check_folder
     from newcomer.evaluation.protocols import find_protocol
@@ -104,9 +107,10 @@ def evaluate(
         seed=seed or 0,
         k=k or None,
         text_model=text_model or DEFAULT_TEXT_MODEL,
+        image_model=image_model or DEFAULT_IMAGE_MODEL,
         **reading,
     )
-    command = partial(_fit_command, sources, reading, text_model)
+    command = partial(_fit_command, sources, reading, text_model, image_model)
     evaluation = replace(evaluation, _fit_command=command)
     try:
         evaluation.save(json=json, report=report, per_user=per_user, split=save_split)
@@ -118,7 +122,11 @@ def evaluate(
 
 
 def _fit_command(
-    sources: list[Path], reading: ReadOptions, text_model: str | None, model: "Model"
+    sources: list[Path],
+    reading: ReadOptions,
+    text_model: str | None,
+    image_model: str | None,
+    model: "Model",
 ) -> str:
     from newcomer.models.spec import to_spec
 
@@ -127,6 +135,7 @@ def _fit_command(
     words += ["--task", model.task] if model.task != "ranking" else []
     words += ["--seed", str(model.seed)] if model.seed else []
     words += ["--text-model", text_model] if text_model else []
+    words += ["--image-model", image_model] if image_model else []
     return " ".join(map(_quoted, ["newcomer", "fit", *words, "--out", "model.newcomer"]))
 
 

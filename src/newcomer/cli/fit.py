@@ -12,6 +12,11 @@ from newcomer.cli.reading import FITTED, reads
 from newcomer.core.atomic import descriptor_of
 from newcomer.data.options import ReadOptions
 
+ImageModel = Annotated[
+    str | None,
+    flag("--image-model NAME|FOLDER|none", "The encoder of pictures. By default dinov2-small."),
+]
+
 
 @reads()
 def fit(
@@ -23,6 +28,7 @@ def fit(
     settings: Annotated[Repeated, flag("--set KEY=VALUE", "Change a setting of the model.")] = None,
     settings_file: Annotated[Path | None, flag("--settings FILE", "What `tune` wrote.")] = None,
     text_model: options.TextModel = None,
+    image_model: ImageModel = None,
     fast: Annotated[bool, flag("--fast", "Train the blend on a quarter of the questions.")] = False,
     cluster: options.Cluster = None,
     device: Annotated[str, flag("--device cpu|cuda", "For ginrec and federated models.")] = "cpu",
@@ -32,6 +38,7 @@ def fit(
     """Learn from your data, and write one model file."""
     from newcomer.core.progress import hide_progress
     from newcomer.data.text import DEFAULT_TEXT_MODEL
+    from newcomer.data.vectors import DEFAULT_IMAGE_MODEL
     from newcomer.models.spec import build_model, to_spec
     from newcomer.recommender import fitting
     from newcomer.training.run import launched_group
@@ -49,6 +56,7 @@ def fit(
         *sources,
         model=chosen,
         text_model=text_model or DEFAULT_TEXT_MODEL,
+        image_model=image_model or DEFAULT_IMAGE_MODEL,
         **reading,
         fast=fast,
         cluster=cluster,

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from newcomer.cli import options
+from newcomer.cli.fit import ImageModel
 from newcomer.cli.outputs import check_output
 from newcomer.cli.reading import reads
 from newcomer.core.errors import InputError
@@ -32,12 +33,14 @@ def tune(
     cold_share: Annotated[float | None, Option(metavar="X", help="As for `evaluate`.")] = None,
     repeats: Annotated[bool, Option("--repeats", help="As for `evaluate`.")] = False,
     text_model: options.TextModel = None,
+    image_model: ImageModel = None,
     *,
     reading: ReadOptions,
 ) -> None:
     """Search for a model's best settings, without seeing what `evaluate` tests on."""
     from newcomer.data.reading import read
     from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
+    from newcomer.data.vectors import DEFAULT_IMAGE_MODEL, with_vectors
     from newcomer.evaluation import tuning
     from newcomer.evaluation.split import EvaluationConfig
     from newcomer.models.spec import build_model, to_spec
@@ -57,6 +60,7 @@ def tune(
     check_enough(dataset, chosen)
     if chosen.reads_text:
         dataset = with_text(dataset, text_model or DEFAULT_TEXT_MODEL)
+        dataset = with_vectors(dataset, image_model or DEFAULT_IMAGE_MODEL)
     best = tuning.tune(space, dataset, out, seconds=seconds, trials=trials)
     echo(
         f"Best: {to_spec(best.model)}\n"

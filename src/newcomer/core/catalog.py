@@ -14,7 +14,8 @@ from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.stored import Stored
 
 MISSING = -1
-Kind = Literal["category", "number", "text"]
+# The cells of the last two are no features themselves. They lead to `Catalog.vectors`.
+Kind = Literal["category", "number", "text", "picture", "vector"]
 _WORD = re.compile(r"\w+")
 
 
@@ -194,6 +195,10 @@ class Catalog(Stored):
     `triples` has a row (head, relation, tail) for each distinct fact. An end is an item's
     position, or `~position` of an entity, so that either list can grow. `listed_at` may stop short
     of the last items: read it through `listing_times`.
+
+    `pictures` has the thumbnails, as `data:` URLs. `vectors` has a row for each item, or zeros,
+    under the columns that were filled at the fit: `image`, as the `image_model` sees it, and
+    `vector`, the owner's own.
     """
 
     items: Ids = field(default_factory=Ids)
@@ -205,6 +210,9 @@ class Catalog(Stored):
     triples: Ints = field(default_factory=lambda: np.zeros((0, 3), np.int32))
     text: TextVectors | None = None
     listed_at: Floats = field(default_factory=lambda: np.zeros(0))
+    pictures: Column | None = None
+    image_model: str | None = None
+    vectors: dict[str, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -220,6 +228,18 @@ class Catalog(Stored):
     def titles(self, items: Ints) -> list[str]:
         titles = self.attributes.columns.get("title")
         return titles.cells_at(items) if titles else [""] * len(items)
+
+    def thumbnails(self, items: Ints) -> list[str]:
+        return self.pictures.cells_at(items) if self.pictures else [""] * len(items)
+
+    def item_vectors(self) -> dict[str, Floats]:
+        """Every kind of vector that the items have, that of their text first."""
+        return ({"text": self.text.items} if self.text else {}) | self.vectors
+
+    def encoders(self) -> list[str | None]:
+        """The models that made the vectors."""
+        text = self.text.model if self.text else None
+        return [text, self.image_model] if "image" in self.vectors else [text]
 
     def products(self) -> Ints | None:
         """For each item, the position of the first of its variants. None if nothing has variants.
@@ -253,4 +273,6 @@ class Catalog(Stored):
             listed_at=self.listing_times()[items],
             triples=triples[~lost],
             text=self.text and replace(self.text, items=self.text.items[items]),
+            pictures=self.pictures and self.pictures.take(items),
+            vectors={name: vectors[items] for name, vectors in self.vectors.items()},
         )

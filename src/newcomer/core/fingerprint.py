@@ -13,7 +13,7 @@ from newcomer.core.profiles import Profiles
 
 
 def fingerprint(value: object) -> str:
-    """SHA-256 of the content. Text vectors are left out: their last digits vary by machine."""
+    """SHA-256 of the content. Encoders' vectors are left out: their last digits vary by machine."""
     digest = hashlib.sha256()
     for part in _parts(value):
         digest.update(len(part).to_bytes(8, "little"))
@@ -35,7 +35,9 @@ def _parts(value: object) -> Iterator[bytes]:
         # Likewise, their later fields count only where they say something.
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         later = fields.pop("listed_at" if isinstance(value, Catalog) else "kinds")
+        pictures, *_ = (fields.pop(name, None) for name in ("pictures", "image_model", "vectors"))
         yield from _parts([*fields.values(), *[later] * bool(np.nan_to_num(later).any())])
+        yield from _parts([pictures] if pictures else [])
     elif dataclasses.is_dataclass(value):
         yield from _parts([getattr(value, field.name) for field in dataclasses.fields(value)])
     elif isinstance(value, dict | list | tuple):

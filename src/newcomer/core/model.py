@@ -35,7 +35,7 @@ class Model(BaseModel, ABC):
     reads_user_attributes: ClassVar[bool] = False
     # Is a score the logarithm of odds? A boost then adds to it, and otherwise goes by rank.
     log_odds: ClassVar[bool] = False
-    # Does it want `catalog.text`? The text encoder is only loaded for models that do.
+    # Does it want `catalog.item_vectors()`? The encoders are only loaded for models that do.
     reads_text: ClassVar[bool] = False
     # Do its lists follow everyone's events, through `Scorer.observed`?
     live: ClassVar[bool] = False

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from newcomer.data.cells import Factorised, trimmed
 from newcomer.data.formulas import unquoted
 from newcomer.data.numbers import with_plain_numbers
 from newcomer.data.sheet import Sheet
+from newcomer.data.vectors import vector_in
 from newcomer.data.vocabulary import NO_VALUE
 
 _NO_VALUE = {*NO_VALUE, "unknown"}
@@ -24,21 +25,23 @@ _FORMATTED_NUMBER = re.compile(r"[$€£¥(−\- ]*\d[\d\s.,]{0,20}[$€£¥%)\-
 _NEARLY_ALL = 0.95
 _WORDS_IN_PROSE = 5
 _ROWS_TO_SEE_REPEATS = 20
+_AS_WRITTEN = ("title", "description", "name", "image", "vector")
 
 
 def attribute_in(sheet: Sheet, column: str) -> Column:
     """Its kind is settled once it is joined to the rest of its table."""
     cells = trimmed(sheet, column).str.normalize("NFC")
     cells = unquoted(cells) if sheet.separator else cells
-    is_words = column in ("title", "description", "name") or _NAME_OF_CODES.search(column)
+    is_words = column in _AS_WRITTEN or _NAME_OF_CODES.search(column)
     names, codes = Factorised.of(cells if is_words else with_plain_numbers(sheet, column, cells))
     return Column("category", Ids(tuple(names)), codes)
 
 
-def kind_of(name: str, column: Column, texts: Collection[str] = ()) -> Kind:
-    """`texts` are the columns that hold text by their role."""
-    if name in texts:
-        return "text"
+def kind_of(name: str, column: Column, roles: Mapping[str, Kind]) -> Kind:
+    """`roles` are the columns whose names tell their kind."""
+    role = roles.get(name)
+    if role and (role != "vector" or _are_vectors(column.cells.names[:_ROWS_TO_SEE_REPEATS])):
+        return role
     uses = np.bincount(column.codes[column.codes != MISSING], minlength=len(column.cells))
     cells = {
         cell: count
@@ -70,6 +73,11 @@ def edited_rows(before: Table, after: Table, *, only_text: bool = False) -> Ints
             old = before.columns[name].codes if name in before.columns else MISSING
             edited[: before.size] |= column.codes[: before.size] != old
     return np.flatnonzero(edited)
+
+
+def _are_vectors(cells: Sequence[str]) -> bool:
+    """A shop of clip art may say "yes" in a column of this name."""
+    return any(len(vector_in(cell)) > 1 for cell in cells)
 
 
 def _non_numbers(cells: Iterable[str]) -> list[str]:

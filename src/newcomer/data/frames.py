@@ -1,6 +1,8 @@
 """Data frames as a source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,10 +27,12 @@ def from_frames(
     users: Any = None,
     graph: Any = None,
     entities: Any = None,
+    folder: str | PathLike[str] = ".",
 ) -> Frames:
     """A source made of pandas, Polars or Arrow frames with the columns of a data folder's files.
 
-    Ids of any type become text. A cell that holds a list has several category values.
+    Ids of any type become text. A cell that holds a list has several category values. The files
+    that the column `image` names must lie in the `folder`.
     """
     given: dict[Part, Any] = {
         "interactions": interactions,
@@ -39,7 +43,8 @@ def from_frames(
     }
     if all(frame is None for frame in given.values()):
         raise InputError("from_frames was given no frame", "Give at least one.")
-    return Frames(tuple(read_frame(f, part) for part, f in given.items() if f is not None))
+    sheets = (read_frame(frame, part) for part, frame in given.items() if frame is not None)
+    return Frames(tuple(replace(sheet, folder=Path(folder).absolute()) for sheet in sheets))
 
 
 def read_frame(native: Any, part: Part, origin: str = "") -> Sheet:

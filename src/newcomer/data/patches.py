@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from newcomer.core.catalog import MISSING, Catalog, Column, Ids, Table
+from newcomer.core.arrays import Ints
+from newcomer.core.catalog import MISSING, Catalog, Column, Ids, Kind, Table
 from newcomer.core.errors import warn
 from newcomer.data.attributes import attribute_in, kind_of, warn_of_non_numbers
 from newcomer.data.cells import flags_in, ids_in, warn_of_lookalikes
@@ -19,13 +21,24 @@ from newcomer.data.times import time_in, times_in
 # For each item or user, only the cells that were given. An empty one is cleared.
 Rows: TypeAlias = Mapping[str, Mapping[str, str]]
 
+_ITEM_KINDS: dict[str, Kind] = {
+    "title": "text",
+    "description": "text",
+    "image": "picture",
+    "vector": "vector",
+}
+
 
 class Patch(NamedTuple):
-    """Row `n` of `cells` is for `names[n]`. Columns that it lacks stay as they are."""
+    """Row `n` of `cells` is for `names[n]`. Columns that it lacks stay as they are.
+
+    The files of its pictures are in the `folder`.
+    """
 
     origin: str
     names: list[str]
     cells: Table
+    folder: Path | None = None
 
     @classmethod
     def of(cls, sheet: Sheet, key: str) -> "Patch":
@@ -50,7 +63,7 @@ class Patch(NamedTuple):
             else attribute_in(sheet, column)
             for column in columns
         }
-        return cls(sheet.origin, names, Table(len(names), cells))
+        return cls(sheet.origin, names, Table(len(names), cells), sheet.folder)
 
     def without_personal(self, known: Table) -> "Patch":
         """For users, of whom a model holds the `known` attributes."""
@@ -87,14 +100,16 @@ def patches_of(origin: str, rows: Rows) -> list[Patch]:
     return [Patch(origin, [*rows], Table(len(rows))), *(Patch(origin, *each) for each in tables)]
 
 
-def patched(known: Table, ids: Ids, patches: Sequence[Patch], texts: Collection[str] = ()) -> Table:
+def patched(
+    known: Table, ids: Ids, patches: Sequence[Patch], roles: Mapping[str, Kind] = {}
+) -> Table:
     """A row for each of `ids`. A column is the same in any letter case.
 
     It keeps its kind once it has held something, because a model was fitted on that.
     """
     table = known.grown(len(ids))
-    for origin, names, cells in patches:
-        spelling = {n.casefold(): n for n in (*texts, *table.columns) if n not in cells.columns}
+    for origin, names, cells, _ in patches:
+        spelling = {n.casefold(): n for n in (*roles, *table.columns) if n not in cells.columns}
         named = {
             name if name in table.columns else spelling.pop(name.casefold(), name): column
             for name, column in cells.columns.items()
@@ -103,7 +118,7 @@ def patched(known: Table, ids: Ids, patches: Sequence[Patch], texts: Collection[
         table = table.overwritten(ids.find(names), rows)
     settled = {name for name, column in known.columns.items() if column.cells}
     columns = {
-        name: column if name in settled else replace(column, kind=kind_of(name, column, texts))
+        name: column if name in settled else replace(column, kind=kind_of(name, column, roles))
         for name, column in table.columns.items()
     }
     return Table(table.size, columns)
@@ -118,8 +133,16 @@ def with_items(catalog: Catalog, patches: Sequence[Patch], more: Iterable[str] =
     items = extended(catalog.items, patches, more, "items")
     hidden, described = np.pad(catalog.hidden, (0, len(items) - len(catalog))), []
     listed_at = np.append(catalog.listed_at, np.full(len(items) - len(catalog.listed_at), np.nan))
-    for origin, names, cells in patches:
+    rows = np.arange(len(items))
+    pictures = catalog.pictures and catalog.pictures.take(
+        np.where(rows < len(catalog), rows, MISSING)
+    )
+    for patch in patches:
+        origin, names, cells, _ = patch
         columns = dict(cells.columns)
+        if name := cells.column_called("image"):
+            columns[name], thumbnails = _pictures_of(patch, columns[name], catalog)
+            pictures = _overwritten(pictures, len(items), items.find(names), thumbnails)
         if flags := columns.pop("hidden", None):
             given = flags.codes != MISSING
             hidden[items.find(names)[given]] = flags.codes[given] == flags.cells.find(["true"])
@@ -128,8 +151,33 @@ def with_items(catalog: Catalog, patches: Sequence[Patch], more: Iterable[str] =
                 times.codes
             ]
         described.append(Patch(origin, names, Table(len(names), columns)))
-    attributes = patched(catalog.attributes, items, described, ("title", "description"))
-    return replace(catalog, items=items, attributes=attributes, hidden=hidden, listed_at=listed_at)
+    attributes = patched(catalog.attributes, items, described, _ITEM_KINDS)
+    return replace(
+        catalog,
+        items=items,
+        attributes=attributes,
+        hidden=hidden,
+        listed_at=listed_at,
+        pictures=pictures,
+    )
+
+
+def _pictures_of(patch: Patch, given: Column, catalog: Catalog) -> tuple[Column, Column]:
+    from newcomer.data.pictures import read_pictures
+
+    items, earlier = catalog.items.find(patch.names), [("", "")] * len(patch.names)
+    if catalog.pictures and (name := catalog.attributes.column_called("image")):
+        columns, rows = (catalog.attributes.columns[name], catalog.pictures), np.arange(len(items))
+        earlier = [*zip(*(each.take(items).cells_at(rows) for each in columns), strict=True)]
+    cells = given.cells_at(np.arange(len(items)))
+    return read_pictures(patch.origin, patch.folder, patch.names, cells, earlier)
+
+
+def _overwritten(known: Column | None, size: int, rows: Ints, given: Column) -> Column | None:
+    """None as long as no row was ever filled."""
+    if known is None and not given.cells:
+        return None
+    return (known or Column.of(given.kind, [""] * size)).overwritten(rows, given)
 
 
 def extended(known: Ids, patches: Sequence[Patch], more: Iterable[str], noun: str) -> Ids:

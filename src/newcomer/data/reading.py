@@ -27,6 +27,7 @@ from newcomer.data.sources import Source, Sources, as_list, files_at, open_sourc
 from newcomer.data.text import with_new_text
 from newcomer.data.tombstones import new_tombstones
 from newcomer.data.triples import with_graph, with_item_ids
+from newcomer.data.vectors import new_pictures, with_new_vectors
 
 
 def read(sources: Sources, **reading: Unpack[ReadOptions]) -> Dataset:
@@ -113,7 +114,8 @@ def extend(
             rows = EventRows.of_tables(tables, grown.users, grown.catalog.items, grown.scale)
             log.append(rows.batch(grown.users).by_time())
     changed.append(edited_rows(dataset.catalog.attributes, grown.catalog.attributes))
-    catalog = with_new_text(dataset.catalog, grown.catalog)
+    changed.append(new_pictures(dataset.catalog, grown.catalog))
+    catalog = with_new_vectors(dataset.catalog, with_new_text(dataset.catalog, grown.catalog))
     return Extension(replace(grown, catalog=catalog), np.unique(np.concatenate(changed)), log)
 
 
@@ -177,7 +179,7 @@ def with_catalog(
 
 def _with_items(catalog: Catalog, sheets: Sequence[Sheet], named: Sequence[str]) -> Catalog:
     patches = [Patch.of(sheet, "item") for sheet in sheets]
-    for origin, names, cells in patches:
+    for origin, names, cells, _ in patches:
         unknown = [name for name in names if name not in catalog.items]
         if unknown and len(catalog) and [*cells.columns] == ["hidden"]:
             warn(f"{origin}: these items were unknown, and are added: {some_of(unknown)}.")

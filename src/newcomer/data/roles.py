@@ -16,7 +16,7 @@ ROLES: dict[Part, tuple[str, ...]] = {
         *("user", "item", "rating", "weight", "timestamp", "session", "id"),
         *("event", "status", "cancelled"),
     ),
-    "items": ("item", "title", "description", "hidden", "listed_at"),
+    "items": ("item", "title", "description", "hidden", "listed_at", "image", "vector"),
     "users": ("user",),
     "graph": ("head", "relation", "tail"),
     "entities": ("entity", "name", "description"),

@@ -1,6 +1,7 @@
 """One table as it was given, which knows where each of its rows came from."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 import polars as pl
@@ -34,6 +35,8 @@ class Sheet:
     is_rdf: bool = False
     # Made from the spare columns of the interactions, and not given as a table.
     is_inferred: bool = False
+    # Where the files of its pictures are.
+    folder: Path | None = None
 
     def __len__(self) -> int:
         return self.rows.height

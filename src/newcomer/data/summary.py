@@ -20,6 +20,7 @@ from newcomer.data.roles import KEYS, columns_with, role_of
 from newcomer.data.service_export import ServiceExport
 from newcomer.data.sheet import Part, Sheet
 from newcomer.data.times import are_dates, span_in_words
+from newcomer.data.vectors import vector_in
 from newcomer.data.vocabulary import NO_VALUE
 from newcomer.data.weights import MOST_SHOWN, word_meanings
 
@@ -197,6 +198,8 @@ def _contents(column: Column) -> str:
     elif column.kind == "category":
         values = list(dict.fromkeys(value for cell in cells for value in values_in(cell)))
         remark = _examples(values, 3) + (f" and {len(values) - 3:,} more" * (len(values) > 3))
+    elif column.kind == "vector":
+        remark = f"{len(vector_in(cells[0]))} numbers"
     else:
         remark = f"such as {_examples(cells, 1)}"
     return remark if filled.all() else f"{remark}; missing for {np.count_nonzero(~filled):,}"

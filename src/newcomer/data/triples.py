@@ -46,7 +46,9 @@ def with_graph(
         frame = pl.DataFrame(triples, orient="row")
         first = frame.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
         triples, is_new = triples[first], is_new[first]
-    texts = patched(catalog.entity_texts, entity_ids, patches, ("name", "description"))
+    texts = patched(
+        catalog.entity_texts, entity_ids, patches, {"name": "text", "description": "text"}
+    )
     grown = replace(
         catalog, entities=entity_ids, entity_texts=texts, relations=relations, triples=triples
     )

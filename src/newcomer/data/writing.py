@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,8 @@ import polars as pl
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.atomic import atomic_write
-from newcomer.core.catalog import MISSING, Catalog, Table
-from newcomer.core.dataset import GUEST, Dataset
+from newcomer.core.catalog import MISSING, Catalog, Column, Table
+from newcomer.core.dataset import GUEST, Dataset, digest
 from newcomer.core.errors import InputError
 from newcomer.core.profiles import EventKind
 from newcomer.core.scale import DISLIKE, SEEN
@@ -19,7 +20,9 @@ from newcomer.data.cells import without_dot_zero
 from newcomer.data.events import LABELS, EventTable
 from newcomer.data.formulas import with_quoted_texts
 from newcomer.data.roles import ROLES
+from newcomer.data.thumbnails import content_of
 
+_PICTURES = "images"
 _KINDS = [kind.name.lower() if kind else None for kind in EventKind]
 _IDS = {
     "interactions": ("user", "item", *LABELS),
@@ -36,12 +39,13 @@ def write_folder(
     """Write the files that reading gives the data set back from, and return their paths.
 
     None takes its place until all are written. The scale is not kept. Rows' ids and named users'
-    sessions are kept only if the `events` that the data set was made of are given.
+    sessions are kept only if the `events` that the data set was made of are given. Pictures are
+    written as their thumbnails, under new names.
     """
-    folder = Path(folder)
+    folder, (catalog, pictures) = Path(folder), _with_picture_files(dataset.catalog)
     tables = {
         "interactions": _as_given(events) if events else _interactions(dataset),
-        "items": _items(dataset.catalog),
+        "items": _items(catalog),
         "users": _users(dataset),
         "graph": _graph(dataset.catalog),
         "entities": _entities(dataset.catalog),
@@ -60,6 +64,10 @@ def write_folder(
                 draft = drafts.enter_context(atomic_write(paths[part]))
                 with_quoted_texts(tables[part], *_IDS[part]).write_csv(draft)
                 draft.flush()
+            # A file is named for its content, so it replaces no other.
+            for thumbnail, name in pictures.items():
+                (folder / name).parent.mkdir(exist_ok=True)
+                (folder / name).write_bytes(content_of(thumbnail))
     except OSError as error:
         cure = "Choose a folder that has room and may be written to."
         raise InputError(f"cannot be written ({error.strerror})", cure, folder) from error
@@ -68,7 +76,17 @@ def write_folder(
             # Succeeds only if nothing was written.
             with suppress(OSError):
                 folder.rmdir()
-    return [paths[part] for part in needed]
+    return [paths[part] for part in needed] + [folder / _PICTURES] * bool(pictures)
+
+
+def _with_picture_files(catalog: Catalog) -> tuple[Catalog, dict[str, str]]:
+    """Also each thumbnail's file. A cell that led to no picture stays as it is."""
+    table, thumbnails = catalog.attributes, catalog.thumbnails(items := np.arange(len(catalog)))
+    files = {each: f"{_PICTURES}/{digest(each).hex()}.webp" for each in thumbnails if each}
+    if not files or (name := table.column_called("image")) is None:
+        return catalog, {}
+    cells = Column.of("picture", map(files.get, thumbnails, table.columns[name].cells_at(items)))
+    return replace(catalog, attributes=Table(table.size, table.columns | {name: cells})), files
 
 
 def _as_given(events: Sequence[EventTable]) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from newcomer.data.options import ReadOptions, checked
 from newcomer.data.reading import read
 from newcomer.data.sources import Source
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
+from newcomer.data.vectors import DEFAULT_IMAGE_MODEL, with_vectors
 from newcomer.evaluation.conclusion import Conclusion, conclude
 from newcomer.evaluation.experiment import Experiment
 from newcomer.evaluation.files import write_json, write_per_user, write_splits
@@ -106,6 +107,7 @@ def evaluate(
     seed: int = 0,
     k: int | Iterable[int] | None = None,
     text_model: _Path | None = DEFAULT_TEXT_MODEL,
+    image_model: _Path | None = DEFAULT_IMAGE_MODEL,
     **reading: Unpack[ReadOptions],
 ) -> Evaluation:
     """Hold out users and items, fit each model on the rest, and see how well it serves them.
@@ -128,10 +130,12 @@ def evaluate(
     chosen, unloaded = load_models([*(specs or defaults.models), *defaults.baselines], config)
     dataset = read(sources, **reading)
     splits = make_splits(dataset, config)
-    encoder = None if text_model is None else str(text_model)
-    if encoder and any(model.reads_text for model in chosen.values()):
-        # Splitting is quick, so bad input has been refused before the encoder loads.
-        splits = make_splits(with_text(dataset, encoder), config)
+    given = {"text_model": text_model, "image_model": image_model}
+    encoders = {name: None if model is None else str(model) for name, model in given.items()}
+    if any(model.reads_text for model in chosen.values()):
+        # Splitting is quick, so bad input has been refused before the encoders load.
+        encoded = with_vectors(with_text(dataset, encoders["text_model"]), image_model)
+        splits = make_splits(encoded, config)
     runs = {label: [run_model(m, part, config) for part in splits] for label, m in chosen.items()}
     experiment = Experiment(dataset, config, splits, chosen, runs, unloaded)
     for label, error in experiment.failures.items():
@@ -140,13 +144,13 @@ def evaluate(
         "sources": [str(s) if isinstance(s, str | PathLike) else "(frames)" for s in sources],
         **dict.fromkeys(ReadOptions.__annotations__),
         **checked(reading),
-        "text_model": encoder,
+        **encoders,
     }
-    return Evaluation(experiment, how, partial(_fit_call, sources, checked(reading), encoder))
+    return Evaluation(experiment, how, partial(_fit_call, sources, checked(reading), encoders))
 
 
 def _fit_call(
-    sources: Sequence[Source], reading: ReadOptions, encoder: str | None, model: Model
+    sources: Sequence[Source], reading: ReadOptions, encoders: dict[str, str | None], model: Model
 ) -> str:
     given: dict[str, object] = {"model": model}
     if is_registered(model):
@@ -154,7 +158,8 @@ def _fit_call(
         given |= {"task": model.task} if model.task != "ranking" else {}
         given |= {"seed": model.seed} if model.seed else {}
     given |= {key: value for key, value in reading.items() if value not in (None, [], {})}
-    given |= {"text_model": encoder} if encoder != DEFAULT_TEXT_MODEL else {}
+    defaults = {"text_model": DEFAULT_TEXT_MODEL, "image_model": DEFAULT_IMAGE_MODEL}
+    given |= {name: value for name, value in encoders.items() if value != defaults[name]}
     words = [repr(fspath(s)) if isinstance(s, str | PathLike) else "frames" for s in sources]
     words += [f"{key}={value!r}" for key, value in given.items()]
     return f"recommender = newcomer.fit({', '.join(words)})"

@@ -205,11 +205,11 @@ class _Tuner:
 
 def _study(space: SearchSpace, split: Split, journal: Path) -> optuna.Study:
     """A journal holds a study for each model, space and split, named by their fingerprint."""
-    model, text = space.model({}), split.catalog.text
+    model = space.model({})
     search = [model.name, model.model_dump(mode="json"), space.ranges, space.config.model_dump()]
     return optuna.create_study(
         storage=_open_journal(journal),
-        study_name=fingerprint([_JOURNAL_VERSION, search, split, text and text.model]),
+        study_name=fingerprint([_JOURNAL_VERSION, search, split, split.catalog.encoders()]),
         direction="minimize" if space.config.task == "rating" else "maximize",
         pruner=optuna.pruners.SuccessiveHalvingPruner(_RUNGS[0], _REDUCTION),
         load_if_exists=True,

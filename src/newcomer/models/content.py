@@ -1,4 +1,4 @@
-"""Content-based filtering by TF-IDF and sentence vectors, and the ridge that places new items."""
+"""Content-based filtering by TF-IDF and dense vectors, and the ridge that places new items."""
 
 from dataclasses import dataclass, field, replace
 
@@ -20,6 +20,10 @@ from newcomer.numeric.vocabulary import Vocabulary
 _WORDS = 200
 # Sentence vectors see that texts are close without a shared word, but blur names and codes.
 _TEXT_SHARE, _TEXT_IN_KERNEL = 0.25, 0.1
+# Beside a text's cosine, what the others count for: in a lookalike, and in a taste.
+_LOOKS = {"text": 1, "image": 2, "vector": 2}
+_TASTE = {"text": 1, "image": 1, "vector": 1}
+_AXES = 96
 # A ridge holds a square of its old items.
 MOST_OLD_ITEMS = 8000
 
@@ -88,13 +92,13 @@ class ContentScorer(Scorer):
 
     tf_idf: TfIdf
     terms: sparse.csr_array
-    text: Overlay
+    vectors: Overlay
     prior: Floats = field(default_factory=lambda: np.zeros(1, np.float32))
 
     @classmethod
     def of(cls, catalog: Catalog) -> "ContentScorer":
         tf_idf, items = TfIdf.learn(catalog), np.arange(len(catalog))
-        return cls(tf_idf, tf_idf.vectors(catalog, items), Overlay(unit_text(catalog, items)))
+        return cls(tf_idf, tf_idf.vectors(catalog, items), Overlay(_looks(catalog, items)))
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         likes = profiles.likes
@@ -102,9 +106,9 @@ class ContentScorer(Scorer):
         liked, columns = np.unique(likes.items, return_inverse=True)
         means = likes.with_items(columns).matrix(len(liked), shares)
         by_terms = ((means @ self.terms[liked]) @ self.terms[items].T).toarray()
-        by_text = self.text.dot(means @ self.text[liked], items)
-        share = _TEXT_SHARE if self.text.base.shape[1] else 0
-        scores: Floats = (1 - share) * by_terms + share * by_text
+        by_vectors = self.vectors.dot(means @ self.vectors[liked], items)
+        share = _TEXT_SHARE if self.vectors.base.shape[1] else 0
+        scores: Floats = (1 - share) * by_terms + share * by_vectors
         return scores + self.prior.take(items, mode="clip")
 
     def updated(self, dataset: Dataset, changed: Ints) -> Scorer:
@@ -112,9 +116,36 @@ class ContentScorer(Scorer):
         rows = np.arange(len(catalog))
         rows[changed] = self.terms.shape[0] + np.arange(len(changed))
         terms = sparse.vstack([self.terms, self.tf_idf.vectors(catalog, changed)], "csr")[rows]
-        return replace(
-            self, terms=terms, text=self.text.with_rows(changed, unit_text(catalog, changed))
-        )
+        vectors = self.vectors.with_rows(changed, _looks(catalog, changed))
+        return replace(self, terms=terms, vectors=vectors)
+
+
+@dataclass(frozen=True, eq=False)
+class PrincipalAxes(Stored):
+    """For each kind of vector in a catalog: the mean that all share, and the main axes about it."""
+
+    means: dict[str, Floats]
+    axes: dict[str, Floats]
+
+    @classmethod
+    def fit(cls, catalog: Catalog) -> "PrincipalAxes":
+        means, axes = {}, {}
+        for name, vectors in catalog.item_vectors().items():
+            given = unit(vectors[vectors.any(axis=1)].astype(np.float32))
+            means[name] = given.sum(axis=0) / max(len(given), 1)
+            given -= means[name]
+            with factorising(given.shape[1]):
+                axes[name] = np.linalg.eigh(given.T @ given)[1][:, -_AXES:].copy()
+        return cls(means, axes)
+
+    def project(self, catalog: Catalog, items: Ints) -> Floats:
+        """The product of two rows is a weighted sum of cosines, of the kinds that both have."""
+        parts = [np.zeros((len(items), 0), np.float32)]
+        for name, vectors in catalog.item_vectors().items():
+            given = unit(vectors[items].astype(np.float32))
+            projected = unit((given - self.means[name]) @ self.axes[name])
+            parts.append(_TASTE[name] ** 0.5 * projected * given.any(axis=1, keepdims=True))
+        return np.hstack(parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,6 +219,15 @@ def unit_text(catalog: Catalog, items: Ints) -> Floats:
     if catalog.text is None:
         return np.zeros((len(items), 0), np.float32)
     return unit(catalog.text.items[items].astype(np.float32))
+
+
+def _looks(catalog: Catalog, items: Ints) -> Floats:
+    """Every kind of vector, side by side."""
+    parts = (
+        _LOOKS[name] ** 0.5 * unit(vectors[items].astype(np.float32))
+        for name, vectors in catalog.item_vectors().items()
+    )
+    return np.hstack([np.zeros((len(items), 0), np.float32), *parts])
 
 
 def unit(vectors: Floats) -> Floats:

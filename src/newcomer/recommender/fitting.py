@@ -21,6 +21,7 @@ from newcomer.core.scratch import pieces
 from newcomer.data.options import ReadOptions
 from newcomer.data.sources import Source, Sources, as_list
 from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
+from newcomer.data.vectors import DEFAULT_IMAGE_MODEL, with_vectors
 from newcomer.models.spec import build_model
 from newcomer.models.variants import fit_on_products
 from newcomer.recommender.checkpoint import FileCheckpointer
@@ -60,6 +61,7 @@ def fit(
     settings: Mapping[str, object] | None = None,
     settings_file: str | PathLike[str] | None = None,
     text_model: str | PathLike[str] | None = DEFAULT_TEXT_MODEL,
+    image_model: str | PathLike[str] | None = DEFAULT_IMAGE_MODEL,
     fast: bool = False,
     cluster: str | None = None,
     device: str = CPU,
@@ -71,9 +73,9 @@ def fit(
 
     `model` is a name, a spec such as `"ginrec:recipe=paper"`, or a `Model`. Without it, the `task`
     ("ranking" or "rating") gets its default. `text_model` is a sentence encoder's name or folder,
-    or None. GInRec keeps its state in the file `checkpoint`, and goes on from there. If
-    `distributed`, every process of a `torch.distributed` group makes this call, and gets the model.
-    The other arguments are the flags of `newcomer fit`.
+    or None, and `image_model` a picture encoder's. GInRec keeps its state in the file `checkpoint`,
+    and goes on from there. If `distributed`, every process of a `torch.distributed` group makes
+    this call, and gets the model. The other arguments are the flags of `newcomer fit`.
     """
     chosen = build_model(
         model, task=task, seed=seed, settings=settings, settings_file=settings_file
@@ -103,6 +105,8 @@ def fit(
         check_enough(dataset, chosen)
         if chosen.reads_text and text_model is not None:
             dataset = with_text(dataset, str(text_model))
+        if chosen.reads_text and not federated:
+            dataset = with_vectors(dataset, image_model)
         scorer = fit_on_products(dataset, train) if by_product else train(dataset)
     kept = federated.published(dataset) if federated else dataset
     return Recommender(chosen, replace(kept, fitted_items=len(kept.catalog)), scorer)
@@ -131,8 +135,7 @@ def _fitted(
         return model.fit(dataset)
 
     def job() -> str:
-        text = dataset.catalog.text
-        return fingerprint([model.name, model.model_dump(), dataset, text and text.model])
+        return fingerprint([model.name, model.model_dump(), dataset, dataset.catalog.encoders()])
 
     checkpointer = Checkpointer() if checkpoint is None else FileCheckpointer(Path(checkpoint), job)
     with joined_group(device) if distributed else nullcontext(ProcessGroup()) as group:

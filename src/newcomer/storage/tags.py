@@ -28,6 +28,7 @@ _TYPES = {
     "vocabulary": "numeric.vocabulary:Vocabulary",
     "tf-idf": "models.content:TfIdf",
     "item-content": "models.content:ItemContent",
+    "principal-axes": "models.content:PrincipalAxes",
     "content-ridge": "models.content:ContentRidge",
     "trained-items": "models.collaborative:TrainedItems",
     "attribute-prior": "models.als:AttributePrior",

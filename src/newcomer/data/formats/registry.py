@@ -34,6 +34,7 @@ def read_sheets(file: File, part: Part, reading: ReadOptions) -> list[Sheet]:
         sheets = read_workbook(file, part, reading)
     else:
         sheets = [_READERS.get(file.ending, read_delimited)(file, part, reading)]
+    sheets = [replace(sheet, folder=file.path.parent) for sheet in sheets]
     sheets = sheets if len(sheets) > 1 else [replace(sheets[0], name=file.stem)]
     return [*map(with_a_row_for_each_line, sheets)] if part == "interactions" else sheets
 

@@ -1,9 +1,11 @@
-"""What a node starts from, X: its degrees, and its text's vector or a ComplEx vector."""
+"""What a node starts from, X: its degrees, and its content's vectors or a ComplEx vector."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from types import EllipsisType
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.catalog import MISSING, Catalog
@@ -18,15 +20,17 @@ _LEAST_DEGREE_SPREAD = 0.5
 
 @dataclass(frozen=True, eq=False)
 class NodeFeatures(Stored):
-    """Standardised columns: the log degree for each relation, then text, then ComplEx.
+    """Standardised columns: the log degree for each relation, then content, then ComplEx.
 
-    A node that lacks text or a ComplEx vector has zeros there, which is the mean.
+    Content is text, a picture and the owner's vector, which lie between the `content_starts`. A
+    node has zeros, which is the mean, for what it lacks.
     """
 
     degree_mean: Floats
     degree_spread: Floats
-    text_mean: Floats
-    text_axes: Floats
+    content_starts: tuple[int, ...]
+    content_mean: Floats
+    content_axes: Floats
     complex_width: int
 
     @classmethod
@@ -38,32 +42,38 @@ class NodeFeatures(Stored):
         rng: np.random.Generator,
         text_width: int | None,
     ) -> tuple["NodeFeatures", Floats]:
-        """The features, and each node's ComplEx vector. Text shrinks to `text_width` by PCA."""
+        """The features, and each node's ComplEx vector. PCA shrinks each kind to `text_width`."""
         nodes = np.arange(schema.size)
         degrees = links.take(links.heads < schema.size).degrees(nodes, schema.relation_count)
         logs = np.log1p(degrees, dtype=np.float32)
-        text = text_of(schema, catalog, nodes)
-        textless = np.count_nonzero(text, axis=1) == 0
+        content = text_of(schema, catalog, nodes)
+        textless = np.count_nonzero(content, axis=1) == 0
         textless[schema.items] = False  # A new item could not be given a ComplEx vector.
         embedded = _complex(links, textless, rng)
         spread = np.maximum(logs.std(axis=0), _LEAST_DEGREE_SPREAD)
-        axes = _standardising(text[text.any(axis=1)], text_width)
-        return cls(logs.mean(axis=0), spread, *axes, embedded.shape[1]), embedded
+        ends = np.cumsum([each.shape[1] for each in catalog.item_vectors().values()] or [0])
+        kinds = (each[each.any(axis=1)] for each in np.hsplit(content, ends[:-1]))
+        means, axes = zip(*(_standardising(each, text_width) for each in kinds), strict=True)
+        standard = (0, *ends.tolist()), np.concatenate(means), block_diag(*axes)
+        return cls(logs.mean(axis=0), spread, *standard, embedded.shape[1]), embedded
 
     @property
     def width(self) -> int:
-        return len(self.degree_mean) + len(self.text_axes.T) + self.complex_width
+        return len(self.degree_mean) + len(self.content_axes.T) + self.complex_width
 
     def of(
-        self, degrees: Ints, text: Floats | None = None, embedded: Floats | None = None
+        self, degrees: Ints, content: Floats | None = None, embedded: Floats | None = None
     ) -> Floats:
         """Nodes × columns. People have degrees alone."""
         x = np.zeros((len(degrees), self.width), np.float32)
-        first_text, first_complex = len(self.degree_mean), self.width - self.complex_width
-        x[:, :first_text] = self.of_degrees(degrees)
-        if text is not None and self.text_axes.size:
-            rows = np.flatnonzero(text.any(axis=1))
-            x[rows, first_text:first_complex] = (text[rows] - self.text_mean) @ self.text_axes
+        first_content, first_complex = len(self.degree_mean), self.width - self.complex_width
+        x[:, :first_content] = self.of_degrees(degrees)
+        if content is not None and self.content_axes.size:
+            rows = np.flatnonzero(content.any(axis=1))
+            centred = (given := content[rows]) - self.content_mean
+            for start, end in pairwise(self.content_starts):
+                centred[~given[:, start:end].any(axis=1), start:end] = 0
+            x[rows, first_content:first_complex] = centred @ self.content_axes
         if embedded is not None:
             x[:, first_complex:] = embedded
         return x
@@ -75,15 +85,18 @@ class NodeFeatures(Stored):
 
 
 def text_of(schema: GraphSchema, catalog: Catalog, nodes: Ints) -> Floats:
-    """The sentence vector of each node, or zeros."""
-    if catalog.text is None:
+    """Each node's vectors side by side, or zeros. An entity can have only the first, of text."""
+    if not (kinds := [*catalog.item_vectors().values()]):
         return np.zeros((len(nodes), 0), np.float32)
-    text = np.zeros((len(nodes), catalog.text.items.shape[1]), catalog.text.items.dtype)
-    of_items, of_entities = catalog.text.items, catalog.text.entities
-    for owners, vectors in (schema.items, of_items), (schema.entities, of_entities):
-        owned = np.isin(nodes, owners)
-        text[owned] = vectors[np.searchsorted(owners, nodes[owned])]
-    return text
+    content = np.zeros((len(nodes), sum(each.shape[1] for each in kinds)), kinds[0].dtype)
+    owned = np.isin(nodes, schema.items)
+    items = np.searchsorted(schema.items, nodes[owned])
+    content[owned] = np.hstack([vectors[items] for vectors in kinds])
+    if catalog.text is not None:
+        owned = np.isin(nodes, schema.entities)
+        entities = np.searchsorted(schema.entities, nodes[owned])
+        content[owned, : kinds[0].shape[1]] = catalog.text.entities[entities]
+    return content
 
 
 def _standardising(vectors: Floats, width: int | None) -> tuple[Floats, Floats]:

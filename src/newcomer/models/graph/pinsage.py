@@ -84,10 +84,10 @@ class PinSageScorer(sage.SageScorer):
 
 
 def _features(catalog: Catalog, vocabulary: Vocabulary, items: Ints) -> Floats:
-    """Each item's attribute values, and its sentence vector."""
+    """Each item's attribute values, and its vectors."""
     values = vocabulary.matrix(catalog.attributes.take(items)).toarray()
-    text = [] if catalog.text is None else [catalog.text.items[items]]
-    return np.hstack([values, *text], dtype=np.float32)
+    vectors = (each[items] for each in catalog.item_vectors().values())
+    return np.hstack([values, *vectors], dtype=np.float32)
 
 
 def block_of(heads: Ints, neighbours: sparse.csr_array) -> Block:

@@ -125,7 +125,7 @@ class GraphSchema(Stored):
             name
             for table, vocabulary in tables
             for name, column in table.columns.items()
-            if column.kind != "text" and name not in vocabulary.columns
+            if column.kind in ("category", "number") and name not in vocabulary.columns
         )
         return [*catalog.relations.names[self.facts :], *columns]
 

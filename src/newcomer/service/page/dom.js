@@ -10,6 +10,9 @@ export function element(tag, attributes = {}, ...children) {
   return node;
 }
 
+/** An item's picture, or the room for one. Its title is always beside it, so it needs no other text. */
+export const thumbnail = ({ picture }) => (picture ? element("img", { class: "picture", src: picture, alt: "" }) : element("span", { class: "picture" }));
+
 export function icon(name) {
   const [svg, use] = ["svg", "use"].map((tag) =>
     document.createElementNS("http://www.w3.org/2000/svg", tag),

@@ -1,6 +1,6 @@
 // Likes and dislikes: the rows of items whose buttons give them, and the chips that take them back.
 
-import { byId, element, icon, meaningOf, pause, refill } from "./dom.js";
+import { byId, element, icon, meaningOf, pause, refill, thumbnail } from "./dom.js";
 import { setOpinion, onChange, visitor } from "./visitor.js";
 
 export const summary = (card) => element("div", { class: "what" }, element("bdi", { class: "title" }, card.title), tags(card));
@@ -9,7 +9,7 @@ export function row(card, reason) {
   const what = summary(card);
   if (reason) what.append(element("p", { class: "reason" }, reason));
   const buttons = [button(card, "liked", "Like", "heart"), button(card, "disliked", "Dislike", "cross")];
-  return element("li", { "data-item": card.item }, what, ...buttons);
+  return element("li", { "data-item": card.item }, thumbnail(card), what, ...buttons);
 }
 
 export function tags(card) {

@@ -27,6 +27,7 @@ function show(about) {
   shown = JSON.stringify(about);
   const count = `${about.items.toLocaleString("en")} ${about.items === 1 ? "item" : "items"}`;
   byId("about").textContent = `${count}, ranked by the model “${about.model}”`;
+  byId("app").classList.toggle("with-pictures", about.has_pictures);
   byId("no-content").hidden = about.places_new_items;
   byId("about-you").hidden = !about.attributes.length;
   rebuild(attributes, about.attributes.map((column) => valueField(column, "Not said")), visitor.attributes);

@@ -1,11 +1,12 @@
 // Adding a product and following its place, and hiding any product or showing it again.
 
 import { latestOnly, post } from "./api.js";
-import { byId, element, meaningOf, pause, refill } from "./dom.js";
+import { byId, element, meaningOf, pause, refill, thumbnail } from "./dom.js";
 import { summary } from "./feedback.js";
 import { filledIn, refresh } from "./forms.js";
 import { setOpinion, onChange, remember, request, visitor } from "./visitor.js";
 
+const LONGEST_SIDE = 448;
 const [form, box, products] = ["product", "product-search", "products"].map(byId);
 const [postPlace, postSearch] = [latestOnly(), latestOnly()];
 
@@ -16,11 +17,13 @@ form.addEventListener("submit", async () => {
   const isRetry = visitor.unconfirmed?.title === title;
   const item = isRetry ? visitor.unconfirmed.item : `added-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
   const blanks = Object.fromEntries([...form.querySelectorAll("[data-column]")].map(({ dataset }) => [dataset.column, null]));
+  const [file] = form.elements.picture.files;
+  const picture = file ? { image: await asDataUrl(file) } : {};
   remember({ unconfirmed: { item, title } });
   Object.assign(button, { ariaDisabled: true, textContent: "Adding… the first one takes longest" });
   say("");
   try {
-    await post("v1/items", { items: [{ ...blanks, ...filledIn(form), item, title, hidden: false }] });
+    await post("v1/items", { items: [{ ...blanks, ...filledIn(form), ...picture, item, title, hidden: false }] });
   } catch (error) {
     const isRefused = error.status >= 400 && error.status < 500;
     if (!isRefused) say(`No answer came about “${title}”. Press “Add it” again: that makes no duplicate.`);
@@ -34,6 +37,16 @@ form.addEventListener("submit", async () => {
   byId("place").focus();
   await refresh();
 });
+
+/** Upright, and small enough for a request whatever camera took it. */
+async function asDataUrl(file) {
+  const bitmap = await createImageBitmap(file).catch(() => null);
+  if (!bitmap) throw new Error(`“${file.name}” cannot be opened as a picture. Choose a JPEG, PNG or WebP.`);
+  const scale = Math.min(1, LONGEST_SIDE / Math.max(bitmap.width, bitmap.height));
+  const canvas = element("canvas", { width: Math.ceil(bitmap.width * scale), height: Math.ceil(bitmap.height * scale) });
+  Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" }).drawImage(bitmap, 0, 0, canvas.width, canvas.height);
+  return canvas.toDataURL();
+}
 
 onChange(async () => {
   const { product } = visitor;
@@ -78,7 +91,7 @@ function row(card) {
   const verb = card.hidden ? "Show" : "Hide";
   const button = element("button", { "aria-label": `${verb} ${card.title}` }, verb);
   button.addEventListener("click", () => setHidden(card, !card.hidden));
-  return element("li", { "data-item": card.item, class: card.hidden ? "hidden" : "" }, summary(card), button);
+  return element("li", { "data-item": card.item, class: card.hidden ? "hidden" : "" }, thumbnail(card), summary(card), button);
 }
 
 box.addEventListener("input", listProducts);

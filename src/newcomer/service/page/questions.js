@@ -1,7 +1,7 @@
 // Onboarding: each question is chosen from the answers so far.
 
 import { latestOnly } from "./api.js";
-import { byId, element, pause } from "./dom.js";
+import { byId, element, pause, thumbnail } from "./dom.js";
 import { tags } from "./feedback.js";
 import { itemsWith, setOpinion, onChange, remember, visitor } from "./visitor.js";
 
@@ -27,7 +27,7 @@ async function ask() {
   byId("question-number").textContent = card ? `Question ${visitor.answered + 1} of ${QUESTIONS}` : "No question";
   const cure = Object.keys(visitor.where).length ? "Loosen a filter" : "Start again";
   const title = card && element("bdi", { class: "title", title: card.title }, card.title);
-  byId("question-title").replaceChildren(...(card ? [title, tags(card)] : [`Nothing is left to ask about. ${cure} to go on.`]));
+  byId("question-title").replaceChildren(...(card ? [thumbnail(card), element("span", { class: "what" }, title, tags(card))] : [`Nothing is left to ask about. ${cure} to go on.`]));
   if (card?.item !== before?.item) pause(answers[0].parentNode);
   swap(start, panel, first);
 }

@@ -11,6 +11,7 @@ from newcomer.core.catalog import MISSING, Catalog, Ids
 from newcomer.core.profiles import EventKind
 from newcomer.core.times import EARLIEST_DATE
 from newcomer.data.event_kinds import event_kind
+from newcomer.data.pictures import is_data_url
 from newcomer.recommender.recommender import Recommender
 from newcomer.service.live.model_file import stamp_of
 from newcomer.service.live.served_model import ServedModel
@@ -29,6 +30,7 @@ _LATEST_ENTRIES, _SLICES, _RECENT_SLICES = 20_000, 20, 2
 # In standard deviations: a rise that is shown, and one that chance seldom gives.
 _RISE, _CLEAR_RISE = 2, 4
 _ROWS, _HISTORY_ROWS = 8, 50
+_VECTOR_SHOWN = 40
 _INTEREST = {EventKind[k] for k in ("NONE", "VIEW", "CLICK", "CART", "PURCHASE", "LIKE", "RATE")}
 
 
@@ -150,7 +152,13 @@ def _item(service: Service, name: str) -> dict[str, object] | None:
     is_active = name in activity.items and activity.times
     return _named(catalog, name) | {
         "states": [state for state, holds in states.items() if holds],
-        "columns": catalog.attributes.row(item),
+        "columns": {
+            column: cell[:_VECTOR_SHOWN] + "…"
+            if column == "vector" and cell[_VECTOR_SHOWN:]
+            else cell
+            for column, cell in catalog.attributes.row(item).items()
+            if not is_data_url(cell)
+        },
         "likes": int(recommender.context.like_counts[item]),
         "times": activity.times,
         "slices": activity.people[activity.items.find([name])[0]].tolist() if is_active else [],
@@ -162,7 +170,7 @@ def _item(service: Service, name: str) -> dict[str, object] | None:
 def _person(service: Service, name: str) -> dict[str, object] | None:
     """The list that they would get is not logged, as they do not see it."""
     (arm,) = service.lists.arms([name])
-    people, recommender = (state := service.arms[arm]).people, state.recommender
+    people, recommender = (state := service.served[arm].state).people, state.recommender
     catalog, person = recommender.dataset.catalog, people.find(name)
     if not ((lists := service.lists.shown_to(name)) or person):
         return None

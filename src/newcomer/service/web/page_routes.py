@@ -57,6 +57,7 @@ class Card(TypedDict):
     title: str
     tags: list[str]
     hidden: bool
+    picture: str
 
 
 def add_page_routes(app: FastAPI, service: Service, executors: Executors) -> None:
@@ -117,6 +118,7 @@ def _about(recommender: Recommender) -> dict[str, object]:
     return {
         "model": model.name,
         "places_new_items": model.places_new_items,
+        "has_pictures": dataset.catalog.pictures is not None,
         "items": int(np.count_nonzero(shown)),
         "columns": _columns(recommender.context.facets, shown),
         "attributes": _columns(Facets(attributes), np.ones(attributes.size, bool)),
@@ -125,7 +127,7 @@ def _about(recommender: Recommender) -> dict[str, object]:
 
 def _columns(facets: Facets, rows: Mask) -> list[dict[str, object]]:
     """Those that a form can offer, with the range or the commonest values that `rows` have."""
-    names = (name for name, column in facets.table.columns.items() if column.kind != "text")
+    names = (n for n, c in facets.table.columns.items() if c.kind in ("category", "number"))
     uses = ((facets[name], facets[name].uses_among(rows)) for name in names)
     # A federated model keeps its users' columns, and none of their values.
     offered = (_column(facet, used) for facet, used in uses if used.any() or not facet.values)
@@ -159,6 +161,7 @@ def _card(catalog: Catalog, item: int) -> Card:
         title=catalog.title(item) or catalog.items[item],
         tags=tags[:_MAX_TAGS],
         hidden=bool(catalog.hidden[item]),
+        picture=catalog.thumbnails(np.array([item]))[0],
     )
 
 

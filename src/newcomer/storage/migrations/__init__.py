@@ -9,7 +9,7 @@ Fields = dict[str, Any]
 
 # For each tag, the steps from version 1 to version 2, and so on. A step gets the fields unpacked.
 _STEPS: dict[str, list[Callable[[Fields], Fields]]] = {
-    "catalog": [dataset.with_listing_times],
+    "catalog": [dataset.with_listing_times, dataset.with_pictures],
     "profiles": [dataset.with_kinds],
     "dataset": [dataset.to_version_2],
     **federated.STEPS,

@@ -29,3 +29,12 @@ def with_listing_times(fields: dict[str, Any]) -> dict[str, Any]:
     from newcomer.data.times import time_in
 
     return fields | {"listed_at": np.array([*map(time_in, column.cells), np.nan])[column.codes]}
+
+
+def with_pictures(fields: dict[str, Any]) -> dict[str, Any]:
+    """`image` was a category. What was fitted on that stays, and a refit takes it for pictures."""
+    table = fields["attributes"]
+    if (column := table.columns.get("image")) and column.kind == "category":
+        table = replace(table, columns=table.columns | {"image": replace(column, kind="picture")})
+    added = {"pictures": None, "image_model": "facebook/dinov2-small", "vectors": {}}
+    return fields | {"attributes": table} | added

@@ -23,10 +23,18 @@ def _correction_2(fields: dict[str, Any]) -> dict[str, Any]:
     return _renamed(panel="users")(fields)
 
 
+def _node_features_2(fields: dict[str, Any]) -> dict[str, Any]:
+    """Text was the only content."""
+    starts = {"content_starts": (0, len(fields["text_mean"]))}
+    return _renamed(text_mean="content_mean", text_axes="content_axes")(fields) | starts
+
+
 _COLLABORATIVE = ("item-weights", "logit-factors", "als", "als/rating", "idcf")
 
 STEPS: dict[str, list[Step]] = {
     **{tag: [_renamed(placed="trained")] for tag in _COLLABORATIVE},
+    "content": [_renamed(text="vectors")],
+    "graph/features": [_node_features_2],
     "graph/schema": [_renamed(traits="user_terms", terms="item_terms")],
     "sage/weights": [_renamed(inlet="input", outlet="output", identities="ids")],
     "ginrec": [_renamed(settled="cached", lookalikes="correction")],

@@ -46,7 +46,7 @@ export async function itemView(name, report) {
   const interest = { title: "People with an interest", format: brief, smallestStep: 1, series: [{ name: "People:", kind: "arm-a", values: item.slices }] };
   const trialTiles = () => [["Lists while new", count(trial.lists)], ["Clicks", count(trial.clicks)], ["Click rate", estimate(trial.click_rate, percent)], ["Purchases", count(trial.purchases)], ["Revenue", money(trial.revenue)]];
   return [
-    wide(panel(element("bdi", {}, item.title), states, columnFacts({ ...columns, "Likes at the fit": count(item.likes) }))),
+    wide(panel(element("bdi", {}, item.title), element("div", { class: "described", "data-item": name }, element("div", {}, states, columnFacts({ ...columns, "Likes at the fit": count(item.likes) }))))),
     ...(trial ? [wide(facts(trialTiles(), "tiles"))] : []),
     ...(item.slices.length ? [wide(panel(interest.title, note("In each twentieth of the shop’s latest events"), lineChart({ ...interest, labels: item.times.map(day) })))] : []),
     panel("Latest events", item.events.length ? eventTable(item.events, { Person: (row) => personLink(row.person) }) : note("It has none among the shop’s latest.")),

@@ -1,7 +1,7 @@
 // Chooses the view from the address: all figures, a search, a person or an item.
 
-import { latestOnly } from "../api.js";
-import { byId, element } from "../dom.js";
+import { latestOnly, post } from "../api.js";
+import { byId, element, thumbnail } from "../dom.js";
 import { openPage } from "../unlock.js";
 import { found, itemView, personView } from "./details.js";
 import { overview } from "./overview.js";
@@ -37,11 +37,20 @@ async function show() {
   else if (person) parts = await personView(person);
   else if (find) parts = await found(find);
   else parts = overview(report, status, placement.value || null);
+  await addPictures(parts);
   if (turn !== turns) return;
   const isDetail = Boolean(item || person || find);
   [byId("back").hidden, byId("choices").hidden, byId("error").hidden] = [!isDetail, isDetail, true];
   view.replaceChildren(...status.problems.map((problem) => element("p", { class: "warning wide" }, problem)), ...parts);
   view.ariaBusy = false;
+}
+
+/** Before the name of each item that has one. */
+async function addPictures(parts) {
+  const places = parts.flatMap((part) => [...part.querySelectorAll("[data-item]")]);
+  const cards = await post("page/cards", { items: [...new Set(places.map(({ dataset }) => dataset.item))] });
+  const pictured = new Map(cards.filter(({ picture }) => picture).map((card) => [card.item, card]));
+  for (const place of places) if (pictured.has(place.dataset.item)) place.prepend(thumbnail(pictured.get(place.dataset.item)));
 }
 
 addEventListener("hashchange", async () => {

@@ -34,7 +34,12 @@ export const arm = (name, text = name) => element("span", { class: `arm arm-${na
 export const estimate = (figure, format) => element("span", {}, format(figure.value), element("small", {}, range(figure, format)));
 
 const link = (target, text) => element("a", { href: `#${new URLSearchParams(target)}` }, element("bdi", {}, text));
-export const itemLink = ({ item, title }) => link({ item }, title || item);
+export function itemLink({ item, title }) {
+  const node = link({ item }, title || item);
+  node.dataset.item = item;
+  return node;
+}
+
 export const personLink = (person) => (person ? link({ person }, person) : "–");
 
 export const panel = (heading, ...children) => element("section", { class: "panel" }, element("h2", {}, heading), ...children);
