@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from newcomer.core.arrays import Floats, Ints, Mask
+from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.model import Model
 from newcomer.core.profiles import STRANGER
@@ -58,6 +60,20 @@ class ModelContext:
         vars(context).pop("stranger_scores", None)
         return context
 
+    def with_catalog(self, catalog: Catalog, scorer: Scorer) -> "ModelContext":
+        """For a catalog that grew from this one. What depends on the events alone is shared."""
+        context = ModelContext(self.model, replace(self.dataset, catalog=catalog), scorer)
+        kept = self._from_data.keys() & {"latest_time", "_first_events"}
+        context._from_data = {name: self._from_data[name] for name in kept}
+        return context
+
+    def with_hidden(self, hidden: Mask) -> "ModelContext":
+        context = copy(self)
+        context.catalog = replace(self.catalog, hidden=hidden)
+        context.dataset = replace(self.dataset, catalog=context.catalog)
+        context.visible_items = np.flatnonzero(~hidden)
+        return context
+
     @cached_property
     def stranger_scores(self) -> Floats:
         return self.scorer.score(STRANGER, np.arange(len(self.catalog))).ravel()
@@ -85,18 +101,25 @@ class ModelContext:
 
         With neither, it is new if it was added after the fit, or if nobody has tried it yet.
         """
-        events, count = self.dataset.profiles, len(self.catalog)
-        listed_at, first = self.catalog.listing_times(), np.full(count, np.nan)
-        np.fmin.at(first, events.items, events.times)
+        (first, tried), count = self._first_events, len(self.catalog)
+        listed_at = self.catalog.listing_times()
+        first = np.append(first, np.full(count - len(first), np.nan))
         now = float(listed_at.max(initial=self.latest_time, where=are_past_dates(listed_at)))
         born = np.where(np.isnan(listed_at), first, listed_at)
         is_late = np.where(
             np.isnan(listed_at), _are_late(first, self.latest_time), _are_late(born, now)
         )
         is_added = np.arange(count) >= (self.dataset.fitted_items or count)
-        is_untried = np.isnan(born) & (np.bincount(events.items, minlength=count) == 0)
+        is_untried = np.isnan(born) & ~np.pad(tried, (0, count - len(tried)))
         kinds = is_added & (is_late | np.isnan(born)), is_late, is_untried
         return np.select(kinds, (ADDED, LATELY_LISTED, UNTRIED), OLD)
+
+    @_shared
+    def _first_events(self) -> tuple[Floats, Mask]:
+        """The time of each item's first event, and whether it has any."""
+        events, first = self.dataset.profiles, np.full(len(self.catalog), np.nan)
+        np.fmin.at(first, events.items, events.times)
+        return first, np.bincount(events.items, minlength=len(first)) > 0
 
     @_shared
     def is_new(self) -> Mask:

@@ -14,7 +14,7 @@ from newcomer.storage.tensor_file import read_arrays, write_arrays
 
 
 def write(path: str | PathLike[str], model: Model, dataset: Dataset, scorer: Scorer) -> None:
-    packer = Packer()
+    packer = Packer(narrows=True)
     contents = {
         "release": version("newcomer"),
         "model": model.name,

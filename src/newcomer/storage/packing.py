@@ -21,14 +21,21 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 # The JSON is an array of bytes, because safetensors limits the size of its header.
 _CONTENTS = "contents.json"
+# A smaller array gains little. A larger one is used where it lies in the file, and not copied.
+_NARROWED_SIZES = range(10_000, 4_000_000)
 
 
 class Packer:
-    """Gathers `arrays`, each named for the place where it was first met."""
+    """Gathers `arrays`, each named for the place where it was first met.
 
-    def __init__(self) -> None:
+    If it `narrows`, whole numbers are kept in the smallest type that holds them.
+    """
+
+    def __init__(self, *, narrows: bool = False) -> None:
         self.arrays: Arrays = {}
-        self._names: dict[int, str] = {}
+        self._narrows = narrows
+        # The array is kept, so that no other can get its id.
+        self._names: dict[int, tuple[str, NDArray[Any]]] = {}
 
     def pack(self, value: Any, place: str) -> object:
         if isinstance(value, np.generic):
@@ -64,9 +71,22 @@ class Packer:
             fill = array.flat[0].item()
             return {"is": "constant", "of": fill, "shape": array.shape, "type": array.dtype.name}
         if id(array) not in self._names:
-            self._names[id(array)] = name = f"{len(self.arrays)}:{place}"
-            self.arrays[name] = array
-        return {"is": "array", "of": self._names[id(array)]}
+            self._names[id(array)] = (name := f"{len(self.arrays)}:{place}"), array
+            self.arrays[name] = _narrowed(array) if self._narrows else array
+        name = self._names[id(array)][0]
+        if self.arrays[name] is array:
+            return {"is": "array", "of": name}
+        return {"is": "narrowed", "of": name, "type": array.dtype.name}
+
+
+def _narrowed(array: NDArray[Any]) -> NDArray[Any]:
+    if array.size not in _NARROWED_SIZES:
+        return array
+    with np.errstate(invalid="ignore"):
+        for kind in ("i1", "i2", "i4")[: array.itemsize.bit_length() - 1]:
+            if (narrow := array.astype(kind)).astype(array.dtype).tobytes() == array.tobytes():
+                return narrow
+    return array
 
 
 def _is_constant(array: NDArray[Any]) -> bool:
@@ -82,6 +102,8 @@ def unpack(packed: Any, arrays: Arrays) -> Any:
             return [unpack(each, arrays) for each in packed]
         case {"is": "array", "of": name}:
             return arrays[name]
+        case {"is": "narrowed", "of": name, "type": dtype}:
+            return arrays[name].astype(dtype)
         case {"is": "constant", "of": fill, "shape": shape, "type": dtype}:
             return np.full(shape, fill, dtype)
         case {"is": "object", "tag": tag, "version": version, "of": fields}:

@@ -49,7 +49,7 @@ _TYPES = {
     "session-knn": "models.live.plain:SessionKnnScorer",
     # The blend
     "blend/scorer": "models.blend.scorer:BlendScorer",
-    "blend/extractor": "models.blend.features:FeatureExtractor",
+    "blend/extractor": "models.blend.extractor:FeatureExtractor",
     "blend/ranker": "models.blend.ranker:Ranker",
     "blend/network": "models.blend.ranker:Network",
     "blend/content": "models.blend.content:ItemFeatures",

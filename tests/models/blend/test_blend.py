@@ -10,7 +10,7 @@ from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
 from newcomer.core.catalog import Column, Table
 from newcomer.core.events import EventBatch
 from newcomer.core.profiles import Profiles
-from newcomer.models.blend import features
+from newcomer.models.blend import extractor
 from newcomer.models.blend.candidates import best
 from newcomer.models.blend.content import ItemFeatures
 from newcomer.models.blend.fitted import KernelRidge
@@ -107,7 +107,7 @@ def test_it_learns_what_people_buy_again():
 
 
 def test_a_large_catalog_gives_the_same_scores_from_fewer_items(monkeypatch):
-    monkeypatch.setattr(features, "_BESTSELLERS", 5)
+    monkeypatch.setattr(extractor, "_BESTSELLERS", 5)
     large = replace(fitted(), extractor=replace(fitted().extractor, exact_items=10), candidates=16)
     people = Profiles.stacked([VISITORS, Profiles.liking([[]])])
     found, expected = (each.score(people, ITEMS) for each in (large, fitted()))
@@ -140,7 +140,7 @@ def test_the_ridge_and_its_left_out_predictions_are_scikit_learn_s():
         cosines * (1 + cosines) + shared / (terms.nnz / 50),
         targets - targets.mean(axis=0),
     )
-    reference = ReferenceRidge(0.3, kernel="precomputed")
+    reference = ReferenceRidge(0.5, kernel="precomputed")
     np.testing.assert_allclose(
         ridge.predict(content, items), reference.fit(kernel, centred).predict(kernel), atol=1e-3
     )

@@ -8,9 +8,10 @@ import pytest
 from newcomer.core.profiles import EventKind
 from newcomer.data.reading import read
 from newcomer.models.blend import episodes, ranker
+from newcomer.models.blend.candidates import person_votes
 from newcomer.models.blend.content import ItemFeatures
 from newcomer.models.blend.episodes import Past
-from newcomer.models.blend.ranker import Ranker, RankingExamples
+from newcomer.models.blend.ranker import PRECISION, Ranker, RankingExamples, logits_of
 from newcomer.models.blend.schema import CONTEXT, FEATURES, in_order
 from newcomer.models.blend.scorer import BlendScorer
 from newcomer.models.blend.training import examples_of
@@ -32,28 +33,32 @@ def past(tmp_path_factory):
 def test_features_in_training_are_those_of_a_model_fitted_then_and_fed_since(past, monkeypatch):
     for name in "_UNFED", "_UNTIMED":
         monkeypatch.setattr(episodes, name, 0)
-    replayed = [*past.replay(0.75, 1, 12, np.random.default_rng(0))]
+    replayed = [*past.replay(0.75, 1, 80, np.random.default_rng(0))]
 
     # This model is given a data set that ends at the cut, and then each later event by itself.
     events, done = past.dataset.profiles, int(0.75 * len(past.order))
     earlier = events.where(np.argsort(past.order) < done)
     fitted = past_of(replace(past.dataset, profiles=earlier)).extractor()
-    scorer, served = BlendScorer(fitted, Ranker.untrained(), 112, 1), []
-    monkeypatch.setattr(Ranker, "__call__", lambda _, *given: served.append(given) or given[0][0])
-    compared = 0
+    rng, compared = np.random.default_rng(0), 0
+    # Under random weights, any feature that differed would move the scores.
+    weights = rng.normal(0, 0.3, len(FEATURES)).astype("f4")
+    scorer = BlendScorer(fitted, replace(Ranker.untrained(), prior=weights), 112, 0)
     for episode in replayed:
         while len(scorer.extractor.log) < len(episode.extractor.log):
             scorer, done = scorer.observed(past.events.take(slice(done, done + 1))), done + 1
         assert past.events.items[done] == episode.wanted[0]
-        rank(scorer, episode.person, np.flatnonzero(episode.offered), 10)
-        examples, (features, context) = (
-            examples_of([episode], 2, np.random.default_rng(0)),
-            served[-1],
-        )
+        examples = examples_of([episode], 2, np.random.default_rng(0))
+        events, leanings = scorer.extractor.evidence(episode.person)
+        served = person_votes(scorer.extractor.sources, events, 0, leanings[0])
         for size in examples.sizes[:1]:
-            assert np.array_equal(examples.features[0, :, :size], features[:, -size:].astype("f2"))
-            assert np.array_equal(examples.context[0], context)
-            compared += 1
+            offered = np.flatnonzero(episode.offered)
+            scores = np.sort(rank(scorer, episode.person, offered, size)[1][0])
+            features = examples.features[0, :, :size] * PRECISION
+            # A strong rule lifts an item above what the ranker says.
+            if features[FEATURES.index("rule confidence")].max() < 0.3:
+                assert np.ptp(scores - np.sort(weights @ features)) < 0.03
+                compared += 1
+            assert np.array_equal(examples.context[0], served.context)
     assert compared >= 10
 
 
@@ -100,7 +105,8 @@ def lists_where_context_says_which_feature_counts(count):
     context = np.ones((count, len(CONTEXT)), "f4")
     context[:, 2] = kinds
     wanted = features[np.arange(count), 2 + kinds].argmax(axis=1)
-    return RankingExamples(features, context, np.eye(30, dtype="f4")[wanted], np.full(count, 30))
+    stored, gains = (features / PRECISION).astype("i2"), np.eye(30, dtype="f4")[wanted]
+    return RankingExamples(stored, context, gains, np.full(count, 30))
 
 
 def test_the_ranker_learns_when_to_trust_which():
@@ -110,17 +116,20 @@ def test_the_ranker_learns_when_to_trust_which():
     )
     lists = [*zip(*(part[1000:] for part in examples), strict=True)]
     found = [
-        np.mean([gains[r(x, c).argmax()] for x, c, gains, _ in lists])
+        np.mean(
+            [gains[logits_of(r.weights, x * PRECISION, c).argmax()] for x, c, gains, _ in lists]
+        )
         for r in (Ranker.untrained(), trained)
     ]
     assert found[0] < 0.6 < 0.85 < found[1]
 
 
-def test_the_gradients_are_those_of_autograd(monkeypatch):
+def test_the_gradients_and_the_served_logits_are_pytorch_s(monkeypatch):
     torch = pytest.importorskip("torch")
     rng = np.random.default_rng(0)
     monkeypatch.setattr(ranker._Learner, "_noise", lambda *_: 0)
-    features, context, gains, _ = lists_where_context_says_which_feature_counts(8)
+    stored, context, gains, _ = lists_where_context_says_which_feature_counts(8)
+    features = stored * PRECISION
     prior, ones = rng.normal(size=len(FEATURES)).astype("f4"), np.ones(len(FEATURES), "f4")
     learner = ranker._Learner(prior, 0 * ones, ones, rng)
     learner.weights = {
@@ -136,6 +145,11 @@ def test_the_gradients_are_those_of_autograd(monkeypatch):
     torch.nn.functional.cross_entropy(logits, torch.tensor(gains), reduction="sum").backward()
     for name, each in w.items():
         np.testing.assert_allclose(found[name], each.grad, atol=1e-4)
+
+    ranges = (np.outer([-9, 9], np.ones(len(names))) for names in (FEATURES, CONTEXT))
+    served = Ranker(FEATURES, CONTEXT, prior, ranker.Network(*ranges, *learner.weights.values()))
+    found = logits_of(served.weights, features[1], context[1])
+    np.testing.assert_allclose(found, logits[1].detach(), atol=1e-4)
 
 
 def test_a_kind_of_event_counts_by_what_follows_it():

@@ -12,8 +12,9 @@ from newcomer.core.arrays import Floats, Ints, rows_of
 from newcomer.core.catalog import Catalog
 from newcomer.core.receipts import Hashes, hashed
 from newcomer.core.stored import Stored
+from newcomer.models.blend.sources import ContentArrays
 from newcomer.models.content import unit, unit_text
-from newcomer.models.live.votes import greatest
+from newcomer.models.live.votes import Csr, greatest
 from newcomer.numeric.threads import factorising
 from newcomer.numeric.vocabulary import ColumnTerms, Vocabulary
 
@@ -89,13 +90,13 @@ class ContentKnn(Stored):
         among = _nearest(self.terms, self.added, self.added, _NEAREST_ADDED, _WORK_ON_ADDED)
         spread = sparse.csr_array((among.data, self.added[among.indices], among.indptr), own.shape)
         rows[self.added] = old + np.arange(len(self.added))
-        return _compact(sparse.vstack([self.nearest.T, own.maximum(spread)], "csr")[rows])
+        return _compact(sparse.vstack([self.nearest.T.tocsr(), own.maximum(spread)], "csr")[rows])
 
     @cached_property
-    def traits(self) -> Floats:
-        """How many terms each item has, which tells its fame, and how close its nearest are."""
+    def arrays(self) -> ContentArrays:
         closeness = np.bincount(rows_of(self.nearest.indptr), self.nearest.data, len(self.lengths))
-        return np.array([np.log1p(np.diff(self.terms.indptr)), np.log1p(closeness)], np.float32)
+        traits = np.log1p([np.diff(self.terms.indptr), closeness]).astype(np.float32)
+        return ContentArrays(Csr.of(self.votes), Csr.of(self.nearest), traits, self.spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +165,12 @@ def _uses(
 ) -> tuple[Ints, Hashes, Floats]:
     """For each use of a term by one of the ascending items: its row, the term's hash, a weight."""
     if source == "graph":
+        # Entities have negative numbers, which clip to the first place.
+        is_asked = np.zeros(len(catalog) + 1, bool)
+        is_asked[items + 1] = True
         heads, tails = catalog.triples[:, 0], catalog.triples[:, 2]
+        near = is_asked.take(heads + 1, mode="clip") | is_asked.take(tails + 1, mode="clip")
+        heads, tails = heads[near], tails[near]
         owners = np.concatenate([heads, tails, heads, tails]).astype(np.int64)
         others = np.concatenate([tails, heads, heads, tails]).astype(np.uint32)
         pairs = np.unique((owners << 32 | others)[np.isin(owners, items)])

@@ -20,8 +20,9 @@ from newcomer.core.events import EventBatch
 from newcomer.core.profiles import Profiles
 from newcomer.core.times import EARLIEST_DATE
 from newcomer.models.blend.content import ItemFeatures
-from newcomer.models.blend.features import FeatureExtractor
+from newcomer.models.blend.extractor import FeatureExtractor
 from newcomer.models.blend.fitted import FittedSources
+from newcomer.models.blend.likes import weighted_likes
 from newcomer.models.live.history import HOUR, strengths_of
 from newcomer.models.live.log import TICKS, EventLog
 
@@ -72,10 +73,7 @@ class Past:
         profiles = self.dataset.profiles
         events = np.ones(len(profiles.items), bool) if events is None else events
         listed = np.ones(len(self.content), bool) if listed is None else listed
-        likes = replace(profiles, weights=self.strengths).where(events).likes
-        # `likes` has added up the weights of repeats.
-        likes = replace(likes, weights=likes.weights.clip(max=1))
-        likes = likes.where(likes.weights > 0).take(np.flatnonzero(likes.lengths))
+        likes = weighted_likes(profiles.where(events), self.by_kind)
         fitted = FittedSources.fit(likes, self.content, listed, self.seed)
         log, listed_at = self.log(events), self.dataset.catalog.listing_times()
         ticks = float(log.counts.clock[TICKS])

@@ -1,215 +1,211 @@
-"""From one person's history to candidates and their features. Training and serving both call it."""
-
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+"""The features of one person's candidates. Training and serving both call `extract`."""
 
 import numpy as np
+from numba import njit
 
-from newcomer.core.arrays import Floats, Ints
-from newcomer.core.catalog import Catalog
-from newcomer.core.stored import Stored
-from newcomer.core.times import EARLIEST_DATE
-from newcomer.models.blend import kernels, schema
-from newcomer.models.blend.content import ItemFeatures
-from newcomer.models.blend.fitted import FittedSources
-from newcomer.models.blend.schema import FEATURES, RETRIEVAL, VOTES, in_order, rows_of
-from newcomer.models.live import neighbours
-from newcomer.models.live.history import HOUR, History
-from newcomer.models.live.log import COUNTS, TICKS, EventLog
-from newcomer.models.live.neighbours import fans_before, has_event
-from newcomer.models.live.votes import Votes, greatest
+from newcomer.core.arrays import Floats, Ints, Mask
+from newcomer.models.blend import schema
+from newcomer.models.blend.candidates import PersonVotes
+from newcomer.models.blend.schema import FEATURES, VOTES
+from newcomer.models.blend.sources import FittedArrays, LiveArrays, Sources
+from newcomer.models.live.history import History
+from newcomer.models.live.log import COUNTS
+from newcomer.models.live.neighbours import fans_before
+from newcomer.models.live.votes import Csr, Votes
+from newcomer.numeric.jit import njit_uncounted, prefetch_rows
+from newcomer.numeric.vectors import dot
 
-_EASE, _FOLLOWS, _NEIGHBOURS, _ATTRIBUTES, _GRAPH = map(
-    VOTES.index, ("ease whole", "follows recent", "user knn", "attributes whole", "graph whole")
+# The row at which each group starts.
+_PRODUCTS, _PROXIES, _PERIODS, CONFIDENCE, _OWN, _SEGMENT, _COUNTS, _NOVELTY, _TERMS = (
+    FEATURES.index(group[0])
+    for group in (
+        *(schema.PRODUCTS, schema.PROXIES, schema.PERIODS, schema.CONFIDENCE, schema.OWN),
+        *(schema.SEGMENT, (*COUNTS,), schema.NOVELTY, schema.TERMS),
+    )
 )
-_RULES, CONFIDENCE = VOTES.index("rules"), FEATURES.index("rule confidence")
-_PROXIED_COUNT = [*COUNTS].index("trend 25600")
-_VOTES, _PRODUCTS, _PROXIES, _PERIODS, _OWN, _SEGMENT, _TRAITS = map(
-    rows_of,
-    (
-        VOTES,
-        schema.PRODUCTS,
-        schema.PROXIES,
-        schema.PERIODS,
-        schema.OWN,
-        schema.SEGMENT,
-        schema.TRAITS,
-    ),
-)
-_BY_VOTES, _BY_COUNTS = in_order(RETRIEVAL, VOTES), in_order(RETRIEVAL, (*COUNTS,))
-_BY_ALS = in_order(RETRIEVAL, ("als whole", "als recent"))
+_FEATURE_COUNT, _RULES = len(FEATURES), VOTES.index("rules")
+_EASE, _USER_KNN, _SESSION_KNN = map(VOTES.index, ("ease whole", "user knn", "session knn"))
+_PROXIED_COUNT, _PROXY_ITEMS = [*COUNTS].index("trend 25600"), 16
+# Nearest items whose squared cosines sum to much less than this say little.
+_FAINT = 0.05
+# As shares of the log: the reach of the near and the wide period, to either side.
+_PERIOD_SHARES = (1 / 64, 1 / 10)
+# Added to each count, so that none is zero: a constant, and a share of the mean.
+_SMOOTHING, _SMOOTHING_SHARE = 0.2, 0.03
+# An item's rows are asked for from memory so many items ahead.
+_SOON = 3
 
-# A model that has seen no event since its fit cannot know how old its trends are by now. After
-# about so many, it is following the log.
-_LIVE_TICKS = 100
-# In a large catalog, these always get votes: the best for anyone, and the latest added.
-_BESTSELLERS, _LATEST = 2000, 1000
+# Each of these fills its rows of `out`, with a column for each item.
+_fills = njit_uncounted(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
-class PersonVotes(NamedTuple):
-    """What the sources say for one person, before any candidate is chosen.
+@njit(cache=True, nogil=True, error_model="numpy")
+def extract(sources: Sources, person: PersonVotes, items: Ints) -> Floats:
+    """`FEATURES` × items. No column depends on which others there are."""
+    fitted, attributes, graph, live, text, listed_at, _, _ = sources
+    history, votes, scales, unanimous, tastes, texts, leanings, moment, _, _ = person
+    out = np.zeros((_FEATURE_COUNT, len(items)), np.float32)
+    _votes(votes, scales, unanimous, items, out)
+    if len(history.items):
+        _products(tastes, texts, fitted, text, items, out[_PRODUCTS:])
+        _own_events(history, items, out[_OWN:])
+    for n, content in enumerate((attributes, graph)):
+        _proxies(content.nearest, fitted.liked, votes, scales, live, items, out[_PROXIES + 4 * n :])
+        for place, item in enumerate(items):
+            for row in range(2):
+                out[_TERMS + 2 * n + row, place] = content.traits[row, item]
+    _squash(out.reshape(-1)[: _PERIODS * len(items)])
+    if moment < len(live.times):
+        _periods(live, moment, items, out[_PERIODS:])
+    _segment(fitted, leanings, items, out[_SEGMENT:])
+    _shares(live, len(fitted.liked), items, out[_COUNTS:])
+    _novelty(live, fitted, listed_at, items, out[_NOVELTY:])
+    return out
 
-    `scales` takes each row of `votes` to its usual size, and `unanimous` is the most that
-    `rules` could give. `tastes` and `texts` are unit vectors for
-    the ways of forgetting, and the first of `tastes` is ALS's. `moment` is the place in the log
-    that the list is for. `retrieval` is every item's first-stage score.
+
+@_fills
+def _votes(votes: Votes, scales: Floats, unanimous: float, items: Ints, out: Floats) -> None:
+    table, columns, _, _ = votes
+    for n, item in enumerate(items):
+        column = np.uint32(columns[item])
+        for row in range(len(scales)):
+            out[row, n] = table[row, column] * scales[row]
+        if unanimous and column:
+            out[CONFIDENCE, n] = np.sqrt(min(table[_RULES, column] / unanimous, 1))
+
+
+@_fills
+def _products(
+    tastes: Floats, texts: Floats, fitted: FittedArrays, text: Floats, items: Ints, out: Floats
+) -> None:
+    vectors, directions, predicted = fitted.vectors, fitted.directions, fitted.predicted
+    width, by_size = vectors.shape[1], np.float32(1 / fitted.spread)
+    by_angle, by_text = np.float32(np.sqrt(width)), np.float32(np.sqrt(text.shape[1]))
+    for n, item in enumerate(items):
+        soon = items[min(n + _SOON, len(items) - 1)]
+        for table in (directions, predicted, text):
+            prefetch_rows(table, soon, soon + 1)
+        guess, guessed_direction = predicted[item, :width], predicted[item, width : 2 * width]
+        for row in range(2):
+            out[row, n] = dot(tastes[row], vectors[item]) * by_size
+            out[6 + row, n] = dot(tastes[row], guess) * by_size
+        for row in range(4):
+            out[2 + row, n] = dot(tastes[2 + row], directions[item]) * by_angle
+        for row in range(3):
+            out[8 + row, n] = dot(tastes[2 + row if row else 0], guessed_direction) * by_angle
+            out[11 + row, n] = dot(texts[row], text[item]) * by_text
+
+
+@_fills
+def _proxies(
+    nearest: Csr,
+    liked: Mask,
+    votes: Votes,
+    scales: Floats,
+    live: LiveArrays,
+    items: Ints,
+    out: Floats,
+) -> None:
+    (table, columns, _, _), (starts, others, likeness) = votes, nearest
+    trends = live.counts[_PROXIED_COUNT]
+    for n, item in enumerate(items):
+        soon = starts[items[min(n + _SOON, len(items) - 1)]]
+        prefetch_rows(others, soon, soon + 2 * _PROXY_ITEMS)
+        prefetch_rows(likeness, soon, soon + 2 * _PROXY_ITEMS)
+        total = np.float32(_FAINT)
+        ease = users = sessions = trend = np.float32(0)
+        end = min(starts[item + 1], starts[item] + _PROXY_ITEMS)
+        for cell in range(np.uint64(starts[item]), np.uint64(end)):
+            other, weight = np.uint32(others[cell]), likeness[cell]
+            if liked[other] and other < len(trends):
+                column = np.uint32(columns[other])
+                total, trend = total + weight, trend + weight * trends[other]
+                ease += weight * table[_EASE, column]
+                users += weight * table[_USER_KNN, column]
+                sessions += weight * table[_SESSION_KNN, column]
+        out[0, n], out[1, n] = ease * scales[_EASE] / total, users * scales[_USER_KNN] / total
+        out[2, n] = sessions * scales[_SESSION_KNN] / total
+        out[3, n] = trend * live.scales[_PROXIED_COUNT] / total
+
+
+@_fills
+def _squash(values: Floats) -> None:
+    """Tames long tails much as the inverse hyperbolic sine does, but roots are far quicker."""
+    for n in range(len(values)):
+        root = np.sqrt(np.sqrt(np.float32(1) + np.float32(0.25) * values[n] * values[n]))
+        values[n] /= root * np.sqrt(root)
+
+
+@_fills
+def _periods(live: LiveArrays, moment: int, items: Ints, out: Floats) -> None:
+    log, size = live.positions, len(live.times)
+    near, wide = int(size * _PERIOD_SHARES[0]), int(size * _PERIOD_SHARES[1])
+    spans = ((moment - near, moment + near), (moment - wide, moment + wide), (moment, size))
+    for n in range(len(items)):
+        item = items[n]
+        total = log.item_spans[item, 1] if item < len(log.item_spans) else 0
+        for row, (first, end) in enumerate(spans):
+            seen = fans_before(log, item, end) - fans_before(log, item, first)
+            usual = total * (min(end, size) - max(first, 0)) / size
+            out[row, n] = 2 * np.log(np.float32((seen + 3) / (usual + 3)))
+
+
+@_fills
+def _own_events(history: History, items: Ints, out: Floats) -> None:
+    own = history.items
+    for n, item in enumerate(items):
+        found = np.int32(0)
+        for place in range(len(own)):
+            found = np.int32(found | (np.int32(place + 1) if own[place] == item else np.int32(0)))
+        if found:
+            out[0, n], out[1, n] = history.strengths[found - 1], np.log1p(history.counts[found - 1])
+            out[2, n] = 1 / np.sqrt(1 + len(own) - found)
+
+
+@_fills
+def _segment(fitted: FittedArrays, leanings: Floats, items: Ints, out: Floats) -> None:
+    usual, axes, little = fitted.usual, fitted.axes, np.float32(0.1)
+    for axis, leaning in enumerate(leanings):
+        for n in range(len(items) * (leaning != 0)):
+            if items[n] < len(usual):
+                out[0, n] += leaning * axes[axis, np.uint32(items[n])]
+    for n, item in enumerate(items):
+        if item < len(usual):
+            worth = max(usual[item] + out[0, n], little * usual[item])
+            out[0, n] = np.log((worth + little) / (usual[item] + little))
+            out[1, n] = np.log(np.float32(1) + worth)
+
+
+@_fills
+def _shares(live: LiveArrays, item_count: int, items: Ints, out: Floats) -> None:
+    """The log of each count over the mean item's."""
+    table, fading = live.counts, live.fading
+    for row in range(len(table)):
+        mean = live.totals[row] * fading[row] / item_count
+        least = _SMOOTHING + _SMOOTHING_SHARE * mean
+        slope, floor = np.float32(fading[row] / (mean + least)), np.float32(least / (mean + least))
+        for n, item in enumerate(items):
+            count = table[row, np.uint32(item)] if item < table.shape[1] else np.float32(0)
+            out[row, n] = np.log(floor + slope * count)
+
+
+@njit_uncounted(cache=True, nogil=True, error_model="numpy")
+def _novelty(
+    live: LiveArrays, fitted: FittedArrays, listed_at: Floats, items: Ints, out: Floats
+) -> None:
+    """An item is as old as its `listed_at` or its first event. With neither, one that was there at
+    the fit is old stock, and a later one is new.
     """
-
-    history: History
-    votes: Votes
-    scales: Floats
-    unanimous: float
-    tastes: Floats
-    texts: Floats
-    leanings: Floats
-    moment: int
-    context: Floats
-    retrieval: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class FeatureExtractor(Stored):
-    """The catalog's `content`, the `fitted` sources and the live `log`, for items `listed_at`.
-
-    With more than `exact_items` at the fit, only items with votes and bestsellers are looked at.
-    """
-
-    content: ItemFeatures
-    fitted: FittedSources
-    log: EventLog
-    listed_at: Floats
-    exact_items: int
-    # The log's clock at the fit.
-    fitted_at: float
-
-    def __len__(self) -> int:
-        return len(self.content)
-
-    def updated(self, catalog: Catalog, changed: Ints) -> "FeatureExtractor":
-        content = self.content.updated(catalog, changed)
-        fitted = self.fitted.updated(content, changed)
-        return replace(self, content=content, fitted=fitted, listed_at=catalog.listing_times())
-
-    def person(self, history: History, leanings: Floats) -> PersonVotes:
-        fitted, content, log = self.fitted, self.content, self.log
-        items, weights = history.items, history.weights
-        moment, context = self._situation(history)
-        votes = Votes.for_all(len(VOTES), len(self))
-        if is_large := len(fitted.liked) > self.exact_items:
-            votes = Votes.for_some(len(VOTES), len(self), self._always_voted)
-        votes.add(_ATTRIBUTES, content.attributes.votes, items, weights)
-        votes.add(_GRAPH, content.graph.votes, items, weights[:2])
-        votes.add(_FOLLOWS, fitted.follows, items, weights[1::2].copy())
-        votes.add(_EASE, fitted.ease, items, weights[:3])
-        unanimous = neighbours.vote(votes, _NEIGHBOURS, log.index, len(log), history, moment)
-        spreads = content.attributes.spread, content.graph.spread
-        scales = kernels.vote_scales(votes, history, len(fitted.liked), *spreads)
-        factors, segments = fitted.factors, fitted.segments
-        tastes, texts = kernels.queries(factors.vectors, factors.directions, content.text, history)
-
-        retrieval, used = self._standing.copy(), votes.used[0]
-        voted = votes.items[1:used] if is_large else slice(None)
-        if len(items):
-            taste = _BY_ALS / np.float32(factors.spread) @ tastes[:2]
-            by_taste = factors.vectors[voted] @ taste if is_large else taste @ factors.turned
-            retrieval[voted] += (_BY_VOTES * scales) @ votes.table[:, 1:used] + by_taste
-        if leanings.any():
-            retrieval[: len(fitted.liked)] += RETRIEVAL["segment worth"] * leanings @ segments.axes
-        return PersonVotes(
-            history, votes, scales, unanimous, tastes, texts, leanings, moment, context, retrieval
-        )
-
-    def extract(self, person: PersonVotes, items: Ints) -> Floats:
-        """`FEATURES` × items. No column depends on which others there are."""
-        fitted, content, log, counts = self.fitted, self.content, self.log, self.log.counts
-        factors, segments = fitted.factors, fitted.segments
-        features, items = np.zeros((len(FEATURES), len(items)), np.float32), items.astype(np.int32)
-        votes, scales = person.votes, person.scales
-        given = votes.table.take(votes.columns[items], axis=1)
-        features[_VOTES] = given * scales[:, np.newaxis]
-        features[CONFIDENCE] = np.sqrt(given[_RULES] / (person.unanimous or 1)).clip(max=1)
-        vectors = factors.vectors, factors.directions, factors.predicted, content.text
-        kernels.products(
-            person.tastes, person.texts, *vectors, factors.spread, items, features[_PRODUCTS]
-        )
-        trend = counts.table[_PROXIED_COUNT], self._count_scales[_PROXIED_COUNT]
-        for knn, rows in zip(
-            (content.attributes, content.graph), np.split(features[_PROXIES], 2), strict=True
-        ):
-            nearest = knn.nearest.indptr, knn.nearest.indices, knn.nearest.data
-            kernels.proxies(*nearest, fitted.liked, votes, scales, *trend, items, rows)
-        # The inverse sine tames the long tails.
-        tailed = features[: _PROXIES.stop]
-        np.arcsinh(tailed, out=tailed)
-        if person.moment < len(log):
-            kernels.periods(log.index, len(log), person.moment, items, features[_PERIODS])
-        kernels.own_events(person.history, items, features[_OWN])
-        kernels.segment(segments.usual, segments.axes, person.leanings, items, features[_SEGMENT])
-        traits = features[_TRAITS]
-        kernels.shares(counts.table, counts.totals, counts.fading, len(fitted.liked), items, traits)
-        np.log(traits[: len(COUNTS)], out=traits[: len(COUNTS)])
-        kernels.novelty(
-            *(log.index, len(log), counts.first, counts.clock[TICKS], self.listed_at),
-            *(fitted.listed, fitted.liked, segments.lift, factors.predicted),
-            *(items, traits[len(COUNTS) : -4]),
-        )
-        traits[-4:-2], traits[-2:] = (
-            k.traits.take(items, axis=1) for k in (content.attributes, content.graph)
-        )
-        return features
-
-    def _situation(self, history: History) -> tuple[int, Floats]:
-        """The moment that the list is for, and the `CONTEXT`.
-
-        A history with old times that the log never had is from another source, and about its own
-        period. One that the log has is of someone who is back, and the list is for now.
-        """
-        log, count, time = self.log, len(history.items), history.time
-        gap, moment = log.now - time, len(log)
-        is_dated = time >= EARLIEST_DATE
-        backdated = gap > HOUR * is_dated
-        if backdated and is_dated:
-            then = log.moment_at(history.opened)
-            is_too_old = then == 0 and log.earlier.clock[TICKS] > 0
-            backdated = not (
-                is_too_old or has_event(log.index, log.times, history.opener, history.opened, then)
-            )
-        if backdated:
-            moment = log.moment_at(time)
-        absent, liked = gap > HOUR and not backdated, self.fitted.liked
-        fitted = np.count_nonzero(liked[history.items[history.items < len(liked)]])
-        fans = fans_before(log.index, history.items[-1], len(log)) if count else 0
-        live = -np.expm1(min(self.fitted_at - log.counts.clock[TICKS], 0) / _LIVE_TICKS)
-        context = (
-            *(1, not count, np.log1p(count) / 2, 1 / (1 + count), 1 / (1 + fitted)),
-            *(count and np.isnan(time), backdated, absent, np.log(gap / HOUR) / 4 if absent else 0),
-            *(1 / (1 + history.visit * (not absent)), history.visit == count and not absent),
-            *(min(history.strengths.max(), 1) if count else 1, np.log1p(fans) / 4),
-            *(live, live * (not count)),
-        )
-        return moment, np.array(context, np.float32)
-
-    @cached_property
-    def _count_scales(self) -> Floats:
-        """What gives each count a root mean square of one."""
-        table = self.log.counts.table * self.log.counts.fading.astype(np.float32)[:, np.newaxis]
-        sizes = np.sqrt(np.vecdot(table, table) / len(self.fitted.liked))
-        scales: Floats = (self.log.counts.fading / (sizes + 1e-3)).astype(np.float32)
-        return scales
-
-    @cached_property
-    def _standing(self) -> Floats:
-        """The part of the first-stage score that is the same for everyone."""
-        fitted, table = self.fitted, self.log.counts.table
-        standing: Floats = RETRIEVAL["predicted likes"] * fitted.factors.predicted[:, -1]
-        standing[: len(fitted.liked)] *= ~fitted.liked
-        standing[: len(fitted.liked)] += RETRIEVAL["segment worth"] * fitted.segments.usual
-        standing[: table.shape[1]] += (_BY_COUNTS * self._count_scales) @ table
-        return standing
-
-    @cached_property
-    def _always_voted(self) -> Ints:
-        known = len(self.fitted.liked)
-        latest = np.arange(max(known, len(self) - _LATEST), len(self))
-        return np.append(greatest(self._standing[:known], _BESTSELLERS), latest)
+    log, size, first, ticks = live.positions, len(live.times), live.first, live.ticks
+    for n, item in enumerate(items):
+        born, is_known = first[item] if item < len(first) else np.inf, item < len(fitted.listed)
+        out[1, n], out[2, n] = np.isinf(born), not (is_known and fitted.liked[item])
+        if not np.isnan(listed_at[item]):
+            moment = np.searchsorted(log.stamps[:size], listed_at[item])
+            born = min(born, log.ticks[moment] if moment < size else ticks)
+        elif np.isinf(born):
+            born = 0 if is_known and fitted.listed[item] else ticks
+        out[0, n] = np.log(np.float32((ticks - born + 100) / (ticks + 100))) / 2
+        out[3, n] = fitted.lift[item] if is_known else 0
+        out[4, n], out[5, n] = fitted.predicted[item, -2], fitted.predicted[item, -1]
+    _squash(out[5])

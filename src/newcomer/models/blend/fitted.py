@@ -20,17 +20,20 @@ from newcomer.models.blend.content import ItemFeatures, affordable, with_rows
 from newcomer.models.blend.factorisation import item_vectors
 from newcomer.models.blend.follows import follows
 from newcomer.models.blend.likes import SAMPLED_EVENTS, ItemTotals, Likes, worth_of_a_like
+from newcomer.models.blend.sources import FittedArrays
 from newcomer.models.content import unit
 from newcomer.models.ease import gram, largest, solve
+from newcomer.models.live.votes import Csr
+from newcomer.numeric.jit import typed
 from newcomer.numeric.threads import factorising
 from newcomer.numeric.topk import row_batches
 
-_EASE_ITEMS = 6000
+_EASE_ITEMS, _FOLLOWERS = 6000, 60
 _NEIGHBOURS, _FEWEST_NEIGHBOURS, _CELLS = 200, 30, 2e7
 _FACTORS, _ITEMS_A_FACTOR, _FACTOR_CELLS = (32, 128), 50, 4e7
 # Every item is compared with each of the ridge's examples.
 _EXAMPLES, _FEWEST_EXAMPLES, _COMPARISONS = 6000, 1000, 1e9
-_PENALTY, _TEXT_WEIGHT = 0.3, 0.1
+_PENALTY, _TEXT_WEIGHTS = 0.5, (0.1, 0.5)
 _SEGMENT_AXES = 32
 
 
@@ -71,7 +74,7 @@ class KernelRidge(Stored):
         return targets
 
     def _kernel(self, content: ItemFeatures, items: Ints) -> Floats:
-        kernel: Floats = _TEXT_WEIGHT * content.text[items] @ self.text.T
+        kernel: Floats = content.text[items] @ self.text.T
         rows, holders = (
             (m.indptr, m.indices, m.data) for m in (content.terms(items), self._holders)
         )
@@ -130,11 +133,6 @@ class Factors(Stored):
     def with_predicted(self, items: Ints, rows: Floats) -> "Factors":
         vectors = with_rows(self.vectors, items, rows[:, : self.vectors.shape[1]])
         return replace(self, vectors=vectors, predicted=with_rows(self.predicted, items, rows))
-
-    @cached_property
-    def turned(self) -> Floats:
-        """BLAS is much faster with width × items."""
-        return self.vectors.T.copy()
 
     @cached_property
     def directions(self) -> Floats:
@@ -219,7 +217,7 @@ class FittedSources(Stored):
         factors, by_ease, by_steps, segments = likes.workers.together(
             partial(Factors.fit, likes, totals, content, seed),
             partial(_ease, likes, totals, kept),
-            partial(follows, likes, totals, kept),
+            partial(follows, likes, totals, min(kept, _FOLLOWERS)),
             partial(Segments.fit, likes, totals, seed),
         )
         return cls(listed, totals.fans > 0, by_ease, by_steps, factors, segments)
@@ -228,6 +226,23 @@ class FittedSources(Stored):
         new = np.setdiff1d(changed, np.flatnonzero(self.liked))
         predicted = self.factors.ridge.predict(content, new)
         return replace(self, factors=self.factors.with_predicted(new, predicted))
+
+    @cached_property
+    def arrays(self) -> FittedArrays:
+        factors, segments = self.factors, self.segments
+        return FittedArrays(
+            typed(self.listed, "?"),
+            typed(self.liked, "?"),
+            Csr.of(self.ease),
+            Csr.of(self.follows),
+            typed(factors.vectors, "f4"),
+            typed(factors.directions, "f4"),
+            typed(factors.predicted, "f4"),
+            typed(segments.usual, "f4"),
+            typed(segments.lift, "f4"),
+            typed(segments.axes, "f4"),
+            factors.spread,
+        )
 
     def without(self, items: Ints) -> "FittedSources":
         """Nearly what a fit would have given if these items had been added after it."""
@@ -271,8 +286,8 @@ def _add_kernel(
     typical: float,
     kernel: Floats,
 ) -> None:
-    """The cosine of TF-IDF finds items of a kind, and its square near copies. The plain count of
-    shared terms also sees how fully an item is described, which tells how well known it is.
+    """From the text's cosines to the kernel. A cosine finds items of a kind, and its square near
+    copies. The count of shared terms also sees how fully an item is described, and so its fame.
     """
     starts, others, values = holders
     for row in range(len(kernel)):
@@ -283,4 +298,6 @@ def _add_kernel(
                 sums[np.uint32(others[cell]), 0] += weight * values[cell]
                 sums[np.uint32(others[cell]), 1] += 1
         for other in range(len(sums)):
-            kernel[row, other] += sums[other, 0] * (1 + sums[other, 0]) + sums[other, 1] / typical
+            by_text, by_terms = kernel[row, other], sums[other, 0]
+            by_text *= _TEXT_WEIGHTS[0] + _TEXT_WEIGHTS[1] * by_text
+            kernel[row, other] = by_text + by_terms * (1 + by_terms) + sums[other, 1] / typical

@@ -18,7 +18,7 @@ from newcomer.core.shards import People, Shards, rejoined, shards_of
 from newcomer.core.workers import Workers, current_workers
 from newcomer.models.blend.content import ItemFeatures
 from newcomer.models.blend.episodes import Past
-from newcomer.models.blend.features import FeatureExtractor
+from newcomer.models.blend.extractor import FeatureExtractor
 from newcomer.models.blend.fitted import FittedSources
 from newcomer.models.blend.likes import SAMPLED_EVENTS, Likes
 from newcomer.models.blend.ranker import Ranker

@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 
+import numpy as np
 from pydantic import Field
 
 from newcomer.core.dataset import Dataset
 from newcomer.core.memory import MemoryEstimate
 from newcomer.core.model import Model
+from newcomer.core.profiles import STRANGER
 from newcomer.core.scorer import Scorer
 from newcomer.models.blend.likes import SAMPLED_EVENTS
 from newcomer.models.blend.scorer import BlendScorer
 from newcomer.numeric.compiling import compiling_shown
+from newcomer.numeric.topk import rank
 
 _EVENT_BYTES, _ITEM_BYTES = 200, 4000
 # The ranker's examples grow with the events, up to a limit.
@@ -29,7 +32,7 @@ class Blend(Model):
 
     fast: bool = Field(False, description="Train the ranker on a quarter of the questions")
     aversion: float = Field(1.0, ge=0, le=100, description="How far a dislike pushes others down")
-    candidates: int = Field(160, ge=1, le=100_000, description="How many items the ranker orders")
+    candidates: int = Field(128, ge=1, le=100_000, description="How many items the ranker orders")
     exact_items: int = Field(20_000, ge=1, description="With more items, not all are looked at")
 
     def memory(self, dataset: Dataset) -> MemoryEstimate:
@@ -44,7 +47,10 @@ class Blend(Model):
 
         with compiling_shown():
             extractor, ranker = fit(dataset, self.exact_items, self.seed, fast=self.fast)
-        return BlendScorer(extractor, ranker, self.candidates, self.aversion)
+        scorer = BlendScorer(extractor, ranker, self.candidates, self.aversion)
+        # On a new machine, this compiles what the first list would otherwise wait for.
+        rank(scorer, STRANGER, np.arange(len(extractor)), 1)
+        return scorer
 
     def adjusted(self, scorer: Scorer) -> Scorer:
         assert isinstance(scorer, BlendScorer)

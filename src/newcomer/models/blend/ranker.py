@@ -1,9 +1,11 @@
 """The second stage: from features to the log odds of a like, and how that is learned."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.progress import progress
@@ -18,6 +20,8 @@ from newcomer.models.blend.schema import (
     in_order,
 )
 from newcomer.numeric.adam import Adam
+from newcomer.numeric.jit import typed
+from newcomer.numeric.vectors import add_to
 
 _UNITS = (48, 16)
 _BATCH, _RATE, _WARM_UP, _WEIGHT_DECAY = 48, 0.005, 30, 0.15
@@ -28,14 +32,16 @@ _DROPOUTS = ((0.03, OF_CONTENT), (0.02, OF_FIT))
 # In a catalog of so many items, the `COMMON` features are learned at half the pace.
 _FEW_ITEMS, _COMMON = 500, [*map(FEATURES.index, COMMON)]
 _SAMPLE, _NEVER = 2000, -1e4
+# Examples hold each feature as a 16-bit multiple of this. NumPy is slow with 16-bit floats.
+PRECISION = np.float32(2**-10)
 
 
 class RankingExamples(NamedTuple):
-    """Lists of candidates. `features` is lists × `FEATURES` × places, and `sizes` how many places
-    each list fills. `gains` are what its items would add to NDCG in the first place.
+    """Lists of candidates. `features` is lists × `FEATURES` × places, over `PRECISION`. `sizes` is
+    how many places a list fills, and `gains` what its items would add to NDCG in the first place.
     """
 
-    features: Floats
+    features: Ints
     context: Floats
     gains: Floats
     sizes: Ints
@@ -57,13 +63,19 @@ class Network(Stored):
     second_bias: Floats
     last: Floats
 
-    def __call__(self, features: Floats, context: Floats) -> Floats:
-        features, context = _cut(features, self.feature_range), _cut(context, self.context_range)
-        hidden = self.first @ features
-        hidden += (context @ self.first_bias)[:, np.newaxis]
-        hidden = self.second @ np.maximum(hidden, 0, out=hidden) + self.second_bias[:, np.newaxis]
-        logits: Floats = self.last @ np.maximum(hidden, 0, out=hidden)
-        return logits + context @ self.linear @ features
+
+class Weights(NamedTuple):
+    """A `Ranker`'s prior and its `Network`'s fields, as kernels take them."""
+
+    prior: Floats
+    feature_range: Floats
+    context_range: Floats
+    linear: Floats
+    first: Floats
+    first_bias: Floats
+    second: Floats
+    second_bias: Floats
+    last: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +105,7 @@ class Ranker(Stored):
         """By a softmax over each list."""
         ranker, sample = cls.untrained(), rng.permutation(len(examples.sizes))[:_SAMPLE]
         filled = np.arange(examples.gains.shape[1]) < examples.sizes[:, np.newaxis]
-        values = examples.features[sample].swapaxes(0, 1)[:, filled[sample]].astype(np.float32)
+        values = examples.features[sample].swapaxes(0, 1)[:, filled[sample]] * PRECISION
         means, spreads = values.mean(axis=1), values.std(axis=1)
         scales = (spreads > 1e-3) / spreads.clip(0.5)
         scales[_COMMON] *= item_count / (item_count + _FEW_ITEMS)
@@ -111,28 +123,58 @@ class Ranker(Stored):
         linear, first = linear * scales, first * scales
         linear[0] -= usual @ linear
         first_bias[0] -= usual @ first_bias + first @ means
-        ranges = _range(values.T)[..., np.newaxis], _range(examples.context)
+        ranges = _range(values.T), _range(examples.context)
         return replace(ranker, network=Network(*ranges, linear, first, first_bias, *rest))
 
-    def __call__(self, features: Floats, context: Floats) -> Floats:
-        """A logit for each column of `features`."""
-        logits = self.prior @ features
-        return logits if self.network is None else logits + self.network(features, context)
+    @cached_property
+    def weights(self) -> Weights:
+        """Without a network, they have one that says nothing."""
+        features, context = len(FEATURES), len(CONTEXT)
+        shapes = (2, features), (2, context), (context, features), (1, features), (context, 1)
+        silent = Network(*(np.zeros(shape) for shape in (*shapes, (1, 1), (1,), (1,))))
+        arrays = self.prior, *vars(self.network or silent).values()
+        return Weights._make(typed(each, "f4") for each in arrays)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def logits_of(weights: Weights, features: Floats, context: Floats) -> Floats:
+    """One for each column of `features`."""
+    prior, feature_range, context_range, linear, first, first_bias, second, second_bias, last = (
+        weights
+    )
+    slopes, biases = np.zeros(len(prior), np.float32), np.zeros(len(first), np.float32)
+    for n, value in enumerate(context):
+        value = min(max(value, context_range[0, n]), context_range[1, n])
+        add_to(slopes, value, linear[n])
+        add_to(biases, value, first_bias[n])
+    logits, inputs = np.zeros(features.shape[1], np.float32), np.empty_like(features)
+    for row in range(len(features)):
+        low, high = feature_range[0, row], feature_range[1, row]
+        for n in range(len(logits)):
+            inputs[row, n] = min(max(features[row, n], low), high)
+            logits[n] += prior[row] * features[row, n] + slopes[row] * inputs[row, n]
+    top = _layer(second, second_bias, _layer(first, biases, inputs))
+    for unit, weight in enumerate(last):
+        add_to(logits, weight, top[unit])
+    return logits
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _layer(weights: Floats, biases: Floats, inputs: Floats) -> Floats:
+    outputs: Floats = np.dot(weights, inputs)
+    for unit, bias in enumerate(biases):
+        for n in range(outputs.shape[1]):
+            outputs[unit, n] = max(outputs[unit, n] + bias, np.float32(0))
+    return outputs
 
 
 def _range(values: Floats) -> Floats:
     return np.array([values.min(axis=0), values.max(axis=0)])
 
 
-def _cut(values: Floats, limits: Floats) -> Floats:
-    """`np.clip`, whose own checks take longer than the work does for one list."""
-    cut: Floats = np.minimum(np.maximum(values, limits[0]), limits[1])
-    return cut
-
-
-def _with_dropout(features: Floats, rng: np.random.Generator) -> Floats:
+def _with_dropout(stored: Ints, rng: np.random.Generator) -> Floats:
     """Or the ranker would not learn to go by live events where nothing else is known."""
-    features = features.astype(np.float32)
+    features: Floats = stored * PRECISION
     draws = rng.random(features.shape[::2])
     for share, names in _DROPOUTS:
         lists, places = np.nonzero(draws < share)

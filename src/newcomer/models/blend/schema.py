@@ -34,11 +34,9 @@ CONFIDENCE = ("rule confidence",)
 OWN = ("own strength", "own events", "own recency")
 SEGMENT = ("segment lift", "segment worth")
 # These are the same for everyone.
-TRAITS = (
-    *COUNTS,
-    *("age", "no events", "not fitted", "worth lift", "predicted log likes", "predicted likes"),
-    *("attributes count", "attributes closeness", "graph count", "graph closeness"),
-)
+NOVELTY = ("age", "no events", "not fitted", "worth lift", "predicted log likes", "predicted likes")
+TERMS = ("attributes count", "attributes closeness", "graph count", "graph closeness")
+TRAITS = (*COUNTS, *NOVELTY, *TERMS)
 FEATURES = (*VOTES, *PRODUCTS, *PROXIES, *PERIODS, *CONFIDENCE, *OWN, *SEGMENT, *TRAITS)
 
 # These tell items apart whoever asks, so only many items can show what they are worth.
@@ -115,7 +113,3 @@ def in_order(weights: dict[str, float], names: tuple[str, ...] = FEATURES) -> Fl
     ordered = np.zeros(len(FEATURES), np.float32)
     ordered[[FEATURES.index(name) for name in weights]] = [*weights.values()]
     return ordered[[FEATURES.index(name) for name in names]]
-
-
-def rows_of(names: tuple[str, ...]) -> slice:
-    return slice(FEATURES.index(names[0]), FEATURES.index(names[-1]) + 1)

@@ -1,7 +1,7 @@
 """A fitted blend: retrieve candidates, extract their features, and rank them."""
 
-import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,24 +12,17 @@ from newcomer.core.events import EventBatch, Heirs
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
-from newcomer.models.blend import kernels
-from newcomer.models.blend.candidates import best, candidates
-from newcomer.models.blend.features import CONFIDENCE, FeatureExtractor, PersonVotes
+from newcomer.models.blend.candidates import person_votes
+from newcomer.models.blend.extractor import FeatureExtractor
 from newcomer.models.blend.ranker import Ranker
+from newcomer.models.blend.ranking import rank, shortlist
 from newcomer.models.blend.schema import VOTES, in_order
-from newcomer.models.live.history import History
 from newcomer.models.live.log import EventLog
+from newcomer.numeric.compiling import compiling_shown
+from newcomer.numeric.jit import typed
 from newcomer.numeric.threads import over_parts
 
-_GOOD_ITEMS = 24
-_RULE_ODDS, _RULE_POWER = 25, 8
 _ITEMS_AT_ONCE, _PEOPLE_AT_ONCE = 2048, 32
-# What an item loses if it is just like a disliked one and like nothing that was liked.
-_FALL = 5.0
-# The first stage knows nothing of dislikes, so where few likes steer it, there are so many times
-# the candidates.
-_WIDER, _FEW_LIKES = 3, 10
-_LATEST_LIKES = 100
 _BY_BEHAVIOUR = in_order({"ease whole": 0.4, "item knn": 0.3, "same visit": 0.3}, VOTES)
 _BY_CONTENT = in_order({"attributes whole": 0.7, "graph whole": 0.3}, VOTES)
 # With so many fans, or this share of all people if that is less, behaviour counts half.
@@ -49,37 +42,34 @@ class BlendScorer(Scorer):
     aversion: float
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
-        scores = np.empty((len(profiles), len(items)), np.float32)
+        scores, items = np.empty((len(profiles), len(items)), np.float32), typed(items, "i4")
+        sources, (events, leanings) = self.extractor.sources, self.extractor.evidence(profiles)
+        model = sources, self.ranker.weights, float(self.aversion)
 
-        def fill(row: int, person: PersonVotes) -> None:
-            for start in range(0, len(items), _ITEMS_AT_ONCE):
-                part = slice(start, start + _ITEMS_AT_ONCE)
-                scores[row, part] = self._rank(person, items[part])
+        def fill(rows: Ints) -> None:
+            for row in rows.tolist():
+                person = person_votes(sources, events, row, leanings[row])
+                for start in range(0, len(items), _ITEMS_AT_ONCE):
+                    part = slice(start, start + _ITEMS_AT_ONCE)
+                    scores[row, part] = rank(*model, person, items[part])
 
-        self._for_each(profiles, fill)
+        _over_people(fill, len(profiles))
         return scores
 
     def shortlisted(
         self, profiles: Profiles, items: Ints, barred: tuple[Ints, Ints], k: int
     ) -> Floats:
         """The candidates do not depend on `k`. The rest follow them, in the first stage's order."""
-        scores = np.full((len(profiles), len(items)), -np.inf, np.float32)
-        allowed = np.zeros((len(profiles), len(self.extractor)), bool)
-        allowed[:, items if len(items) < len(self.extractor) else slice(None)] = True
+        extractor, shape = self.extractor, (len(profiles), len(self.extractor))
+        scores, allowed = np.full(shape, -np.inf, np.float32), np.zeros(shape, bool)
+        has_all = len(items) == len(extractor)
+        allowed[0, slice(None) if has_all else items] = True
+        allowed[1:] = allowed[0]
         allowed[barred[0], items[barred[1]]] = False
-
-        def fill(row: int, person: PersonVotes) -> None:
-            is_unsure = len(person.history.disliked) and len(person.history.items) < _FEW_LIKES
-            count = self.candidates * (_WIDER if is_unsure else 1)
-            chosen = candidates(person.retrieval, allowed[row], self.extractor.fitted.liked, count)
-            ranked = self._rank(person, chosen)
-            if len(chosen) == count < k:
-                rest = np.where(allowed[row, items], np.arcsinh(person.retrieval[items]), -np.inf)
-                scores[row] = rest - rest.max() + ranked.min() - 0.01
-            scores[row, items.searchsorted(chosen)] = ranked
-
-        self._for_each(profiles, fill)
-        return scores
+        model = extractor.sources, self.ranker.weights, float(self.aversion), self.candidates
+        people = *extractor.evidence(profiles), allowed, min(k, len(items))
+        _over_people(lambda rows: shortlist(*model, *people, rows, scores), len(profiles))
+        return scores if has_all else scores.take(items, axis=1)
 
     def similar(self, sources: Ints, items: Ints) -> Floats:
         """By behaviour and by content. The fewer fans the source has, the more content counts."""
@@ -88,12 +78,11 @@ class BlendScorer(Scorer):
         fans = log.count("people", sources)[:, np.newaxis]
         trust = fans / (fans + min(_FANS, _SHARE_OF_PEOPLE * len(log.index.person_spans)) + 1e-6)
         by_votes = np.empty((2, len(sources), len(items)), np.float32)
-
-        def fill(row: int, person: PersonVotes) -> None:
+        events, leanings = extractor.evidence(Profiles.liking(sources[:, np.newaxis]))
+        for row in range(len(sources)):
+            person = person_votes(extractor.sources, events, row, leanings[row])
             sums = np.array([_BY_BEHAVIOUR, _BY_CONTENT]) * person.scales @ person.votes.table
             by_votes[:, row] = np.arcsinh(sums[:, person.votes.columns[items]] / 2)
-
-        self._for_each(Profiles.liking(sources[:, np.newaxis]), fill)
         by_taste = directions[sources] @ directions[items].T
         by_content = by_votes[1] + 2 * text[sources] @ text[items].T
         by_content += by_taste * by_votes[1].any(axis=1, keepdims=True)
@@ -124,42 +113,8 @@ class BlendScorer(Scorer):
     def now(self) -> float:
         return self.live.now
 
-    def _for_each(self, profiles: Profiles, work: Callable[[int, PersonVotes], None]) -> None:
-        extractor, count = self.extractor, len(profiles)
-        leanings = extractor.fitted.segments.leanings(profiles.attributes)
 
-        def run(rows: Ints) -> None:
-            for row in rows.tolist():
-                history = History.of(profiles, row, extractor.log.by_kind)
-                work(row, extractor.person(history, leanings[row]))
-
-        starts = range(0, count, _PEOPLE_AT_ONCE)
-        over_parts(run, [np.arange(start, min(start + _PEOPLE_AT_ONCE, count)) for start in starts])
-
-    def _rank(self, person: PersonVotes, items: Ints) -> Floats:
-        history, known = person.history, len(self.extractor.fitted.liked)
-        unseen = np.ones(known, bool)
-        if len(history.items) < known:
-            unseen[history.items[history.items < known]] = False
-        good = best(person.retrieval, unseen, _GOOD_ITEMS)
-        features = self.extractor.extract(person, np.concatenate([good, items]))
-        logits = self.ranker(features, person.context)
-        typical = np.logaddexp.reduce(logits[: len(good)]) - math.log(len(good))
-        # What most fans of the last item take next is listed, even if the past foretold otherwise.
-        by_rule = _RULE_ODDS * features[CONFIDENCE, len(good) :] ** _RULE_POWER
-        scores: Floats = np.logaddexp(logits[len(good) :] - typical, np.log(by_rule + 1e-30))
-        if self.aversion and len(history.disliked):
-            scores -= self.aversion * _FALL * self._aversion(history, items)
-        return scores
-
-    def _aversion(self, history: History, items: Ints) -> Floats:
-        """How much nearer each item is to a dislike than to a like. No dislike dilutes another."""
-        extractor, liked = self.extractor, history.items[-_LATEST_LIKES:]
-        sources, directions = (
-            np.append(history.disliked, liked),
-            extractor.fitted.factors.directions,
-        )
-        cosines = directions.take(sources, axis=0) @ directions.take(items, axis=0).T
-        alike, weights = extractor.content.attributes.votes, history.weights[0, -_LATEST_LIKES:]
-        by_content = alike.indptr, alike.indices, alike.data, np.zeros(alike.shape[1], np.float32)
-        return kernels.aversion(cosines, *by_content, sources, weights, items.astype(np.int32))
+def _over_people(work: Callable[[Ints], None], count: int) -> None:
+    starts = range(0, count, _PEOPLE_AT_ONCE)
+    with nullcontext() if shortlist.overloads else compiling_shown():
+        over_parts(work, [np.arange(n, min(n + _PEOPLE_AT_ONCE, count)) for n in starts])

@@ -3,18 +3,21 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from newcomer.core.arrays import Floats, Mask
 from newcomer.core.progress import progress
 from newcomer.core.scale import LIKE
 from newcomer.core.scratch import Kept, keep
 from newcomer.core.workers import Workers
-from newcomer.models.blend.candidates import candidates
+from newcomer.models.blend.candidates import candidates, person_votes
 from newcomer.models.blend.episodes import Episode, Past
+from newcomer.models.blend.features import extract
 from newcomer.models.blend.likes import LIST_LENGTH
-from newcomer.models.blend.ranker import Ranker, RankingExamples
+from newcomer.models.blend.ranker import PRECISION, Ranker, RankingExamples
 from newcomer.models.blend.schema import CONTEXT, FEATURES
 from newcomer.models.live.history import History
 
@@ -24,6 +27,7 @@ _QUESTIONS, _LIKES_A_QUESTION = (600, 20_000), 2
 _WIDTH, _LISTS_A_STEP, _FEWEST_STEPS = 112, 10, 100
 # How often an episode also gives a list among new items, under a filter, and with repeats.
 _AMONG_NEW, _FILTERED, _PASSING, _REPEATING = 0.6, 0.1, 0.1, 0.3
+_LARGEST = np.iinfo(np.int16).max
 _IDEAL = np.cumsum(1 / np.log2(np.arange(LIST_LENGTH) + 2))
 
 
@@ -32,14 +36,11 @@ def train_ranker(past: Past, workers: Workers, *, fast: bool) -> Ranker:
         return Ranker.untrained()
     likes = int(past.dataset.profiles.likes.lengths[past.learners].sum())
     count = int(np.clip(likes // _LIKES_A_QUESTION, *_QUESTIONS)) // (4 if fast else 1)
-    # The longest part comes first. Most of the work holds the GIL, so threads would gain nothing.
+    # The longest part comes first.
     parts = sorted(past.parts(count), key=lambda part: -part[1])
     rng, *others = np.random.default_rng(past.seed).spawn(1 + len(parts))
     jobs = [(*part, each) for part, each in zip(parts, others, strict=True)]
-    task = partial(_kept_examples, workers.folder)
-    found = (
-        map(partial(workers.run, task), jobs) if workers.are_threads else workers.map(task, jobs)
-    )
+    found = workers.map(partial(_kept_examples, workers.folder), jobs)
     return workers.run(_trained, [*found], len(past.content), rng)
 
 
@@ -63,7 +64,7 @@ def _joined(parts: list[RankingExamples]) -> RankingExamples:
     """A part whose lists are all short has fewer places."""
     width = max(part.gains.shape[1] for part in parts)
 
-    def widened(array: Floats) -> Floats:
+    def widened(array: NDArray[Any]) -> NDArray[Any]:
         more = width - array.shape[-1]
         return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, more)]) if more else array
 
@@ -76,21 +77,20 @@ def examples_of(
 ) -> RankingExamples:
     """`count` is about how many episodes there are."""
     room, found = 2 * count, 0
-    features = np.zeros((room, len(FEATURES), _WIDTH), np.float16)
+    features = np.zeros((room, len(FEATURES), _WIDTH), np.int16)
     context, gains = np.zeros((room, len(CONTEXT)), "f4"), np.zeros((room, _WIDTH), "f4")
     sizes = np.zeros(room, np.int32)
     with progress("Replaying the past", count, "question") as bar:
         for episode in episodes:
-            extractor, profile = episode.extractor, episode.person
-            history = History.of(profile, 0, extractor.log.by_kind)
-            person = extractor.person(
-                history, extractor.fitted.segments.leanings(profile.attributes)[0]
-            )
-            for allowed, wants in _lists(episode, history, rng):
-                items = candidates(person.retrieval, allowed, extractor.fitted.liked, _WIDTH)
+            sources = episode.extractor.sources
+            events, leanings = episode.extractor.evidence(episode.person)
+            person = person_votes(sources, events, 0, leanings[0])
+            for allowed, wants in _lists(episode, person.history, rng):
+                items = candidates(person.retrieval, allowed, sources.fitted.liked, _WIDTH)
                 if found < room and wants[items].any():
                     total = min(int(np.count_nonzero(wants * allowed)), LIST_LENGTH)
-                    features[found, :, : len(items)] = extractor.extract(person, items)
+                    extracted = extract(sources, person, items) / PRECISION
+                    features[found, :, : len(items)] = extracted.clip(-_LARGEST, _LARGEST)
                     gains[found, : len(items)] = wants[items] / _IDEAL[total - 1]
                     context[found], sizes[found], found = person.context, len(items), found + 1
             bar.update()

@@ -10,6 +10,7 @@ from newcomer.core.arrays import Floats, Ints
 from newcomer.core.profiles import BROWSING, EventKind, Profiles
 from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.core.times import EARLIEST_DATE
+from newcomer.numeric.jit import typed
 
 # What an event of each kind says, beside a purchase or a like.
 USUAL_STRENGTHS = np.ones(len(EventKind), np.float32)
@@ -17,8 +18,8 @@ USUAL_STRENGTHS[[*BROWSING]] = 0.2, 0.2, 0.5
 
 # The rows of `History.weights`.
 WHOLE, RECENT, VISIT, LAST = range(4)
-# What is left of an item's weight after each later item, and in `VISIT` after each later visit.
-_DECAYS, _VISIT_DECAY = (1.0, 0.8, 0.97, 0.35), 0.2
+# The log of what is left of a weight after each later item, and in `VISIT` after each later visit.
+_DECAYS, _VISIT_DECAY = np.log([1, 0.8, 0.97, 0.35], dtype="f4"), np.log(np.float32(0.2))
 _NEGLIGIBLE = 0.03
 _LONGEST = 300
 _HEAVIEST = 4.0
@@ -44,17 +45,21 @@ class History(NamedTuple):
     opened: float
     time: float
 
+
+class Events(NamedTuple):
+    """The columns of `Profiles` that a history is made from, as kernels take them."""
+
+    starts: Ints
+    items: Ints
+    opinions: Ints
+    kinds: Ints
+    weights: Floats
+    times: Floats
+
     @classmethod
-    def of(cls, profiles: Profiles, person: int, by_kind: Floats) -> "History":
-        rows = slice(*profiles.starts[person : person + 2])
-        # Each other type or layout of an array would be compiled anew.
-        columns = zip(
-            (profiles.items, profiles.opinions, profiles.kinds, profiles.weights, profiles.times),
-            ("i4", "i1", "i1", "f4", "f8"),
-            strict=True,
-        )
-        items, opinions, kinds, weights, times = (c[rows].astype(kind) for c, kind in columns)
-        return cls(*_summarise(items, opinions, kinds, weights, times, by_kind))
+    def of(cls, people: Profiles) -> "Events":
+        columns = (getattr(people, name) for name in cls._fields)
+        return cls._make(map(typed, columns, ("i8", "i4", "i1", "i1", "f4", "f8")))
 
 
 @register_jitable
@@ -85,10 +90,10 @@ def learn_strengths(profiles: Profiles) -> Floats:
 
 
 @njit(cache=True, nogil=True)
-def _summarise(
-    items: Ints, opinions: Ints, kinds: Ints, amounts: Floats, times: Floats, by_kind: Floats
-) -> tuple[Ints, Floats, Floats, Floats, Ints, int, int, float, float]:
-    size = len(items) + 1
+def history_of(events: Events, person: int, by_kind: Floats) -> History:
+    rows = slice(events.starts[person], events.starts[person + 1])
+    items, opinions, kinds = events.items[rows], events.opinions[rows], events.kinds[rows]
+    amounts, times, size = events.weights[rows], events.times[rows], len(items) + 1
     # Each item's totals move along to its latest event. Place 0 stands for no event.
     latest = np.zeros(items.max() + 1 if len(items) else 0, np.int32)
     strengths, counts = np.zeros(size, np.float32), np.zeros(size, np.float32)
@@ -122,19 +127,10 @@ def _summarise(
     weights = np.zeros((len(_DECAYS), count - first), np.float32)
     for place in range(count - 1, first - 1, -1):
         for row, decay in enumerate(_DECAYS):
-            left = decay**age * (_VISIT_DECAY ** float(visits[place]) if row == VISIT else 1.0)
+            left = np.exp(np.float32(decay * age + _VISIT_DECAY * visits[place] * (row == VISIT)))
             weights[row, place - first] = strengths[place] / greatest * left * (left > _NEGLIGIBLE)
         # A view pushes earlier items back less than a purchase does.
         age, in_visit = age + strengths[place] / greatest, in_visit + (visits[place] == 0)
     part, disliked = slice(first, count), disliked[max(against - _LONGEST, 0) : against]
-    return (
-        kept[part],
-        weights,
-        strengths[part],
-        counts[part],
-        disliked,
-        in_visit,
-        opener,
-        opened,
-        time,
-    )
+    last_visit = in_visit, opener, opened, time
+    return History(kept[part], weights, strengths[part], counts[part], disliked, *last_visit)

@@ -6,21 +6,23 @@ bounded, however many fans an item has. `moment` is the place in the log that th
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.models.live.history import LAST, RECENT, VISIT, WHOLE, History
 from newcomer.models.live.log import EVENT, MOMENT, PERSON, PLACE, Index
 from newcomer.models.live.votes import Votes, column_of, greatest
+from newcomer.numeric.jit import njit_uncounted, prefetch_rows
 
 # The rows that `vote` fills.
 SOURCES = ("user knn", "item knn", "session knn", "same visit", "rules")
 _USER, _ITEM, _SESSION, _SAME_VISIT, _RULES = range(len(SOURCES))
 
 # The fans that are read for a list, and the least and most for one item.
-_FANS_READ, _FANS = 40_000, (200, 2000)
-_USERS, _SESSIONS, _RULE_FANS = 120, 250, 300
-_SHRINKAGE = 5.0
-_USER_ITEMS = 300
+_FANS_READ, _FANS = 16_000, (100, 1000)
+_USERS, _SESSIONS, _RULE_FANS = 80, 150, 150
+_SHRINKAGE = np.float32(5)
+_USER_ITEMS, _NEAR_FANS = 200, 64
 # A neighbour counts half when this share of the log, or so many events, lie between.
 _RECENCY_SHARE, _RECENCY_EVENTS = 0.03, 2000
 # What is left of an overlap when the next shared item lies so many steps away.
@@ -36,117 +38,190 @@ _RULE_STEPS = np.concatenate(
 ).astype(np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+# A neighbour's events are asked for from memory so many neighbours ahead.
+_SOON = 4
+_ONE, _HALF = np.float32(1), np.float32(0.5)
+
+_loop = njit_uncounted(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def vote(votes: Votes, row: int, index: Index, size: int, history: History, moment: int) -> float:
     """Fill the rows of `SOURCES`, from `row` on. The log has `size` events.
 
     Returns the votes by `rules` of an item that came next for every fan.
     """
-    table, columns, items, used = votes
-    people, overlaps, anchors = _overlaps(index, history, moment)
+    if not len(history.items):
+        return 0.0
     span = np.float32(max(_RECENCY_SHARE * size, _RECENCY_EVENTS))
-    as_users, as_sessions = np.empty(len(people), np.float32), np.empty(len(people), np.float32)
-    recencies = np.empty(len(people), np.float32)
+    # One more than each person's row in `overlaps` and `anchors`, or 0.
+    rows = np.zeros(len(index.person_spans), np.int32)
+    room = min(len(rows), max(_FANS_READ, _FANS[0] * len(history.items))) + 1
+    overlaps, anchors = np.zeros((2, room), np.float32), np.zeros((4, room), np.int32)
+    count = _find_overlaps(index, history, moment, rows, overlaps, anchors)
+    people, places, moments = anchors[0, :count], anchors[1, :count], anchors[2, :count]
+
+    recencies, as_users, as_sessions = np.empty(count, np.float32), overlaps[0], overlaps[1]
     for n, person in enumerate(people):
-        brevity = 1 / np.sqrt(np.float32(index.person_spans[person, 1] + _SHRINKAGE))
-        recencies[n] = span / (span + np.float32(abs(moment - anchors[person, 1])))
+        recencies[n] = index.person_spans[np.uint32(person), 1]
+    for n in range(count):
+        brevity = _ONE / np.sqrt(recencies[n] + _SHRINKAGE)
+        recencies[n] = span / (span + np.float32(abs(moment - moments[n])))
         # Recency mostly breaks the ties among those who share a single item.
-        as_users[n] = overlaps[person, 0] * brevity * (1 + np.float32(0.1) * recencies[n])
-        as_sessions[n] = overlaps[person, 1] * np.sqrt(np.sqrt(brevity) * (0.5 + recencies[n]))
+        as_users[n] *= brevity * (_ONE + np.float32(0.1) * recencies[n])
+        as_sessions[n] *= np.sqrt(np.sqrt(brevity) * (_HALF + recencies[n]))
 
+    nearest = greatest(as_sessions[:count], int(_SESSIONS))
+    _session_votes(votes, row, index, people, places, as_sessions, recencies, nearest)
+    nearest = greatest(as_users[:count], int(_USERS))
+    _user_votes(votes, row, index, people, as_users, recencies, nearest)
+    return _rule_votes(votes, row + _RULES, index, history, moment, float(span), rows)
+
+
+@_loop
+def _find_overlaps(
+    index: Index, history: History, moment: int, rows: Ints, overlaps: Floats, anchors: Ints
+) -> int:
+    """Give a column to each person who shares items with the history, and count them.
+
+    `overlaps` are with all of it and with its latest part. `anchors` are the person, and of the
+    latest shared item its place for them, its moment, and one more than its place for us.
+    """
+    count, most = 0, min(max(_FANS_READ // len(history.items), _FANS[0]), _FANS[1])
+    weights = history.weights
+    for place, item in enumerate(history.items):
+        first, end = _fans_near(index, item, moment, most)
+        if first == end:
+            continue
+        rarity = _ONE / np.sqrt(np.sqrt(np.float32(index.item_spans[item, 1]) + _SHRINKAGE))
+        whole, latest = rarity * weights[WHOLE, place], rarity * weights[RECENT, place]
+        latest += np.float32(0.2) * rarity * weights[VISIT, place]
+        for back in range(end - first):
+            fan = np.uint32(end - 1 - back)
+            person = np.uint32(index.fans[fan, PERSON])
+            # Whether a fan is new is too hard to predict for a branch.
+            is_new = rows[person] == 0
+            count += is_new
+            rows[person] += count * is_new
+            n = np.uint32(rows[person] - 1)
+            if anchors[3, n] > place:
+                continue
+            overlaps[0, n] += whole
+            anchors[0, n], anchors[2, n], anchors[3, n] = person, index.fans[fan, MOMENT], place + 1
+            if latest > 0:
+                gap = np.uint32(min(abs(index.fans[fan, PLACE] - anchors[1, n]), len(_KEPT) - 1))
+                overlaps[1, n] = overlaps[1, n] * _KEPT[gap] + latest
+                anchors[1, n] = index.fans[fan, PLACE]
+    return count
+
+
+@_loop
+def _session_votes(
+    votes: Votes,
+    row: int,
+    index: Index,
+    people: Ints,
+    places: Ints,
+    likeness: Floats,
+    recencies: Floats,
+    nearest: Ints,
+) -> None:
+    table, columns, items, used = votes
     by_steps, by_visit = table[row + _SESSION], table[row + _SAME_VISIT]
-    for n in greatest(as_sessions, _SESSIONS):
-        start, length = index.person_spans[people[n], 0], index.person_spans[people[n], 1]
-        anchor, weight = start + anchors[people[n], 0], as_sessions[n] ** np.float32(2.5)
-        first, end = max(start, anchor - _BEHIND), min(start + length, anchor + _AHEAD)
-        visit, in_visit = index.visits[anchor], 0
-        for cell in range(first, end):
-            in_visit += index.visits[np.uint32(cell)] == visit
+    for turn, n in enumerate(nearest):
+        soon = nearest[min(turn + _SOON, len(nearest) - 1)]
+        first, _, end = _around(index, people[soon], places[soon], _BEHIND, _AHEAD)
+        prefetch_rows(index.items, first, end)
+        prefetch_rows(index.visits, first, end)
+        first, anchor, end = _around(index, people[n], places[n], _BEHIND, _AHEAD)
+        others, visits = index.items[first:end], index.visits[first:end]
+        steps, visit, in_visit = _STEPS[first - anchor + _BEHIND :], index.visits[anchor], 0
+        for cell in range(len(visits)):
+            in_visit += visits[cell] == visit
+        weight = likeness[n] * likeness[n] * np.sqrt(likeness[n])
         share = weight * recencies[n] / np.sqrt(np.float32(in_visit))
-        for cell in range(first, end):
-            column = column_of(columns, items, used, index.items[np.uint32(cell)])
-            by_steps[column] += weight * _STEPS[np.uint32(cell - anchor + _BEHIND)]
-            by_visit[column] += share * (index.visits[np.uint32(cell)] == visit)
+        for cell in range(len(others)):
+            column = column_of(columns, items, used, others[cell])
+            by_steps[column] += weight * steps[cell]
+            if visits[cell] == visit:
+                by_visit[column] += share
 
-    sharp, flat = table[row + _USER], table[row + _ITEM]
-    for n in greatest(as_users, _USERS):
-        start, length = index.person_spans[people[n], 0], index.person_spans[people[n], 1]
-        weight = as_users[n] ** 3 / np.sqrt(np.sqrt(np.float32(length + _SHRINKAGE)))
-        share = as_users[n] * recencies[n]
-        for item in index.items[start + max(length - _USER_ITEMS, 0) : start + length]:
-            column = column_of(columns, items, used, item)
+
+@_loop
+def _user_votes(
+    votes: Votes,
+    row: int,
+    index: Index,
+    people: Ints,
+    likeness: Floats,
+    recencies: Floats,
+    nearest: Ints,
+) -> None:
+    table, columns, items, used = votes
+    sharp, flat, spans = table[row + _USER], table[row + _ITEM], index.person_spans
+    for turn, n in enumerate(nearest):
+        soon = people[nearest[min(turn + _SOON, len(nearest) - 1)]]
+        first, _, end = _around(index, soon, spans[soon, 1], _USER_ITEMS, 0)
+        prefetch_rows(index.items, first, end)
+        length = spans[people[n], 1]
+        first, _, end = _around(index, people[n], length, _USER_ITEMS, 0)
+        weight = likeness[n] ** 3 / np.sqrt(np.sqrt(np.float32(length) + _SHRINKAGE))
+        share = likeness[n] * recencies[n]
+        for cell in range(np.uint64(first), np.uint64(end)):
+            column = column_of(columns, items, used, index.items[cell])
             sharp[column] += weight
             flat[column] += share
 
-    return _follow_rules(votes, row + _RULES, index, history, moment, float(span))
 
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _follow_rules(
-    votes: Votes, row: int, index: Index, history: History, moment: int, span: float
+@_loop
+def _rule_votes(
+    votes: Votes, row: int, index: Index, history: History, moment: int, span: float, counted: Ints
 ) -> float:
-    """What the last items' fans had just before or after. Returns the most votes possible."""
+    """What the last items' fans had just before or after. Returns the most votes possible.
+
+    `counted` has a cell for each person, in which negative numbers mark those who have voted.
+    """
     table, columns, items, used = votes
-    following, most, counted = table[row], 0.0, np.zeros(len(index.person_spans), np.int32)
+    following, most, fans = table[row], 0.0, index.fans
     for place, item in enumerate(history.items):
         if history.weights[LAST, place] == 0:
             continue
-        fans = _fans_near(index, item, moment, _RULE_FANS)
-        weight = history.weights[LAST, place] / np.sqrt(np.float32(len(fans) + _SHRINKAGE))
+        oldest, after = _fans_near(index, item, moment, int(_RULE_FANS))
+        weight = history.weights[LAST, place] / np.sqrt(np.float32(after - oldest) + _SHRINKAGE)
         most += weight * _SHRINKAGE
-        for n in range(len(fans) - 1, -1, -1):
-            person = fans[n, PERSON]
-            if counted[person] > place:
+        for n in range(after - 1, oldest - 1, -1):
+            soon, person = max(n - 3 * _SOON, oldest), fans[n, PERSON]
+            first, _, end = _around(
+                index, fans[soon, PERSON], fans[soon, PLACE], _REACH, _REACH + 1
+            )
+            prefetch_rows(index.items, first, first + 2 * _REACH + 5)
+            if counted[person] == -1 - place:
                 continue
-            start, length = index.person_spans[person, 0], index.person_spans[person, 1]
             share = weight * span / (span + np.float32(abs(moment - fans[n, MOMENT])))
-            anchor, counted[person], most = start + fans[n, PLACE], place + 1, most + share
-            for cell in range(
-                max(start, anchor - _REACH), min(start + length, anchor + _REACH + 1)
-            ):
-                column = column_of(columns, items, used, index.items[np.uint32(cell)])
-                following[column] += share * _RULE_STEPS[np.uint32(cell - anchor + _REACH)]
+            counted[person], most = -1 - place, most + share
+            first, anchor, end = _around(index, person, fans[n, PLACE], _REACH, _REACH + 1)
+            others, steps = index.items[first:end], _RULE_STEPS[first - anchor + _REACH :]
+            for cell in range(len(others)):
+                following[column_of(columns, items, used, others[cell])] += share * steps[cell]
     return most
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _overlaps(index: Index, history: History, moment: int) -> tuple[Ints, Floats, Ints]:
-    """Who shares items with the history. For everyone: the overlap with all of it and with its
-    latest part, and the place, the moment and our own place of the latest shared item.
-    """
-    count, most = 0, min(max(_FANS_READ // max(len(history.items), 1), _FANS[0]), _FANS[1])
-    people = np.empty(len(index.person_spans) + 1, np.int32)
-    overlaps = np.zeros((len(index.person_spans), 2), np.float32)
-    anchors = np.zeros((len(index.person_spans), 3), np.int32)
-    weights = history.weights
-    for place, item in enumerate(history.items):
-        fans = _fans_near(index, item, moment, most)
-        rarity = np.float32((index.item_spans[item, 1] + _SHRINKAGE) ** -0.25 if len(fans) else 0)
-        whole, latest = rarity * weights[WHOLE, place], rarity * weights[RECENT, place]
-        latest += np.float32(0.2) * rarity * weights[VISIT, place]
-        for n in range(len(fans) - 1, -1, -1):
-            person = np.uint32(fans[n, PERSON])
-            if anchors[person, 2] > place:
-                continue
-            # Whether a fan is new is too hard to predict for a branch.
-            people[count] = person
-            count += anchors[person, 2] == 0
-            overlaps[person, 0] += whole
-            anchors[person, 1], anchors[person, 2] = fans[n, MOMENT], place + 1
-            if latest > 0:
-                gap = np.uint32(min(abs(fans[n, PLACE] - anchors[person, 0]), len(_KEPT) - 1))
-                overlaps[person, 1] = overlaps[person, 1] * _KEPT[gap] + latest
-                anchors[person, 0] = fans[n, PLACE]
-    return people[:count], overlaps, anchors
+@register_jitable(_nrt=False, forceinline=True)
+def _around(index: Index, person: int, place: int, behind: int, ahead: int) -> tuple[int, int, int]:
+    """The cells of the first event, the one at `place`, and the end, in a person's history."""
+    start, length = index.person_spans[person, 0], index.person_spans[person, 1]
+    return start + max(place - behind, 0), start + place, start + min(place + ahead, length)
 
 
-@njit(cache=True, nogil=True)
+@njit_uncounted(cache=True, nogil=True)
 def fans_before(index: Index, item: int, moment: int) -> int:
     """How many events the item had by then."""
     if item >= len(index.item_spans):
         return 0
     start = index.item_spans[item, 0]
     low, high = 0, index.item_spans[item, 1]
+    if moment <= 0 or not high or index.fans[start + high - 1, EVENT] < moment:
+        return int(high * (moment > 0))
     while low < high:
         middle = (low + high) // 2
         low, high = (
@@ -155,19 +230,20 @@ def fans_before(index: Index, item: int, moment: int) -> int:
     return low
 
 
-@njit(cache=True, nogil=True)
-def _fans_near(index: Index, item: int, moment: int, most: int) -> Ints:
+@njit_uncounted(cache=True, nogil=True)
+def _fans_near(index: Index, item: int, moment: int, most: int) -> tuple[int, int]:
+    """The first row of `fans`, and the end."""
     if item >= len(index.item_spans):
-        return index.fans[:0]
+        return 0, 0
     start, length = index.item_spans[item, 0], index.item_spans[item, 1]
     first = max(min(fans_before(index, item, moment) - most // 2, length - most), 0)
-    return index.fans[start + first : start + min(first + most, length)]
+    return start + first, start + min(first + most, length)
 
 
-@njit(cache=True, nogil=True)
+@njit_uncounted(cache=True, nogil=True)
 def has_event(index: Index, times: Floats, item: int, time: float, moment: int) -> bool:
     """Does the log hold an event of this item and time, near that time's `moment`?"""
-    found = False
-    for fan in _fans_near(index, item, moment, 64):
-        found |= times[fan[EVENT]] == time
+    found, (first, end) = False, _fans_near(index, item, moment, int(_NEAR_FANS))
+    for fan in range(first, end):
+        found |= times[index.fans[fan, EVENT]] == time
     return found

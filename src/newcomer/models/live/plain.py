@@ -14,9 +14,9 @@ from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
 from newcomer.models.live import neighbours
-from newcomer.models.live.history import History, learn_strengths
+from newcomer.models.live.history import Events, history_of, learn_strengths
 from newcomer.models.live.log import EventLog
-from newcomer.models.live.votes import Votes
+from newcomer.models.live.votes import empty_votes
 
 _HALF_LIVES = [100, 400, 1600, 6400, 25_600]
 _SESSION_ROWS = [neighbours.SOURCES.index(name) for name in ("session knn", "same visit")]
@@ -89,13 +89,12 @@ class SessionKnnScorer(TrendingScorer):
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
         log, scores = self.log, super().score(profiles, items)
-        known = len(log.counts.first)
-        scores *= _TREND_WEIGHT / log.count(f"trend {self.half_life}", np.arange(known)).max(
-            initial=1e-9
-        )
+        known, events = len(log.counts.first), Events.of(profiles)
+        everything = np.arange(known, dtype=np.int32)
+        scores *= _TREND_WEIGHT / log.count(f"trend {self.half_life}", everything).max(initial=1e-9)
         for row in np.flatnonzero(profiles.lengths).tolist():
-            history = History.of(profiles, row, log.by_kind)
-            votes = Votes.for_all(len(neighbours.SOURCES), known)
+            history = history_of(events, row, log.by_kind)
+            votes = empty_votes(len(neighbours.SOURCES), known, everything)
             neighbours.vote(votes, 0, log.index, len(log), history, len(log))
             sums = votes.table[_SESSION_ROWS]
             others = np.delete(sums, votes.columns[history.items[history.items < known]], axis=1)
