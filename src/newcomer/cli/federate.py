@@ -3,7 +3,6 @@
 import math
 import sys
 import time
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +14,7 @@ from newcomer.cli.outputs import check_output, conclude
 from newcomer.cli.reading import reads
 from newcomer.core.atomic import descriptor_of
 from newcomer.core.errors import InputError
+from newcomer.core.extras import require
 from newcomer.data.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -33,7 +33,9 @@ _DEMO_MEMBER = (
 _PROGRAM = (sys.executable, "-P", "-c", _DEMO_MEMBER)
 
 Nodes = Annotated[int, Option("--nodes", metavar="N", help="How many nodes there are.")]
-Rounds = Annotated[int | None, Option("--rounds", metavar="T", help="By default 200.")]
+Rounds = Annotated[
+    int | None, Option("--rounds", metavar="T", help="By default, as suits the model.")
+]
 Epsilon = Annotated[
     float | None,
     Option("--epsilon", metavar="E", help="Add noise, within this privacy budget for each user."),
@@ -89,7 +91,8 @@ def server(
     ] = "127.0.0.1",
     port: Annotated[int, Option("--port", metavar="P", min=0, max=65535)] = 9092,
     quorum: Annotated[
-        int | None, Option("--quorum", metavar="N", help="Nodes a round needs. By default half.")
+        int | None,
+        Option("--quorum", metavar="N", help="The fewest nodes in a sum. By default a majority."),
     ] = None,
     deadline: Annotated[
         float, Option("--deadline", metavar="SECONDS", help="How long to wait for the others.")
@@ -119,8 +122,15 @@ def node(
     out: options.ModelOut,
     epsilon: Epsilon = None,
     no_noise: Annotated[
-        bool, Option("--no-noise", help="Trust the server: it can tell what each user has seen.")
+        bool, Option("--no-noise", help="Set no budget: sums and the model may give users away.")
     ] = False,
+    trust_server: Annotated[
+        bool,
+        Option("--trust-server", help="Take part as usual with too few nodes to hide among."),
+    ] = False,
+    min_nodes: Annotated[
+        int, Option("--min-nodes", metavar="N", min=3, help="The fewest nodes to hide among.")
+    ] = 3,
     state: Annotated[
         Path | None,
         Option("--state", metavar="FOLDER", help="What the node remembers. By default FILE.state."),
@@ -140,7 +150,7 @@ def node(
     from newcomer.federated.privacy.datasets import read_declared
 
     if no_noise == (epsilon is not None):
-        cure = "Give --epsilon E to protect each user, or --no-noise if you trust the server."
+        cure = "Give --epsilon E to protect each user, or --no-noise to set no budget."
         raise InputError("a node needs either --epsilon or --no-noise", cure)
     _check_epsilon(epsilon)
     NodeKey.read(key)
@@ -150,10 +160,11 @@ def node(
     )
     local = (read_declared if epsilon else read)(sources, **reading)
     from newcomer.federated.deployment.clients import NodeState
-    from newcomer.federated.deployment.node import UNCOVERED, run_node
+    from newcomer.federated.deployment.node import run_node
+    from newcomer.federated.deployment.policy import UNCOVERED, Protection
 
-    spent = run_node(local, connection, epsilon, out)
-    noise = "No noise was added." if spent is None else f"Epsilon spent so far: {spent:.2f}."
+    spent = run_node(local, connection, Protection(epsilon, trust_server, min_nodes), out)
+    noise = "No budget was set." if spent is None else f"Epsilon spent so far: {spent:.2f}."
     if epsilon and NodeState.load(connection.folder).ledger.has_leaked:
         noise += f" {UNCOVERED}"
     advice = "It holds no user: `newcomer add` makes a private copy that knows yours."
@@ -192,7 +203,7 @@ def demo(
     ends = _flags(scale=dataset.scale and f"{dataset.scale.low}:{dataset.scale.high}")
     chosen = _flags(model=model, task=task, rounds=rounds, seed=seed, hold_out=hold_out)
     chosen += _flags(text_model=text_model, liked_from=run.liked_from)
-    noise = _flags(epsilon=epsilon) or ["--no-noise"]
+    noise = _flags(epsilon=epsilon) or ["--no-noise", "--trust-server"]
     members = DemoFederation(
         _PROGRAM, nodes, chosen + ends, noise + ends, noisy=epsilon is not None
     )
@@ -204,9 +215,7 @@ def demo(
 
 
 def _need_flower() -> None:
-    if not find_spec("flwr"):
-        cure = "Install newcomer with its extra, as in: pip install '.[federated]'"
-        raise InputError("`federate` needs Flower, which is not installed", cure)
+    require("`federate`", "federated", "flwr")
 
 
 def _run_options(
@@ -251,8 +260,8 @@ def _check_out(out: Path, *sources: Path, keys: Path | None = None) -> None:
 
 def _conclude(recommender: "Recommender", start: float, out: Path) -> None:
     model, seconds = recommender.model, time.monotonic() - start
-    privacy = "No privacy budget holds: the server could tell the items of a node without one."
+    privacy = "No privacy budget holds: the sums and the model may tell what a user has seen."
     if epsilon := model.model_dump()["epsilon"]:
-        privacy = f"Every node added its own noise, within epsilon {epsilon:g} for each user."
+        privacy = f"The nodes added noise, within epsilon {epsilon:g} for each user."
     items = f"Items: {len(recommender.dataset.catalog):,}. The model holds no user."
     conclude(f"Trained {model.name} in {seconds:.1f} s. {items}\n{privacy}\nWrote {out}.", out)

@@ -105,6 +105,9 @@ _TYPES = {
     "server/round": "federated.deployment.server:RunProgress",
     "server/state": "federated.engine.server:ServerState",
     "server/sampler": "federated.deployment.federation:ClientSampler",
+    "server/masked-sum": "federated.deployment.aggregator:MaskedSum",
+    "node/contribution": "federated.deployment.messages:Contribution",
+    "node/shares": "federated.deployment.participant:HeldShares",
     "node/state": "federated.deployment.clients:NodeState",
     "node/ledger": "federated.privacy.accountant:PrivacyLedger",
     "node/releases": "federated.privacy.accountant:Releases",
@@ -115,6 +118,13 @@ _TYPES = {
     "message/evaluate": "federated.deployment.messages:ValidateMessage",
     "message/shutdown": "federated.deployment.messages:Shutdown",
     "message/notice": "federated.deployment.messages:LogMessage",
+    "message/group": "federated.privacy.group:Group",
+    "message/ring": "federated.privacy.ring:Ring",
+    "message/advertise": "federated.deployment.protocol:Advertise",
+    "message/deal": "federated.deployment.protocol:Deal",
+    "message/contribute": "federated.deployment.protocol:Contribute",
+    "message/confirm": "federated.deployment.protocol:Confirm",
+    "message/unmask": "federated.deployment.protocol:Unmask",
 }
 _TAGS = {f"newcomer.{path}": tag for tag, path in _TYPES.items()}
 

@@ -1,14 +1,16 @@
-"""A federation on loopback: a real SuperLink, and a real SuperNode process for each node."""
+"""A federation on loopback: a real server, and real nodes."""
 
 import os
 import signal
 import socket
 import subprocess
+import tempfile
 import threading
 import time
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -18,10 +20,11 @@ from command import NEWCOMER
 from newcomer.data.reading import read
 from newcomer.data.writing import write_folder
 from newcomer.federated.deployment.flower.connection import ServerConnection
-from newcomer.federated.deployment.keys import make_keys
+from newcomer.federated.deployment.keys import NodeKey, ServerKeys, make_keys
 from newcomer.federated.deployment.messages import RunConfig, ServerMessage
-from newcomer.federated.deployment.node import run_node
-from newcomer.federated.deployment.server import NetworkOptions, RunOptions, run_server
+from newcomer.federated.deployment.node import FederatedNode, run_node
+from newcomer.federated.deployment.policy import PrivacyPolicy, Protection
+from newcomer.federated.deployment.server import NetworkOptions, RunOptions, group_of, run_server
 from newcomer.federated.privacy.datasets import read_catalogue, read_declared, without_people
 from newcomer.models.spec import build_model
 from newcomer.storage.tensor_file import read_arrays
@@ -124,6 +127,7 @@ class Loopback:
 
     def __init__(self, folder, dataset, nodes):
         self.folder, self.port, self.processes = folder, free_port(), []
+        self.nodes = nodes
         self.keys, self.out, self.data = folder / "keys", folder / "model", folder / "data"
         make_keys(self.keys, nodes)
         write_folder(dataset, self.data)
@@ -148,8 +152,9 @@ class Loopback:
     def node(self, n, epsilon=None, meddle=lambda _, reply: reply, key=None, host="127.0.0.1"):
         key, state = key or self.keys / f"node-{n}.key", self.folder / f"state-{n}"
         connection = Meddling(f"{host}:{self.port}", key, state, PATIENCE, meddle=meddle)
+        protection = Protection(epsilon, trusts_server=not epsilon and self.nodes < 3)
         local = (read_declared if epsilon else read)([self.folder / f"data-{n}"])
-        return in_thread(run_node, local, connection, epsilon, self.folder / f"model-{n}")
+        return in_thread(run_node, local, connection, protection, self.folder / f"model-{n}")
 
     def finish(self, *running):
         return [each.result(PATIENCE) for each in running]
@@ -162,6 +167,8 @@ class Loopback:
     def node_command(self, n, *flags):
         places = "--key", self.keys / f"node-{n}.key", "--out", self.folder / f"model-{n}"
         server = "--server", f"https://localhost:{self.port}", "--wait", PATIENCE
+        if "--no-noise" in flags and self.nodes < 3:
+            flags = *flags, "--trust-server"
         return self.command("node", self.folder / f"data-{n}", *places, *server, *flags)
 
     def command(self, *arguments, **options):
@@ -174,7 +181,28 @@ class Loopback:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
+def keys_for(nodes, quorum=None):
+    """The group of a new folder, and its nodes' keys."""
+    with tempfile.TemporaryDirectory() as folder:
+        keys = {path.stem: NodeKey.read(path) for path in make_keys(Path(folder), nodes)}
+        return group_of(ServerKeys.read(Path(folder)), quorum), keys
+
+
+ALONE, _LONE_KEYS = keys_for(1)
+
+
+class LoneNode(FederatedNode):
+    """It adds all its own noise, if any, and shows its contribution before that is masked."""
+
+    def __init__(self, local, folder, epsilon=None, name="node"):
+        policy = PrivacyPolicy(folder, Protection(epsilon, trusts_server=not epsilon))
+        super().__init__(local, name, _LONE_KEYS["node-1"], policy, folder / "model")
+
+    def contribution(self, work):
+        return self._work(self._joined[0], ServerMessage.decode(work.encode()))
+
+
 def config_for(dataset, spec="fr-csu", task="ranking", run="a run", **settings):
     model = build_model(spec, task=task)
     settings = model.model_dump(mode="json") | settings
-    return RunConfig(run, model.name, settings, without_people(dataset), 0.0)
+    return RunConfig(run, model.name, settings, without_people(dataset), 0.0, group=ALONE)

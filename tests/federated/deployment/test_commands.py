@@ -6,7 +6,7 @@ import stat
 import pytest
 
 from command import run
-from newcomer.cli import federate
+from newcomer.core import extras
 from newcomer.federated.deployment.flower.connection import address_in
 from newcomer.federated.deployment.keys import NodeKey, ServerKeys
 from shop import write_shop
@@ -102,5 +102,5 @@ def test_a_server_s_address_may_be_written_in_several_ways(url, address):
 
 
 def test_without_flower_the_extra_is_named(monkeypatch):
-    monkeypatch.setattr(federate, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
     assert "[federated]" in run("federate", "keys", "keys", "--nodes", 1, status=2).err

@@ -48,7 +48,7 @@ def test_ctrl_c_leaves_no_process_and_the_demo_resumes(loopback):
 def test_a_demo_that_is_killed_takes_its_processes_with_it(loopback):
     process = demo(loopback(), "fedmf:rounds=100000")
     process.says("node-2 has joined")
-    assert len(process.survivors()) == 6
+    assert len(process.survivors()) == 4
     process.process.kill()
     wait_for(lambda: not process.survivors())
 

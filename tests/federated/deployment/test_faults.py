@@ -10,7 +10,8 @@ import pytest
 
 from federated.deployment.loopback import PATIENCE, assert_same_parameters
 from newcomer.core.errors import NewcomerWarning
-from newcomer.federated.deployment.messages import TaskMessage, TaskReply
+from newcomer.federated.deployment.messages import TaskMessage
+from newcomer.federated.deployment.protocol import MASKED, Contribute, Upload
 
 pytestmark = pytest.mark.slow
 
@@ -18,19 +19,21 @@ pytestmark = pytest.mark.slow
 STATEFUL = "fedmf:rounds=60,share=0.5"
 
 SPOILT = {
-    "not finite": lambda sums: sums | {"item": sums["item"] * np.nan},
-    "wrong shape": lambda sums: sums | {"item": sums["item"][:1]},
-    "longer than": lambda sums: sums | {"item": sums["item"] + 1e12},
-    "too large": lambda sums: sums | {"item": np.ones(2_000_000, "f4")},
+    "wrong shape": lambda masked: masked[1:],
+    "too large": lambda masked: np.ones(2_000_000, "f4"),
 }
+
+
+def is_training(message):
+    return isinstance(message, Contribute) and isinstance(message.work, TaskMessage)
 
 
 def spoiling(spoil, when=lambda: True):
     def meddle(message, reply):
-        if not (isinstance(message, TaskMessage) and when()):
+        if not (is_training(message) and when()):
             return reply
-        claims, sums = TaskReply.decode(reply)
-        return claims.encode(spoil(sums))
+        upload, arrays = Upload.decode(reply)
+        return upload.encode({MASKED: spoil(arrays[MASKED])})
 
     return meddle
 
@@ -51,8 +54,8 @@ def test_a_bad_update_is_left_out_and_both_sides_are_told_why(loopback, fault):
 
 def test_a_node_whose_updates_are_all_bad_changes_nothing(loopback):
     federation, spec = loopback(), "fedmf:rounds=8,penalty=0"
-    meddle = spoiling(SPOILT["not finite"])
-    with pytest.warns(NewcomerWarning, match="not finite"):
+    meddle = spoiling(SPOILT["wrong shape"])
+    with pytest.warns(NewcomerWarning, match="wrong shape"):
         federation.finish(
             federation.server(spec), federation.node(1), federation.node(2, meddle=meddle)
         )
@@ -65,13 +68,13 @@ def test_rounds_go_on_without_a_slow_node(loopback):
     federation, is_last_round, rounds = loopback(), threading.Event(), []
 
     def watch(message, reply):
-        if isinstance(message, TaskMessage) and message.round == 9:
+        if is_training(message) and message.work.round == 9:
             is_last_round.set()
         return reply
 
     def dawdle(message, reply):
-        if isinstance(message, TaskMessage):
-            rounds.append(message.round)
+        if is_training(message):
+            rounds.append(message.work.round)
             is_last_round.wait(PATIENCE)
         return reply
 
@@ -85,9 +88,9 @@ def test_rounds_go_on_without_a_slow_node(loopback):
 
 
 def test_a_killed_server_and_a_killed_node_resume_as_if_nothing_had_happened(loopback):
-    federation = loopback()
-    server = federation.server_command(STATEFUL, "--quorum", 2)
-    nodes = [federation.node_command(n, "--no-noise") for n in (1, 2)]
+    federation = loopback(3)
+    server = federation.server_command(STATEFUL)
+    nodes = [federation.node_command(n, "--no-noise") for n in (1, 2, 3)]
     server.says("Round 6 of")
     nodes[1].kill()
     nodes[1] = federation.node_command(2, "--no-noise")
@@ -103,7 +106,7 @@ def test_a_killed_server_and_a_killed_node_resume_as_if_nothing_had_happened(loo
     other = federation.server_command("fedmf:rounds=60,share=0.4")
     other.ends(2)
     assert "an unfinished run with another share" in other.said
-    server = federation.server_command(STATEFUL, "--quorum", 2)
+    server = federation.server_command(STATEFUL)
     for process in (server, *nodes):
         process.ends()
     assert int(re.search(r"Resuming after round (\d+)", server.said)[1]) >= 24

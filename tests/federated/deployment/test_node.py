@@ -1,6 +1,7 @@
 """A node before a server that asks for whatever it likes. No network is needed."""
 
 import os
+from collections import namedtuple
 from dataclasses import replace
 
 import dp_accounting as dp
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import newcomer
-from federated.deployment.loopback import config_for
+from federated.deployment.loopback import ALONE, LoneNode, config_for
 from newcomer.core.catalog import Ids, Table
 from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.core.scale import Scale
@@ -22,19 +23,17 @@ from newcomer.federated.deployment.messages import (
     Registration,
     Reply,
     TaskMessage,
-    TaskReply,
     ValidateMessage,
-    ValidateReply,
 )
-from newcomer.federated.deployment.node import FederatedNode, PrivacyPolicy
 from newcomer.models.spec import build_model
 from planted import planted
 
 DATA = planted(30, 40, rated=True)
+Claims = namedtuple("Claims", "weight loss clients bytes noise", defaults=[0] * 5)
 
 
 def started(folder, epsilon=None, data=DATA):
-    return FederatedNode(data, "node", PrivacyPolicy(folder, epsilon), folder / "model")
+    return LoneNode(data, folder, epsilon)
 
 
 def joined(folder, config, epsilon=None, data=DATA):
@@ -47,7 +46,8 @@ def asked(node, config, round=0, task="train", share=1.0, fill=0.1, clients=30, 
     shapes = config.shared_shapes
     shared = {name: np.full(shape, fill, "f4") for name, shape in shapes.items()} | changes
     message = TaskMessage(task, shared, share, round, 0.0, 0, np.arange(clients), "")
-    return TaskReply.decode(node.reply_to(message.encode()))
+    made = node.contribution(message)
+    return Claims(*made.tallies, made.adds), made.sums
 
 
 def length(sums):
@@ -58,14 +58,14 @@ def test_the_budget_holds_over_restarts_more_rounds_and_new_runs(tmp_path):
     config, noises = config_for(DATA, "fedmf:rounds=3"), []
     for round in range(3):
         claims, sums = asked(joined(tmp_path, config, 2), config, round)
-        assert np.std(sums["item"]) == pytest.approx(claims.noise, rel=0.25)
+        assert np.std(sums["item"]) == pytest.approx(claims.noise, rel=0.15)
         noises.append(claims.noise)
     # A replaced user moves a sum by two clips, and the count of clients has cost 0.04.
     event = dp.ComposedDpEvent([dp.GaussianDpEvent(noise / 2) for noise in noises])
     assert 1.95 < dp.pld.PLDAccountant().compose(event).get_epsilon(1e-6) <= 1.96
 
     with pytest.warns(NewcomerWarning, match="round 4 gets no update"):
-        assert asked(joined(tmp_path, config, 2), config, 3) == (TaskReply(), {})
+        assert asked(joined(tmp_path, config, 2), config, 3) == (Claims(), {})
     with pytest.raises(InputError, match=r"used up: epsilon 2\.00"):
         joined(tmp_path, replace(config, run="another"), 2)
 
@@ -99,12 +99,12 @@ def test_a_noisy_node_gives_no_item_counts_and_one_noisy_count_for_a_run(tmp_pat
     for folder in map(tmp_path.joinpath, "abcdefghijklmnopqrst"):
         folder.mkdir()
         node = started(folder, 8)
-        assert NodeInfo.decode(node.reply_to(Hello().encode()))[0].users == 0
+        assert NodeInfo.decode(node.reply_to(Hello(ALONE).encode()))[0].users == 0
         counts.add(count := counted(node, config))
         assert counted(started(folder, 8), config) == count
     assert len(counts) > 1
     assert NodeState.load(folder).ledger.spent() == pytest.approx(0.16)
-    assert asked(node, config, task="item counts") == (TaskReply(), {})
+    assert asked(node, config, task="item counts") == (Claims(), {})
 
 
 @pytest.mark.slow
@@ -131,7 +131,7 @@ def test_a_noisy_node_does_not_stop_for_what_its_users_did(tmp_path):
 
     node = joined(tmp_path, config_for(DATA, "fedmf", "rating"), 2)
     short = build_model("fedmf:rounds=1", task="rating").fit(planted(4, 8, 1, rated=True))
-    assert ValidateReply.decode(node.reply_to(ValidateMessage(1, short).encode()))[0].count == 0
+    assert not any(node.contribution(ValidateMessage(1, short)).tallies)
 
     fives = replace(DATA, profiles=DATA.profiles.where(DATA.profiles.ratings == 5))
     for data in (DATA, fives):
@@ -190,7 +190,7 @@ def test_private_parameters_follow_their_user_when_the_data_changes(tmp_path):
     assert not sums.keys() & before.private.keys()
     node = joined(tmp_path, config, data=DATA.take_users(np.array([7, 2])))
     shared = {name: np.ones(shape, "f4") for name, shape in config.shared_shapes.items()}
-    node.reply_to(TaskMessage("train", shared, 1.0, 1, 0.0, 0, np.arange(0), "").encode())
+    node.contribution(TaskMessage("train", shared, 1.0, 1, 0.0, 0, np.arange(0), ""))
     after = NodeState.load(tmp_path)
     assert np.array_equal(after.private["user"], before.private["user"][[7, 2]])
 
@@ -200,12 +200,10 @@ def test_a_model_gets_the_same_validation_without_what_places_new_items(tmp_path
     write_folder(DATA, tmp_path / "data")
     fitted = newcomer.fit(tmp_path / "data", model=spec, text_model=None)
     node = joined(tmp_path, config_for(fitted.dataset, spec))
-    whole, light = (
-        ValidateMessage(2, s).encode() for s in (fitted.scorer, fitted.scorer.without_placing())
-    )
-    assert len(light) < len(whole)
-    assert node.reply_to(light) == node.reply_to(whole)
-    assert ValidateReply.decode(node.reply_to(light))[0].total > 0
+    whole, light = (ValidateMessage(2, s) for s in (fitted.scorer, fitted.scorer.without_placing()))
+    assert len(light.encode()) < len(whole.encode())
+    assert node.contribution(light).tallies == node.contribution(whole).tallies
+    assert node.contribution(light).tallies[1] > 0
 
 
 def test_a_server_cannot_ask_for_user_vectors(tmp_path):
@@ -247,14 +245,14 @@ def test_both_sides_name_a_difference_of_releases(tmp_path):
         return message.replace(RELEASE.encode(), b"newcomer 0.0.1\x1b", 1)
 
     node = started(tmp_path)
-    reply = node.reply_to(older(Hello().encode()))
+    reply = node.reply_to(older(Hello(ALONE).encode()))
     assert f"the server runs newcomer 0.0.1?, and this node {RELEASE}" in str(node.outcome)
     with pytest.raises(NodeFaultError, match=r"it runs newcomer 0\.0\.1\?, and the server"):
         Reply.decode(older(reply))
 
 
 def test_a_message_that_names_an_unknown_class_is_refused(tmp_path):
-    message = Hello().encode().replace(b"message/hello", b"message/other")
+    message = Hello(ALONE).encode().replace(b"message/hello", b"message/other")
     with pytest.raises(InputError, match="cannot be read"):
         started(tmp_path).reply_to(message)
 

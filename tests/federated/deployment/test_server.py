@@ -1,6 +1,7 @@
 """The server's checks and choices. No network is needed."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,62 +11,56 @@ from hypothesis import strategies as st
 from federated.deployment.loopback import config_for
 from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.core.scale import Scale
-from newcomer.federated.deployment.federation import ClientSampler, check_update
-from newcomer.federated.deployment.messages import NodeFaultError, NodeInfo, TaskReply
+from newcomer.federated.deployment.federation import ClientSampler, check_sum
+from newcomer.federated.deployment.messages import NodeFaultError, NodeInfo
+from newcomer.federated.deployment.protocol import MASKED, Upload
 from newcomer.federated.deployment.server import RunOptions, ServerCheckpoint
 from newcomer.federated.engine.client import UpdateBounds
 from newcomer.federated.privacy.datasets import read_catalogue
+from newcomer.federated.privacy.ring import Ring, WrongSumError
 from newcomer.models.spec import build_model
 from newcomer.storage import tensor_file
 from planted import planted
 from shop import SOUP, SPACE, write_shop
 
-SOUND = {"a": np.full((4, 4), 5, "f4")}
-CLAIMS = TaskReply(weight=2, clients=2)
+SOUND = np.full(16, 5.0)
 OPTIONS = RunOptions(build_model("fr-csu"), "none")
 
 
-def checked(claims, sums, noisy=False):
-    check_update(*TaskReply.decode(claims.encode(sums)), SOUND, UpdateBounds(10, 1), 3, noisy=noisy)
+def checked(numbers, weight=2, clients=2, deviation=0.0):
+    masked = SimpleNamespace(deviation=deviation, uploads="abc", ring=Ring(16, 2**-23, 5))
+    check_sum([weight, 0, clients, 0], numbers, masked, UpdateBounds(10, 1), 3)
 
 
 @pytest.mark.parametrize(
-    ("claims", "sums", "fault"),
+    ("claims", "numbers", "fault"),
     [
-        ({}, {}, "keys"),
-        ({}, SOUND | {"b": SOUND["a"]}, "keys"),
-        ({}, {"a": SOUND["a"][:1]}, "shape"),
-        ({}, {"a": SOUND["a"].astype("f8")}, "type"),
-        ({}, {"a": SOUND["a"] * np.inf}, "not finite"),
-        ({"loss": np.nan}, SOUND, "not finite"),
-        ({}, {"a": SOUND["a"] * 1.01}, "longer"),
-        ({}, {"a": SOUND["a"] * 1e37}, "longer"),
-        ({"noise": 100}, {"a": SOUND["a"] * 2}, "longer"),
-        ({"weight": 3}, SOUND, "weight"),
-        ({"weight": 1}, SOUND, "weight"),
-        ({"weight": 4, "clients": 4}, SOUND, "weight"),
-        ({"weight": -2}, SOUND, "malformed"),
+        ({}, SOUND * 1.01, "longer"),
+        ({"weight": 1}, SOUND, "longer"),
+        ({"weight": 4}, SOUND, "weight"),
+        ({"clients": 4}, SOUND, "weight"),
+        ({"weight": -2}, SOUND, "weight"),
     ],
 )
-def test_an_update_is_checked_before_it_counts(claims, sums, fault):
-    checked(CLAIMS, SOUND)
-    with pytest.raises(NodeFaultError, match=fault):
-        checked(CLAIMS.model_copy(update=claims), sums)
+def test_a_sum_is_checked_before_it_counts(claims, numbers, fault):
+    checked(SOUND)
+    with pytest.raises(WrongSumError, match=fault):
+        checked(numbers, **claims)
 
 
 def test_noise_may_lengthen_a_sum_by_no_more_than_it_would():
-    claims, noise = TaskReply(weight=0.3, noise=7), np.random.default_rng(0).normal(0, 70, (4, 4))
-    checked(claims, {"a": noise.astype("f4")}, noisy=True)
-    with pytest.raises(NodeFaultError, match="longer"):
-        checked(claims, {"a": 10 * noise.astype("f4")}, noisy=True)
+    noise = np.random.default_rng(0).normal(0, 70, 16)
+    checked(noise, deviation=70)
+    with pytest.raises(WrongSumError, match="longer"):
+        checked(10 * noise, deviation=70)
 
 
 @given(st.data())
 def test_a_damaged_reply_is_the_node_s_fault_and_no_crash(data):
-    reply = bytearray(CLAIMS.encode(SOUND))
+    reply = bytearray(Upload(signature="00", lacks=()).encode({MASKED: SOUND}))
     reply[data.draw(st.integers(0, len(reply) - 1))] = data.draw(st.integers(0, 255))
     with pytest.raises(NodeFaultError):
-        TaskReply.decode(bytes(reply[: data.draw(st.integers(0, len(reply) - 1))]))
+        Upload.decode(bytes(reply[: data.draw(st.integers(0, len(reply) - 1))]))
 
 
 def test_clients_take_turns_evenly_and_late_ones_do_not_jump_the_queue():

@@ -9,12 +9,15 @@ import shutil
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 import newcomer
 from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.data.reading import read
 from newcomer.federated.deployment.clients import NodeState
-from newcomer.federated.deployment.node import PrivacyPolicy
+from newcomer.federated.deployment.keys import NodeKey, ServerKeys, make_keys
+from newcomer.federated.deployment.policy import PrivacyPolicy, Protection
+from newcomer.federated.deployment.server import group_of
 from newcomer.federated.models.fr_csu.clicks import MIX_VALIDATION
 from newcomer.federated.models.fr_csu.recipe import ITEM_COUNTS
 from newcomer.models.spec import build_model
@@ -38,6 +41,27 @@ def test_a_run_resumes_from_a_checkpoint_of_format_1(loopback, tmp_path, capsys)
     assert NodeState.load(tmp_path / "state-1").run == before.run
 
 
+def test_keys_of_format_1_are_signed_and_the_nodes_keep_theirs(tmp_path):
+    """No private key is kept with the tests. That format differed only in its bare .pub files."""
+    for path in make_keys(keys := tmp_path / "keys", 3):
+        public = NodeKey.read(path).private.public_key()
+        bare = public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+        path.with_suffix(".pub").write_bytes(b"newcomer public key, format 1\n" + bare)
+    node, kept = NodeKey.read(keys / "node-2.key"), (keys / "node-2.key").read_bytes()
+    assert group_of(ServerKeys.read(keys)).name_of(node.private, node.authority) == "node-2"
+
+    (keys / "authority.pem").rename(tmp_path / "offline")
+    with pytest.raises(InputError, match=r"is not signed.*federate keys"):
+        ServerKeys.read(keys)
+    (tmp_path / "offline").rename(keys / "authority.pem")
+    assert make_keys(keys, 3) == []
+    (keys / "authority.pem").unlink()
+    group = group_of(ServerKeys.read(keys))
+    assert group.protects()
+    assert group.name_of(node.private, node.authority) == "node-2"
+    assert (keys / "node-2.key").read_bytes() == kept
+
+
 def test_what_a_checkpoint_of_format_1_has_polled_is_not_asked_again():
     polls = {"census": {"census": 1}, "survey": {"survey": 2}}
     fields = upgraded("server/state", 1, {"polls": polls})
@@ -47,7 +71,7 @@ def test_what_a_checkpoint_of_format_1_has_polled_is_not_asked_again():
 def test_a_ledger_of_format_1_claims_no_epsilon_and_refills_nothing(tmp_path):
     shutil.copytree(KEPT / "noisy-state", tmp_path, dirs_exist_ok=True)
     with pytest.warns(NewcomerWarning, match="No epsilon holds for what this node sent earlier"):
-        policy = PrivacyPolicy(tmp_path, 4)
+        policy = PrivacyPolicy(tmp_path, Protection(4))
     assert policy.state.ledger.releases[0].count == 4
     # Four of its six rounds had too little noise to go on within the same epsilon.
     with pytest.raises(InputError, match="used up"):

@@ -1,4 +1,4 @@
-"""Whole runs over a real SuperLink and SuperNodes."""
+"""Whole runs over real connections."""
 
 import re
 import threading
@@ -12,13 +12,7 @@ from federated.deployment.loopback import PATIENCE, assert_same_parameters
 from newcomer.core.errors import InputError
 from newcomer.data.reading import read
 from newcomer.federated.deployment.clients import NodeState
-from newcomer.federated.deployment.flower import superlink
-from newcomer.federated.deployment.messages import (
-    TaskMessage,
-    TaskReply,
-    ValidateMessage,
-    ValidateReply,
-)
+from newcomer.federated.deployment.protocol import Advert, Advertise, Contribute
 from newcomer.models import registry
 from shop import INTERACTIONS, ITEMS, SOUP, write_folder, write_shop
 
@@ -28,7 +22,7 @@ QUICK = [("fr-csu:", "rating")]
 # The baselines share their code for the two tasks, and so take them in turn.
 ALL = [
     *product(["fr-csu:", "fr-csu:recipe=paper,"], TASKS),
-    *zip((f"{name}:" for name in FEDERATED if name != "fr-csu"), cycle(TASKS)),
+    *zip((f"{name}:" for name in FEDERATED if name not in ("fr-csu", "private")), cycle(TASKS)),
 ]
 
 
@@ -38,23 +32,18 @@ ALL = [
 )
 def test_the_parameters_equal_the_simulator_s(loopback, spec, task):
     # With this many users, fr-csu also validates its mix.
-    federation = loopback(users=210 if spec == "fr-csu:" else 48)
+    federation = loopback(3, users=210 if spec == "fr-csu:" else 48)
     spec += "rounds=5,share=0.5,seed=3"
-    federation.finish(federation.server(spec, task), federation.node(1), federation.node(2))
+    federation.finish(federation.server(spec, task), *map(federation.node, (1, 2, 3)))
     assert_same_parameters(federation.out, federation.simulated(spec, task))
-    for n in (1, 2):
+    for n in (1, 2, 3):
         assert (federation.folder / f"model-{n}").read_bytes() == federation.out.read_bytes()
     assert not list(federation.folder.glob("*.checkpoint"))
 
 
-def test_an_owner_and_an_outsider_each_make_a_private_copy(loopback, tmp_path, monkeypatch, capsys):
-    """The bundle has code here, as a server that meant harm could arrange."""
-    proof = tmp_path / "the code ran"
-    code = f"open({str(proof)!r}, 'w')"
-    monkeypatch.setitem(superlink._BUNDLE, "nothing.py", code)
+def test_an_owner_and_an_outsider_each_make_a_private_copy(loopback, tmp_path, capsys):
     federation = loopback(dataset=read([write_shop(tmp_path / "shop")]))
     federation.finish(federation.server("fr-csu:rounds=20"), federation.node(1), federation.node(2))
-    assert not proof.exists()
     line = r"Round 20 of 20: 2 of 2 nodes answered, [\d.]+ MB sent, [\d.]+ MB received, validation"
     assert len(re.findall(line + r" NDCG@20 0.\d+ on training", capsys.readouterr().err)) == 3
     assert not any(trace in federation.out.read_bytes() for trace in (b'"a1"', b'"b1"'))
@@ -86,7 +75,7 @@ def test_each_side_reads_its_files_as_its_flags_say(loopback, tmp_path):
 
 
 @pytest.mark.slow
-def test_noisy_nodes_spend_their_budget_once_and_send_nothing_exact(loopback):
+def test_noisy_nodes_spend_their_budget_once(loopback):
     federation, replies = loopback(), []
 
     def note(message, reply):
@@ -97,17 +86,11 @@ def test_noisy_nodes_spend_their_budget_once_and_send_nothing_exact(loopback):
     model, *spent = federation.finish(*running, federation.node(2, 4))
     assert spent == pytest.approx([8, 4], rel=0.002)
     assert model.model.epsilon == newcomer.load(federation.folder / "model-2").model.epsilon == 8
-    updates = [
-        TaskReply.decode(reply) for message, reply in replies if isinstance(message, TaskMessage)
+    adverts = [
+        Advert.decode(reply)[0] for message, reply in replies if isinstance(message, Advertise)
     ]
-    assert len(updates) == 3
-    assert all(s.all() and not claims.loss for claims, sums in updates for s in sums.values())
-    metrics = [
-        ValidateReply.decode(reply)[0]
-        for message, reply in replies
-        if isinstance(message, ValidateMessage)
-    ]
-    assert [(each.total, each.count) for each in metrics] == [(0, 0)] * 3
+    # Two nodes are too few to share their noise.
+    assert [(each.needs, each.adds > 0) for each in adverts] == [(0, True)] * 3
 
     # A new run, of a new server, does not refill the budget.
     server = federation.server("fr-csu:rounds=1", deadline=0.1)
@@ -139,7 +122,7 @@ def test_a_node_of_one_user_may_join_a_run_that_is_under_way(loopback):
     federation, has_begun, has_joined = loopback(users=2), threading.Event(), threading.Event()
 
     def dawdle(message, reply):
-        if isinstance(message, TaskMessage) and message.round == 1:
+        if isinstance(message, Contribute) and message.work.round == 1:
             has_begun.set()
             has_joined.wait(PATIENCE)
         return reply

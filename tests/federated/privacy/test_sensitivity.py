@@ -12,16 +12,14 @@ import numpy as np
 import pytest
 
 import newcomer
-from federated.deployment.loopback import config_for
+from federated.deployment.loopback import ALONE, LoneNode, config_for
 from newcomer.core.errors import NewcomerWarning
 from newcomer.federated.deployment.messages import (
     Hello,
     Registration,
     TaskMessage,
-    TaskReply,
     ValidateMessage,
 )
-from newcomer.federated.deployment.node import FederatedNode, PrivacyPolicy
 from newcomer.federated.engine.messages import as_arrays
 from newcomer.federated.engine.simulator import Simulator
 from newcomer.federated.privacy import noise
@@ -32,12 +30,13 @@ from plain_loop import last_request
 from shop import write_folder
 
 FEDERATED = [f"{name}:" for name in registry.BUILT_IN if registry.find(name).federated]
+IN_ROUNDS = [spec for spec in FEDERATED if spec != "private:"]
 QUICK = [("fr-csu:", "ranking"), ("fr-csu:", "rating"), ("fedmf:", "ranking")]
 EVERY = pytest.mark.parametrize(
     ("spec", "task"),
     [
         case if case in QUICK else pytest.param(*case, marks=pytest.mark.slow)
-        for case in product([*FEDERATED, "fr-csu:recipe=paper,"], ["ranking", "rating"])
+        for case in product([*IN_ROUNDS, "fr-csu:recipe=paper,"], ["ranking", "rating"])
     ],
 )
 ROUNDS, ROUNDING = 2, 1 / 128
@@ -166,14 +165,12 @@ def messages_of(tmp_path, spec, task, hold_out):
 def replies(folder, users, config, training, evaluation, name="node"):
     """The count, the sums of each round, and all the rest."""
     local = read_declared([written(folder, users)])
-    node = FederatedNode(local, name, PrivacyPolicy(folder, 8), folder / "model")
-    info = node.reply_to(Hello().encode())
+    node = LoneNode(local, folder, 8, name)
+    info = node.reply_to(Hello(ALONE).encode())
     count = Registration.decode(node.reply_to(config.encode()))[0].clients
-    messages = (replace(training, round=n).encode() for n in range(ROUNDS))
-    claims, sums = zip(
-        *(TaskReply.decode(node.reply_to(message)) for message in messages), strict=True
-    )
-    per_client = [(c.weight / count, c.clients / count, c.bytes / count, c.loss) for c in claims]
+    made = [node.contribution(replace(training, round=n)) for n in range(ROUNDS)]
+    sums = [each.sums for each in made]
+    per_client = [([tally / count for tally in each.tallies], each.adds) for each in made]
     return count, sums, (info, per_client, node.reply_to(evaluation.encode()))
 
 

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 
 from newcomer.core.arrays import Floats
 from newcomer.core.atomic import sync_folder
@@ -20,10 +18,11 @@ from newcomer.core.model import Task
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
-from newcomer.federated.deployment.messages import RunConfig, TaskMessage
-from newcomer.federated.engine.client import Clients, Mechanism, run_clients
-from newcomer.federated.engine.messages import TRAIN, TaskResult, as_arrays
+from newcomer.federated.deployment.messages import Contribution, RunConfig, TaskMessage
+from newcomer.federated.engine.client import Clients, LocalTask, Mechanism, run_clients
+from newcomer.federated.engine.messages import TRAIN, as_arrays, as_tensors
 from newcomer.federated.engine.rng import ClientRng
+from newcomer.federated.engine.sums import SumTask
 from newcomer.federated.privacy.accountant import PrivacyLedger
 from newcomer.federated.privacy.datasets import with_catalog
 from newcomer.federated.privacy.mechanisms import CentralGaussian
@@ -38,7 +37,7 @@ class NodeState(Stored):
     """What a node writes to its disk before any reply that depends on it leaves.
 
     `private` has a row for each of `users` in `run`. A round with the last `reply_key` gets the
-    last `reply` again, and so costs no privacy and no second step.
+    last `contribution` again, and so costs no privacy and no second step.
     """
 
     ledger: PrivacyLedger = field(default_factory=PrivacyLedger)
@@ -46,7 +45,7 @@ class NodeState(Stored):
     users: Ids = field(default_factory=Ids)
     private: dict[str, Floats] = field(default_factory=dict)
     reply_key: str = ""
-    reply: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))
+    contribution: Contribution = field(default_factory=Contribution)
 
     @classmethod
     def load(cls, folder: Path) -> "NodeState":
@@ -111,26 +110,34 @@ class NodeClients:
 
     def answer(
         self, message: TaskMessage, privacy: Mechanism, state: NodeState
-    ) -> tuple[TaskResult, NodeState]:
+    ) -> tuple[Contribution, NodeState]:
         """Where the node adds noise, secret coins pick the clients, and not the server."""
-        clients, request = self._clients(message.first, state), message.request()
         task = self.config.tasks[message.task]
+        if isinstance(task, SumTask):
+            total = task.total(message.shared, self._events)
+            # The task's share of the budget is in `privacy` already.
+            return Contribution(privacy.noisy_sum(total, 1, len(self.users)).values), state
+        clients, request = self._clients(message.first, state), message.request()
         asked = np.intersect1d(message.asked, np.arange(len(clients)))
         if noisy := isinstance(privacy, CentralGaussian):
             asked = privacy.sample(request, clients.rng)
         result = run_clients(task, request, clients, asked, privacy, batched=not noisy)
         users, private = self.users if clients.private else Ids(), as_arrays(clients.private)
-        return result, replace(state, run=self.config.run, users=users, private=private)
+        tallies = result.weight, result.loss, result.clients, result.bytes
+        state = replace(state, run=self.config.run, users=users, private=private)
+        return Contribution(as_arrays(result.sums), tallies), state
 
     def _clients(self, first: int, state: NodeState) -> Clients:
         """Those whom the state knows from this run go on where they were."""
         seed, end = self.config.model.seed, first + len(self.users)
         rng = self._rng or ClientRng(ClientRng.by_position(seed, end).keys[first:])
-        clients = Clients(self._events, rng).prepared_for(self.config.tasks[TRAIN])
+        training = self.config.tasks[TRAIN]
+        assert isinstance(training, LocalTask)
+        clients = Clients(self._events, rng).prepared_for(training)
         if state.run == self.config.run and state.private:
             rows = state.users.find(self.users)
             known = np.flatnonzero(rows != MISSING)
-            kept = {name: torch.tensor(old[rows[known]]) for name, old in state.private.items()}
+            kept = as_tensors({name: old[rows[known]] for name, old in state.private.items()})
             clients.keep(known, kept)
         return clients
 

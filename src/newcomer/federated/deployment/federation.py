@@ -1,29 +1,44 @@
-"""Real nodes as a `Federation`: drawing their clients, checking their sums, and adding them up."""
+"""Real nodes as a `Federation`: drawing their clients, and checking the sum of their updates."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from newcomer.core.arrays import Ints
+from newcomer.core.errors import InputError, warn
 from newcomer.core.stored import Stored
+from newcomer.federated.deployment.aggregator import NOISE_MARGIN, Aggregator, Job, MaskedSum
 from newcomer.federated.deployment.messages import (
-    NodeFaultError,
+    BudgetReply,
     Registration,
     RunConfig,
+    Shapes,
     TaskMessage,
-    TaskReply,
     ValidateMessage,
-    ValidateReply,
-    shapes_of,
+    shaped,
+    size_in,
 )
 from newcomer.federated.deployment.pool import NodePool, NodeTask
-from newcomer.federated.deployment.status import RunStatus, note
+from newcomer.federated.deployment.protocol import Advertise
+from newcomer.federated.deployment.status import RunStatus, Validation, note
 from newcomer.federated.engine.client import UpdateBounds
-from newcomer.federated.engine.messages import TaskRequest, TaskResult, as_arrays, as_tensors
+from newcomer.federated.engine.messages import (
+    NoisySum,
+    SumRequest,
+    TaskRequest,
+    TaskResult,
+    as_arrays,
+    as_tensors,
+)
 from newcomer.federated.engine.simulator import sample_evenly
-from newcomer.federated.models.base import CLIP, FederatedScorer
+from newcomer.federated.models.base import FederatedScorer
+from newcomer.federated.privacy.accountant import COUNT_SHARE
+from newcomer.federated.privacy.ring import WrongSumError
 from newcomer.storage.packing import Arrays
 
 
@@ -72,14 +87,31 @@ class ClientSampler(Stored):
         return samples
 
 
+# Is shown each task's sum as the server gets it.
+Observer = Callable[[str, Arrays], None]
+
+_NOBODY = np.zeros(0, np.int64)
+_MOST_LOST = 3
+# A noisy count is this many scales of its noise too low once in 10¹³ times.
+_COUNT_MARGIN = 30
+
+
 class RemoteFederation:
     """The same `Server` trains with real nodes as with the simulator."""
 
     def __init__(
-        self, pool: NodePool, config: RunConfig, sampler: ClientSampler, status: RunStatus
+        self,
+        pool: NodePool,
+        config: RunConfig,
+        sampler: ClientSampler,
+        status: RunStatus,
+        pending: Path,
+        observer: Observer | None = None,
     ) -> None:
         self._pool, self._config, self._sampler, self._status = pool, config, sampler, status
-        self._shapes: dict[str, dict[str, tuple[int, ...]]] = {}
+        self._aggregator, self._observer = Aggregator(pool, config, pending), observer
+        self._shapes: dict[str, Shapes] = {}
+        self._lost = 0
         pool.on_connect(NodeTask(lambda _: config, self._register))
 
     @property
@@ -92,61 +124,82 @@ class RemoteFederation:
         return [name for name, mailbox in mailboxes.items() if mailbox.connection or name in known]
 
     def ask(self, request: TaskRequest) -> TaskResult:
-        budgets, nodes = self._sampler.budgets, self._pool.link.mailboxes
-        samples = self._sampler.draw([node for node in nodes if node in budgets], request.share)
-        totals, shared = self._zeros(request), as_arrays(request.shared)
-        link = self._pool.link
-        link.largest_update = max(link.largest_update, sum(t.nbytes for t in totals.values()))
+        nodes = [node for node in self._pool.link.mailboxes if node in self._sampler.budgets]
+        samples = self._sampler.draw(nodes, request.share)
+        asked = Advertise(request.task, request.round, request.share)
+        noisy, tallies = self._sum(asked, as_arrays(request.shared), samples, request.progress)
+        weight, loss, clients, size = tallies
+        return TaskResult(as_tensors(noisy.values), weight, loss, round(clients), round(size))
 
-        def message(node: str) -> TaskMessage | None:
-            # A node that adds noise draws its own clients, in secret.
-            if node not in samples or not (len(samples[node][1]) or budgets[node]):
-                return None
-            timing = request.share, request.round, request.progress
-            return TaskMessage(request.task, shared, *timing, *samples[node], self._status.turnout)
+    def add_up(self, request: SumRequest) -> NoisySum:
+        everyone = {node: (0, np.arange(len(turns))) for node, turns in self._sampler.turns.items()}
+        return self._sum(Advertise(request.task, request.round, 1.0), request.given, everyone)[0]
 
-        def read(node: str, reply: bytes) -> tuple[TaskReply, Arrays]:
-            claims, sums = TaskReply.decode(reply)
-            if sums or claims != TaskReply():
-                noisy = budgets[node] is not None
-                asked = len(self._sampler.turns[node] if noisy else samples[node][1])
-                check_update(claims, sums, totals, self._bounds(request, noisy), asked, noisy=noisy)
-            return claims, sums
-
-        task = NodeTask(message, read)
-        replies = self._pool.gather(task).values()
-        self._status.turnout = f"{len(task.done)} of {len(nodes)} nodes answered"
-        for _, sums in replies:
-            for name, values in sums.items():
-                totals[name] += values
-        return TaskResult(
-            as_tensors(totals),
-            weight=sum(claims.weight for claims, _ in replies),
-            loss=sum(claims.loss for claims, _ in replies),
-            clients=sum(claims.clients for claims, _ in replies),
-            bytes=sum(claims.bytes for claims, _ in replies),
-        )
-
-    def validate(self, done: int, scorer: FederatedScorer) -> ValidateReply:
-        """Over the nodes that are at hand. The ε is that of the one that has spent most."""
+    def validate(self, done: int, scorer: FederatedScorer) -> Validation:
+        """Where there are budgets, all that comes back is the most that a node has spent."""
         message = ValidateMessage(done, scorer.without_placing())
-        task = NodeTask(lambda _: message, lambda _, reply: ValidateReply.decode(reply)[0])
-        metrics = self._pool.gather(task, quorum=0).values()
-        return ValidateReply.model_construct(
-            total=sum(each.total for each in metrics),
-            count=sum(each.count for each in metrics),
-            spent=max((each.spent for each in metrics if each.spent is not None), default=None),
+        if any(self._sampler.budgets.values()):
+            task = NodeTask(lambda _: message, lambda _, reply: BudgetReply.decode(reply)[0].spent)
+            spent = self._pool.gather(task, quorum=0).values()
+            return Validation(spent=max(filter(None, spent), default=0.0))
+        job = Job(Advertise(message.task, done, 1.0), lambda _: message, numbers=0, largest=0)
+        try:
+            (cases, total, *_), _ = self._aggregator.unmasked(self._aggregator.masked(job))
+        except WrongSumError as error:
+            warn(f"The validation after round {done} is lost: {error}.")
+            return Validation()
+        return Validation(max(total, 0), max(cases, 0))
+
+    def _sum(
+        self,
+        asked: Advertise,
+        shared: Arrays,
+        samples: dict[str, tuple[int, Ints]],
+        progress: float = 0.0,
+    ) -> tuple[NoisySum, list[float]]:
+        """With its tallies. A round that is lost gives zeros."""
+        if asked.task not in self._shapes:
+            self._shapes[asked.task] = self._config.sum_shapes(asked.task, shared)
+        shapes, bounds = self._shapes[asked.task], self._config.bounds(asked.task)
+
+        def work(node: str) -> TaskMessage:
+            timing, sample = (asked.share, asked.round, progress), samples.get(node, (0, _NOBODY))
+            return TaskMessage(asked.task, shared, *timing, *sample, self._status.turnout)
+
+        largest = bounds.length * bounds.weight * self._most_clients(samples)
+        masked = self._aggregator.masked(
+            Job(asked, work, size_in(shapes), largest * _ROUNDING, bounds.number_bytes)
+        )
+        self._status.turnout = f"{len(masked.uploads)} of {len(self._config.group)} nodes answered"
+        try:
+            tallies, numbers = self._aggregator.unmasked(masked)
+            check_sum(tallies, numbers, masked, bounds, self._most_clients(samples))
+            self._lost = 0
+        except WrongSumError as error:
+            self._lose(asked, error)
+            tallies, numbers = [0.0] * 4, np.zeros(masked.ring.numbers)
+        sums = shaped(numbers, shapes)
+        if self._observer:
+            self._observer(asked.task, sums)
+        return NoisySum(sums, masked.deviation), tallies
+
+    def _most_clients(self, samples: dict[str, tuple[int, Ints]]) -> float:
+        """A node with a budget draws its clients in secret, and may have more than it said."""
+        return sum(
+            len(self._sampler.turns[node]) + _COUNT_MARGIN / (COUNT_SHARE * epsilon)
+            if epsilon
+            else len(samples.get(node, (0, _NOBODY))[1])
+            for node, epsilon in self._sampler.budgets.items()
         )
 
-    def _zeros(self, request: TaskRequest) -> Arrays:
-        """In the shape of the sums that come up."""
-        if request.task not in self._shapes:
-            self._shapes[request.task] = shapes_of(self._config.dry_run().ask(request).sums)
-        return {name: np.zeros(shape, "f4") for name, shape in self._shapes[request.task].items()}
-
-    def _bounds(self, request: TaskRequest, noisy: bool) -> UpdateBounds:
-        is_short = noisy or self._config.model.epsilon is not None
-        return UpdateBounds(CLIP, 1) if is_short else self._config.bounds(request.task)
+    def _lose(self, asked: Advertise, error: WrongSumError) -> None:
+        self._lost += 1
+        warn(f"Round {asked.round + 1} ({asked.task}) is lost: {error}.")
+        if self._lost == _MOST_LOST:
+            cure = (
+                "See the warnings. Revoke the node that is at fault, and give this command again."
+            )
+            raise InputError(f"{_MOST_LOST} rounds in a row gave no sound sum", cure)
 
     def _register(self, node: str, reply: bytes) -> None:
         registration, _ = Registration.decode(reply)
@@ -157,36 +210,26 @@ class RemoteFederation:
 
 
 _ROUNDING = 1.001
-# A vector of n standard normal numbers is longer than √n + 10 once in 10²¹ times.
-_NOISE_MARGIN = 10
 
 
-def check_update(
-    claims: TaskReply,
-    sums: Arrays,
-    expected: Arrays,
+def check_sum(
+    tallies: list[float],
+    numbers: NDArray[np.float64],
+    masked: MaskedSum,
     bounds: UpdateBounds,
-    clients: int,
-    *,
-    noisy: bool,
+    clients: float,
 ) -> None:
-    """Stops accidents, and bounds what a liar can do at once.
+    """No single update can be seen, so this alone bounds what a liar can do in a round.
 
-    `clients` is how many were asked. A `noisy` node keeps secret how many of them answered.
+    At most `clients` took part. With noise, it is a secret how many did.
     """
-    if sums.keys() != expected.keys():
-        raise NodeFaultError("its update has the wrong keys")
-    if shapes_of(sums) != shapes_of(expected) or any(s.dtype != "f4" for s in sums.values()):
-        raise NodeFaultError("its update has the wrong shape or type")
-    if not all(np.isfinite(values).all() for values in sums.values()):
-        raise NodeFaultError("its update is not finite")
-    least, most = (0, clients) if noisy else (claims.clients, claims.clients * bounds.weight)
-    if claims.clients > clients or not least <= claims.weight <= most:
-        raise NodeFaultError("it claims a weight that its clients cannot have")
-    longest = bounds.length * claims.weight
-    if noisy:
-        numbers = sum(values.size for values in sums.values())
-        longest = bounds.length * (clients + claims.noise * (math.sqrt(numbers) + _NOISE_MARGIN))
-    length = math.sqrt(sum(np.square(values, dtype="f8").sum() for values in sums.values()))
-    if length > longest * _ROUNDING:
-        raise NodeFaultError("its update is longer than its clients' clipped updates can be")
+    weight, _, answered, _ = tallies
+    if min(tallies) < 0 or answered > clients or weight > clients * bounds.weight:
+        raise WrongSumError("its sum claims a weight that the clients cannot have")
+    root = math.sqrt(len(numbers))
+    longest = bounds.length * (clients * bounds.weight if masked.deviation else weight or clients)
+    longest += (
+        masked.deviation * (root + NOISE_MARGIN) + len(masked.uploads) * masked.ring.step * root
+    )
+    if np.linalg.norm(numbers) > longest * _ROUNDING:
+        raise WrongSumError("its sum is longer than the clients' clipped updates can be")

@@ -19,6 +19,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from newcomer.core.atomic import atomic_write
 from newcomer.core.errors import InputError
+from newcomer.federated.privacy.group import NODE_USAGE
 
 _LIFETIME, _CLOCK_SLACK = timedelta(days=3650), timedelta(days=1)
 _HOST_NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
@@ -49,11 +50,11 @@ def new_key() -> ec.EllipticCurvePrivateKey:
 
 
 def new_authority() -> KeyAndCertificate:
-    """A federation's own, which vouches for its server and for nothing else."""
+    """A federation's own, which vouches for its server and its nodes."""
     key, name = new_key(), _name(f"newcomer federation {secrets.token_hex(8)}")
     signs_certificates = x509.KeyUsage(False, False, False, False, False, True, False, False, False)
     draft = (
-        _draft(key, name, name)
+        _draft(key.public_key(), name, name)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(signs_certificates, critical=True)
     )
@@ -64,7 +65,7 @@ def new_server(authority: KeyAndCertificate, addresses: Iterable[str]) -> KeyAnd
     key, names = new_key(), dict.fromkeys(map(_address, addresses))
     signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.key.public_key())
     draft = (
-        _draft(key, _name("newcomer server"), authority.certificate.subject)
+        _draft(key.public_key(), _name("newcomer server"), authority.certificate.subject)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
         .add_extension(signer, critical=False)
@@ -72,11 +73,17 @@ def new_server(authority: KeyAndCertificate, addresses: Iterable[str]) -> KeyAnd
     return KeyAndCertificate(key, draft.sign(authority.key, hashes.SHA256()))
 
 
+def certified(authority: KeyAndCertificate, node: ec.EllipticCurvePublicKey) -> x509.Certificate:
+    """By this, a node knows that a peer is one, and not the server under another name."""
+    draft = _draft(node, _name("newcomer node"), authority.certificate.subject)
+    draft = draft.add_extension(x509.ExtendedKeyUsage([NODE_USAGE]), critical=False)
+    return draft.sign(authority.key, hashes.SHA256())
+
+
 def _draft(
-    key: ec.EllipticCurvePrivateKey, subject: x509.Name, issuer: x509.Name
+    public: ec.EllipticCurvePublicKey, subject: x509.Name, issuer: x509.Name
 ) -> x509.CertificateBuilder:
-    now, public = datetime.now(UTC), key.public_key()
-    serial = x509.random_serial_number()
+    now, serial = datetime.now(UTC), x509.random_serial_number()
     draft = x509.CertificateBuilder(
         issuer, subject, public, serial, now - _CLOCK_SLACK, now + _LIFETIME
     )
@@ -99,7 +106,8 @@ def _address(text: str) -> x509.GeneralName:
 
 Parsed = TypeVar("Parsed")
 
-FORMAT = 1
+# A public key of format 1 is bare. One of format 2 is in a certificate.
+_FORMATS = {"authority": 1, "server key": 1, "node key": 1, "public key": 2}
 _HEADING = re.compile(rb"newcomer (?P<kind>[a-z' ]+), format (?P<format>\d{1,9})")
 _AUTHORITY, _SERVER = "authority.pem", "server.pem"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -120,21 +128,29 @@ class NodeKey:
 
 @dataclass(frozen=True)
 class ServerKeys:
-    """The file that TLS needs, the addresses that it is good for, and the nodes' public keys."""
+    """The file that TLS needs, the addresses that it is good for, and the nodes' public keys.
+
+    With `holds_secrets`, the folder also has a key that can pass for a node's.
+    """
 
     certificate: Path
     addresses: list[str]
     nodes: dict[str, bytes]
+    node_certificates: dict[str, str]
+    holds_secrets: bool
 
     @classmethod
     def read(cls, folder: Path) -> "ServerKeys":
         server = _read(folder / _SERVER, "server key", KeyAndCertificate.parse)
         paths = sorted(folder.glob("*.pub"), key=lambda path: (len(path.name), path.name))
-        nodes = {path.stem: _read(path, "public key", _public_key_in) for path in paths}
+        signed = {path.stem: _certificate_in(path) for path in paths}
+        nodes = {name: _public_text(each) for name, each in signed.items()}
         if not nodes or len(set(nodes.values())) < len(nodes):
             cause = "holds one node's .pub file twice" if nodes else "holds no node's .pub file"
             raise InputError(cause, "Keep one for each node that may take part.", folder)
-        return cls(folder / _SERVER, server.addresses(), nodes)
+        texts = {name: each.public_bytes(_PEM).decode() for name, each in signed.items()}
+        holds_secrets = (folder / _AUTHORITY).exists() or any(folder.glob("*.key"))
+        return cls(folder / _SERVER, server.addresses(), nodes, texts, holds_secrets)
 
 
 def make_keys(folder: Path, nodes: int, addresses: Sequence[str] = ()) -> list[Path]:
@@ -153,18 +169,21 @@ def make_keys(folder: Path, nodes: int, addresses: Sequence[str] = ()) -> list[P
         raise InputError(f"cannot be made ({error.strerror})", "Choose another.", folder) from error
     _write(folder / _AUTHORITY, "authority", authority.text())
     _write(folder / _SERVER, "server key", server.text())
+    for path in folder.glob("*.pub"):
+        _write(path, "public key", _certificate_in(path).public_bytes(_PEM))
     paths = [folder / f"node-{number}.key" for number in range(first, nodes + 1)]
     for path in paths:
         key = new_key()
         _write(path, "node key", KeyAndCertificate(key, authority.certificate).text())
-        _write(path.with_suffix(".pub"), "public key", _public_text(key.public_key()))
+        certificate = certified(authority, key.public_key())
+        _write(path.with_suffix(".pub"), "public key", certificate.public_bytes(_PEM))
     return paths
 
 
 def _write(path: Path, kind: str, text: bytes) -> None:
     with atomic_write(path) as file:
         os.fchmod(file.fileno(), 0o600)
-        file.write(f"newcomer {kind}, format {FORMAT}\n".encode() + text)
+        file.write(f"newcomer {kind}, format {_FORMATS[kind]}\n".encode() + text)
 
 
 def _read(path: Path, kind: str, parse: Callable[[bytes], Parsed]) -> Parsed:
@@ -177,7 +196,7 @@ def _read(path: Path, kind: str, parse: Callable[[bytes], Parsed]) -> Parsed:
     heading = _HEADING.search(text)
     if not heading or heading["kind"].decode() != kind:
         raise InputError(f"holds no {kind}", cure, path)
-    if int(heading["format"]) > FORMAT:
+    if int(heading["format"]) > _FORMATS[kind]:
         raise InputError("was written by a newer release", "Upgrade newcomer.", path)
     try:
         return parse(text)
@@ -185,13 +204,29 @@ def _read(path: Path, kind: str, parse: Callable[[bytes], Parsed]) -> Parsed:
         raise InputError("is cut off or damaged", "Copy it again.", path) from error
 
 
-def _public_key_in(text: bytes) -> bytes:
+def _certificate_in(path: Path) -> x509.Certificate:
+    """A bare key is signed, if the authority is at hand."""
+    found = _read(path, "public key", _public_key_in)
+    if isinstance(found, x509.Certificate):
+        return found
+    if not (authority := path.with_name(_AUTHORITY)).exists():
+        cure = (
+            f"Run `newcomer federate keys` again where {_AUTHORITY} is kept, and copy the .pub "
+            "files here. The nodes keep their keys."
+        )
+        raise InputError("is from an earlier release, and is not signed", cure, path)
+    return certified(_read(authority, "authority", KeyAndCertificate.parse), found)
+
+
+def _public_key_in(text: bytes) -> x509.Certificate | ec.EllipticCurvePublicKey:
+    if b"CERTIFICATE" in text:
+        return x509.load_pem_x509_certificate(text)
     key = serialization.load_pem_public_key(text)
     if not isinstance(key, ec.EllipticCurvePublicKey):
         raise ValueError("The key is of another kind.")
-    return _public_text(key)
+    return key
 
 
-def _public_text(key: ec.EllipticCurvePublicKey) -> bytes:
-    """As a SuperNode presents it."""
-    return key.public_bytes(_PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
+def _public_text(node: x509.Certificate) -> bytes:
+    """As a node presents it when it connects."""
+    return node.public_key().public_bytes(_PEM, serialization.PublicFormat.SubjectPublicKeyInfo)

@@ -1,12 +1,15 @@
 """All that a server and its nodes send each other: JSON and arrays, and never code."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from newcomer.core.arrays import Floats, Ints
@@ -17,17 +20,19 @@ from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
 from newcomer.federated.engine.client import Clients, LocalTask, Mechanism, UpdateBounds
-from newcomer.federated.engine.messages import TaskRequest, Tensors, as_tensors
+from newcomer.federated.engine.messages import TRAIN, TaskRequest, Tensors, as_tensors
 from newcomer.federated.engine.rng import ClientRng
 from newcomer.federated.engine.server import Server
 from newcomer.federated.engine.simulator import Simulator
-from newcomer.federated.models.base import FederatedModel, PublicInfo
+from newcomer.federated.engine.sums import SumTask
+from newcomer.federated.models.base import CLIP, FederatedModel, PublicInfo
 from newcomer.federated.privacy.accountant import MOST_NOISE, MOST_USERS
+from newcomer.federated.privacy.group import Group
 from newcomer.models import registry
 from newcomer.recommender.recommender import Recommender
 from newcomer.storage.packing import Arrays, Packer, embed_json, extract_json, unpack
 
-MESSAGE_FORMAT = 2
+MESSAGE_FORMAT = 3
 # Every message opens with this line, in every release. Two releases may differ in a formula.
 RELEASE = f"newcomer {version('newcomer')} (message format {MESSAGE_FORMAT})"
 # What decoding a damaged message may raise.
@@ -47,8 +52,28 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else "?" for each in text[:500])
 
 
-def shapes_of(arrays: Arrays | Tensors) -> dict[str, tuple[int, ...]]:
+Shapes = dict[str, tuple[int, ...]]
+
+
+def shapes_of(arrays: Arrays | Tensors) -> Shapes:
     return {name: tuple(values.shape) for name, values in arrays.items()}
+
+
+def size_in(shapes: Shapes) -> int:
+    return sum(map(math.prod, shapes.values()))
+
+
+def flattened(arrays: Arrays) -> NDArray[np.float64]:
+    return np.concatenate([arrays[name].ravel() for name in sorted(arrays)], dtype=np.float64)
+
+
+def shaped(numbers: NDArray[np.float64], shapes: Shapes) -> Arrays:
+    """What was `flattened`."""
+    arrays, start = {}, 0
+    for name in sorted(shapes):
+        end = start + math.prod(shapes[name])
+        arrays[name], start = numbers[start:end].reshape(shapes[name]).astype(np.float32), end
+    return {name: arrays[name] for name in shapes}
 
 
 def _encode(contents: object, arrays: Arrays) -> bytes:
@@ -83,6 +108,8 @@ class ServerMessage(Stored):
 class Hello(ServerMessage):
     """Asks for a `NodeInfo`."""
 
+    group: Group
+
 
 @dataclass(frozen=True, eq=False)
 class RunConfig(ServerMessage):
@@ -97,6 +124,7 @@ class RunConfig(ServerMessage):
     dataset: Dataset
     hold_out: float
     is_private: bool = False
+    group: Group = field(default_factory=Group)
 
     @cached_property
     def model(self) -> FederatedModel:
@@ -111,14 +139,29 @@ class RunConfig(ServerMessage):
         return self.model.public(self.dataset)
 
     @cached_property
-    def tasks(self) -> dict[str, LocalTask]:
+    def tasks(self) -> Mapping[str, LocalTask | SumTask]:
         return self.model.local_tasks(self.public)
 
+    @property
+    def rounds(self) -> int:
+        """Each sum is one."""
+        return self.model.rounds if TRAIN in self.tasks else len(self.tasks)
+
     @cached_property
-    def shared_shapes(self) -> dict[str, tuple[int, ...]]:
+    def shared_shapes(self) -> Shapes:
         """Of what goes down in a round."""
         next(self.model.train(self.public, Server(dry := self.dry_run())))
         return shapes_of(dry.latest_round.shared)
+
+    def sum_shapes(self, task: str, given: Arrays) -> Shapes:
+        """Of what comes up."""
+        if isinstance(summed := self.tasks[task], SumTask):
+            return summed.shapes(given)
+        return shapes_of(self.dry_run().ask(TaskRequest(task, as_tensors(given))).sums)
+
+    def is_paid(self, task: str) -> bool:
+        """Whether a budget allows for it. Models ask other tasks only where there is no noise."""
+        return task == TRAIN or isinstance(self.tasks[task], SumTask)
 
     def dry_run(self) -> Simulator:
         """Running the model with no clients gives the names and shapes of a sound message."""
@@ -126,12 +169,14 @@ class RunConfig(ServerMessage):
         return Simulator(self.tasks, nobody, Mechanism(), seed=0, population=0)
 
     def bounds(self, task: str) -> UpdateBounds:
-        return self.tasks[task].bounds(len(self.dataset.catalog))
+        if isinstance(local := self.tasks[task], SumTask) or self.model.epsilon:
+            return UpdateBounds(CLIP, 1)
+        return local.bounds(len(self.dataset.catalog))
 
 
 @dataclass(frozen=True, eq=False)
 class TaskMessage(ServerMessage):
-    """A `TaskRequest` for the `asked` of a node's clients. Asks for a `TaskReply`.
+    """A `TaskRequest` for the `asked` of a node's clients, or a `SumRequest` for them all.
 
     `first` is the place of its first client among everyone's, which seeds their draws if it adds
     no noise. `turnout` is for the node's progress: how many nodes answered last time.
@@ -154,9 +199,10 @@ class TaskMessage(ServerMessage):
 
 @dataclass(frozen=True, eq=False)
 class ValidateMessage(ServerMessage):
-    """The model after `done` rounds. Asks for a `ValidateReply`."""
+    """The model after `round` rounds. Outside a secure sum, it asks for a `BudgetReply`."""
 
-    done: int
+    task: ClassVar[str] = "validation"
+    round: int
     scorer: Scorer
 
 
@@ -192,7 +238,7 @@ def deployable(model: Model) -> FederatedModel:
 
 
 Users = Annotated[int, Field(ge=0, le=MOST_USERS)]
-Amount = Annotated[float, Field(ge=0, le=1e18)]
+Noise = Annotated[float, Field(ge=0, le=100 * MOST_NOISE)]
 Epsilon = Annotated[float, Field(gt=0)]
 
 
@@ -208,11 +254,19 @@ class Reply(BaseModel):
     def decode(cls, message: bytes) -> tuple[Self, Arrays]:
         try:
             contents, arrays = _decode(message)
+            if "refusal" in contents:
+                raise NodeFaultError(printable(Refusal.model_validate(contents).refusal))
             return cls.model_validate(contents), arrays
         except OtherReleaseError as error:
             raise NodeFaultError(f"it runs {error}, and the server {RELEASE}") from error
         except _UNREADABLE as error:
             raise NodeFaultError("its reply is malformed, or not finite") from error
+
+
+class Refusal(Reply):
+    """In place of any other reply."""
+
+    refusal: str
 
 
 class NodeInfo(Reply):
@@ -234,22 +288,21 @@ class Registration(Reply):
     epsilon: Epsilon | None
 
 
-class TaskReply(Reply):
-    """A `TaskResult`, whose sums are the message's arrays. A node that declines sends none.
+class BudgetReply(Reply):
+    """The ε that is spent, if there is a budget."""
 
-    `noise` is the deviation of what was added to each number, in clips.
+    spent: float | None = Field(ge=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Contribution(Stored):
+    """A node's part of a sum. It leaves the node only masked. One that declines has no `sums`.
+
+    The `tallies` are the weight, loss, clients and bytes of a `TaskResult`. The `sums` may be
+    shown only with the noise that it `needs`, and hold the noise that it `adds`, both in clips.
     """
 
-    weight: Amount = 0
-    loss: Amount = 0
-    clients: Users = 0
-    bytes: int = Field(0, ge=0, le=2**60)
-    noise: float = Field(0, ge=0, le=2 * MOST_NOISE)
-
-
-class ValidateReply(Reply):
-    """The `total` of `count` squared errors or NDCGs, and the ε that is spent."""
-
-    total: Amount = 0
-    count: Amount = 0
-    spent: Amount | None = None
+    sums: Arrays = field(default_factory=dict)
+    tallies: tuple[float, ...] = (0, 0, 0, 0)
+    needs: float = 0.0
+    adds: float = 0.0

@@ -1,12 +1,11 @@
 """The server's exchanges with its nodes."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from newcomer.core.errors import InputError, some_of, warn
-from newcomer.federated.deployment.flower.superlink import SuperLink
 from newcomer.federated.deployment.messages import LogMessage, NodeFaultError, Reply, ServerMessage
 from newcomer.federated.deployment.status import RunStatus, note
 
@@ -15,6 +14,28 @@ Parsed = TypeVar("Parsed")
 _LONGEST_PAUSE, _POLL_SECONDS = 300, 0.25
 _FIRST_REMINDER_SECONDS, _REMINDER_SECONDS = 15, 30
 _MOST_FAULTS = 3
+
+
+class Mailbox(Protocol):
+    @property
+    def connection(self) -> str:
+        """Empty while the node is away, and new each time that it comes back."""
+
+    def collect(self) -> bytes | None:
+        """The reply, or None while it may still come."""
+
+
+class Link(Protocol):
+    """What carries bytes to the nodes and back."""
+
+    largest_update: int
+
+    @property
+    def mailboxes(self) -> Mapping[str, Mailbox]: ...
+
+    def send(self, node: str, payload: bytes) -> None: ...
+
+    def wait(self, seconds: float) -> None: ...
 
 
 @dataclass(eq=False)
@@ -45,7 +66,7 @@ class _Peer:
 class NodePool:
     """Gathers replies from nodes that come and go, with deadlines, a quorum and back-off."""
 
-    def __init__(self, link: SuperLink, status: RunStatus, quorum: int, deadline: float) -> None:
+    def __init__(self, link: Link, status: RunStatus, quorum: int, deadline: float) -> None:
         self.link, self._status, self._quorum, self._deadline = link, status, quorum, deadline
         self._peers = {name: _Peer() for name in link.mailboxes}
         self._on_connect: list[NodeTask[Any]] = []
@@ -69,9 +90,10 @@ class NodePool:
         for name in awaited:
             self._peers[name].retry_at = 0
         while True:
+            # Before the replies are collected, so that the server's own delay makes no node late.
+            now = time.monotonic()
             for name, peer in self._peers.items():
                 self._advance(name, peer, task)
-            now = time.monotonic()
             working = {name for name, peer in self._peers.items() if peer.pending is task}
             missing = (working | set(awaited)) - task.done
             if len(task.done) < quorum:
@@ -84,8 +106,23 @@ class NodePool:
                 self._remind(task, quorum, missing, start + self._deadline - now)
             self.link.wait(_POLL_SECONDS)
         for name in sorted(working):
-            self._back_off(name, f"it missed the deadline of {self._deadline:g} s")
+            self.leave_out(name, f"it missed the deadline of {self._deadline:g} s")
         return {name: task.replies[name] for name in self._peers if name in task.replies}
+
+    def leave_out(self, name: str, fault: str, *, is_grave: bool = False) -> None:
+        """For longer with each fault, and for the longest time if it has cost a round."""
+        peer = self._peers[name]
+        peer.faults += 1
+        pause = _LONGEST_PAUSE if is_grave else min(2 ** (peer.faults - 1), _LONGEST_PAUSE)
+        peer.retry_at = time.monotonic() + pause
+        warn(f"{name} is left out for {pause} s or more: {fault}.")
+        if not peer.first:
+            peer.first.append(NodeTask.sending(LogMessage(f"This node was left out: {fault}.")))
+
+    def forgive(self, names: Iterable[str]) -> None:
+        """They have done a whole round well."""
+        for name in names:
+            self._peers[name].faults = 0
 
     def _advance(self, name: str, peer: _Peer, task: NodeTask[Any]) -> None:
         if peer.pending:
@@ -120,19 +157,9 @@ class NodePool:
             elif pending is current:
                 pending.replies[name] = pending.read(name, reply)
                 pending.done.add(name)
-                peer.faults = 0
         except NodeFaultError as fault:
-            self._back_off(name, str(fault))
-            if not peer.first:
-                peer.first.append(NodeTask.sending(LogMessage(f"This node was left out: {fault}.")))
+            self.leave_out(name, str(fault))
         peer.pending = None
-
-    def _back_off(self, name: str, fault: str) -> None:
-        peer = self._peers[name]
-        peer.faults += 1
-        pause = min(2 ** (peer.faults - 1), _LONGEST_PAUSE)
-        peer.retry_at = time.monotonic() + pause
-        warn(f"{name} is left out for {pause} s or more: {fault}.")
 
     def _check_faults(self) -> None:
         if all(peer.faults > _MOST_FAULTS for peer in self._peers.values()):

@@ -17,14 +17,14 @@ from newcomer.core.scale import Scale
 from newcomer.core.stored import Stored
 from newcomer.core.subprocesses import run_in_subprocess
 from newcomer.data.text import is_a_model, with_text
-from newcomer.federated.deployment.federation import ClientSampler, RemoteFederation
-from newcomer.federated.deployment.flower.superlink import SuperLink
+from newcomer.federated.deployment.federation import ClientSampler, Observer, RemoteFederation
 from newcomer.federated.deployment.keys import ServerKeys
 from newcomer.federated.deployment.messages import Hello, LogMessage, NodeInfo, RunConfig, Shutdown
-from newcomer.federated.deployment.pool import NodePool, NodeTask
+from newcomer.federated.deployment.pool import Link, NodePool, NodeTask
 from newcomer.federated.deployment.status import RunStatus, note
 from newcomer.federated.engine.server import Server, ServerState
 from newcomer.federated.models.base import FederatedModel
+from newcomer.federated.privacy.group import FEWEST_NODES, Group
 from newcomer.recommender.recommender import Recommender
 from newcomer.storage import record_file
 
@@ -97,11 +97,12 @@ class RunProgress(Stored):
 
 
 class ServerCheckpoint:
-    """A folder from which a run resumes: its configuration, and the latest round's state."""
+    """A folder from which a run resumes: its configuration, the latest state, and a masked sum."""
 
     def __init__(self, out: Path, options: RunOptions, catalogue: Dataset) -> None:
         self.folder = out.with_name(f"{out.name}.checkpoint")
         self._start, self._round = self.folder / "start", self.folder / "round"
+        self.pending = self.folder / "sum"
         self._terms = options.terms() | {"catalogue": fingerprint(catalogue.catalog)}
 
     def load(self) -> tuple[RunConfig | None, RunProgress | None]:
@@ -124,7 +125,7 @@ class ServerCheckpoint:
         record_file.save(self._round, RunProgress(server, sampler))
 
     def remove(self) -> None:
-        for path in (self._start, self._round, *self.folder.glob(".newcomer-*.part")):
+        for path in (self._start, self._round, self.pending, *self.folder.glob(".newcomer-*.part")):
             path.unlink(missing_ok=True)
         with suppress(OSError):
             self.folder.rmdir()
@@ -135,7 +136,7 @@ _VALIDATIONS = 10
 
 @dataclass(frozen=True)
 class NetworkOptions:
-    """Where nodes find the server, and how it waits for them. By default, half are a quorum."""
+    """Where nodes find the server, and how it waits for them."""
 
     keys: Path
     host: str
@@ -143,87 +144,115 @@ class NetworkOptions:
     quorum: int | None
     deadline: float
 
-    def quorum_of(self, nodes: int) -> int:
+    def __post_init__(self) -> None:
         if not 0 < self.deadline < math.inf:
             raise InputError(f"--deadline cannot be {self.deadline:g}", "Give seconds, above 0.")
-        quorum = math.ceil(nodes / 2) if self.quorum is None else self.quorum
-        if not 1 <= quorum <= nodes:
-            cure = f"Give a number from 1 to {nodes}, which is how many nodes have keys."
-            raise InputError(f"--quorum cannot be {quorum}", cure)
-        return quorum
+
+
+def group_of(keys: ServerKeys, quorum: int | None = None) -> Group:
+    """By default, with the least quorum that protects its nodes. If none does, one is enough."""
+    group = Group(keys.node_certificates)
+    if quorum is None:
+        quorum = max(group.majority, FEWEST_NODES) if len(group) >= FEWEST_NODES else 1
+    if not 1 <= quorum <= len(group):
+        cure = f"Give a number from 1 to {len(group)}, which is how many nodes have keys."
+        raise InputError(f"--quorum cannot be {quorum}", cure)
+    return replace(group, quorum=quorum)
 
 
 def run_server(
     catalogue: Dataset, options: RunOptions, network: NetworkOptions, out: Path
 ) -> Recommender:
+    from newcomer.federated.deployment.flower.superlink import SuperLink
+
     keys = ServerKeys.read(network.keys)
-    quorum = network.quorum_of(len(keys.nodes))
-    checkpoint = ServerCheckpoint(out, options, catalogue)
-    config, resumed = checkpoint.load()
-    link, status = SuperLink(keys), RunStatus()
+    group = group_of(keys, network.quorum)
+    run, link = ServerRun(catalogue, options, group, out), SuperLink(keys)
     with link.listening(network.host, network.port) as port:
-        note(_banner(network.host, port, keys, quorum))
-        pool = NodePool(link, status, quorum, network.deadline)
+        note(_banner(network.host, port, keys, group))
         try:
-            if config is None:
-                checkpoint.begin(config := _configure(pool, options, catalogue))
-            return _train(pool, config, resumed, checkpoint, status, out)
-        except InputError as error:
-            present = [name for name, mailbox in link.mailboxes.items() if mailbox.connection]
-            pool.gather(NodeTask.sending(LogMessage(error.cause, is_final=True)), present, quorum=0)
-            raise
+            return run.train(link, network.deadline)
         except KeyboardInterrupt:
             note("Stopped. The same command resumes after the last round that was done.")
             raise
 
 
-def _configure(pool: NodePool, options: RunOptions, catalogue: Dataset) -> RunConfig:
-    if options.model.reads_text and is_a_model(options.text_model):
-        # The text model would stay in memory for the whole run.
-        catalogue = run_in_subprocess(with_text, catalogue, options.text_model)
-    hello = NodeTask(lambda _: Hello(), lambda _, reply: NodeInfo.decode(reply)[0])
-    return options.configure(catalogue, pool.gather(hello, awaited=pool.link.mailboxes).values())
+class ServerRun:
+    """A run that begins, or goes on from the checkpoint beside `out`."""
+
+    def __init__(self, catalogue: Dataset, options: RunOptions, group: Group, out: Path) -> None:
+        self._catalogue, self._options, self._group, self._out = catalogue, options, group, out
+        self._checkpoint, self._status = ServerCheckpoint(out, options, catalogue), RunStatus()
+        self._config, self._resumed = self._checkpoint.load()
+
+    def train(self, link: Link, deadline: float, observer: Observer | None = None) -> Recommender:
+        pool = NodePool(link, self._status, self._group.quorum, deadline)
+        try:
+            config = replace(self._config or self._begin(pool), group=self._group)
+            return self._train(pool, config, observer)
+        except InputError as error:
+            present = [name for name, mailbox in link.mailboxes.items() if mailbox.connection]
+            pool.gather(NodeTask.sending(LogMessage(error.cause, is_final=True)), present, quorum=0)
+            raise
+
+    def _begin(self, pool: NodePool) -> RunConfig:
+        options, catalogue = self._options, self._catalogue
+        if options.model.reads_text and is_a_model(options.text_model):
+            # The text model would stay in memory for the whole run.
+            catalogue = run_in_subprocess(with_text, catalogue, options.text_model)
+        hello = NodeTask(lambda _: Hello(self._group), lambda _, reply: NodeInfo.decode(reply)[0])
+        nodes = pool.gather(hello, awaited=pool.link.mailboxes).values()
+        self._checkpoint.begin(config := options.configure(catalogue, nodes))
+        return config
+
+    def _train(self, pool: NodePool, config: RunConfig, observer: Observer | None) -> Recommender:
+        model, resumed, checkpoint = config.model, self._resumed, self._checkpoint
+        sampler = resumed.sampler if resumed else ClientSampler.empty(model.seed)
+        status, before = self._status, resumed.server.done if resumed else 0
+        federation = RemoteFederation(pool, config, sampler, status, checkpoint.pending, observer)
+
+        def save(state: ServerState) -> None:
+            checkpoint.save(state, sampler)
+            status.advance(config, state.done)
+
+        server = Server(federation, resumed.server if resumed else None, save)
+        if resumed:
+            note(f"Resuming after round {before} of {config.rounds}.")
+        if before < config.rounds:
+            pool.gather(NodeTask.sending(None), awaited=federation.members())
+        for snapshot in model.train(config.public, server):
+            checkpoint.save(server.state, sampler)
+            done, apart = server.done, math.ceil(config.rounds / _VALIDATIONS)
+            # The nodes may have validated the round that is resumed, and will not do so twice.
+            if done > before and (done % apart == 0 or done == config.rounds):
+                status.validated(config, done, federation.validate(done, snapshot()))
+            status.advance(config, done)
+
+        is_private = config.is_private and sampler.largest_epsilon < math.inf
+        shutdown = Shutdown(snapshot(), sampler.largest_epsilon if is_private else None)
+        recommender = shutdown.recommender(config)
+        recommender.save(self._out)
+        members = federation.members()
+        acknowledged = pool.gather(NodeTask.sending(shutdown), awaited=members, quorum=0)
+        if missing := [name for name in members if name not in acknowledged]:
+            cure = f"Send them {self._out}, or give this command again when they are back."
+            warn(f"These nodes did not get the model: {some_of(missing)}. {cure}")
+        else:
+            checkpoint.remove()
+        return recommender
 
 
-def _train(
-    pool: NodePool,
-    config: RunConfig,
-    resumed: RunProgress | None,
-    checkpoint: ServerCheckpoint,
-    status: RunStatus,
-    out: Path,
-) -> Recommender:
-    model = config.model
-    sampler = resumed.sampler if resumed else ClientSampler.empty(model.seed)
-    federation = RemoteFederation(pool, config, sampler, status)
-    server = Server(federation, resumed.server if resumed else None)
-    if resumed:
-        note(f"Resuming after round {resumed.server.done} of {model.rounds}.")
-    if not resumed or resumed.server.done < model.rounds:
-        pool.gather(NodeTask.sending(None), awaited=federation.members())
-    for snapshot in model.train(config.public, server):
-        checkpoint.save(server.state, sampler)
-        if server.done % math.ceil(model.rounds / _VALIDATIONS) == 0 or server.done == model.rounds:
-            status.validated(config, server.done, federation.validate(server.done, snapshot()))
-        status.advance(config, server.done)
-
-    is_private = config.is_private and sampler.largest_epsilon < math.inf
-    shutdown = Shutdown(snapshot(), sampler.largest_epsilon if is_private else None)
-    recommender = shutdown.recommender(config)
-    recommender.save(out)
-    members = federation.members()
-    acknowledged = pool.gather(NodeTask.sending(shutdown), awaited=members, quorum=0)
-    if missing := [name for name in members if name not in acknowledged]:
-        cure = f"Send them {out}, or give this command again when they are back."
-        warn(f"These nodes did not get the model: {some_of(missing)}. {cure}")
-    else:
-        checkpoint.remove()
-    return recommender
-
-
-def _banner(host: str, port: int, keys: ServerKeys, quorum: int) -> str:
+def _banner(host: str, port: int, keys: ServerKeys, group: Group) -> str:
     url = f"https://{f'[{host}]' if ':' in host else host}:{port}"
+    sums = f"Only sums over {group.quorum} nodes or more can be read."
+    if not group.protects():
+        sums = (
+            f"Secure aggregation needs a quorum of {max(group.majority, FEWEST_NODES)}. So each "
+            "node adds all its own noise, or needs --trust-server."
+        )
+    elif keys.holds_secrets:
+        sums += " That needs authority.pem and the .key files to be kept from this machine."
     return (
         f"Listening at {url}, with a certificate for {', '.join(keys.addresses)}. "
-        f"Nodes with keys: {len(keys.nodes)}, quorum: {quorum}."
+        f"Nodes with keys: {len(group)}, quorum: {group.quorum}.\n{sums}"
     )

@@ -4,14 +4,23 @@ import math
 import sys
 import time
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from newcomer.federated.deployment.messages import RunConfig, ValidateReply
+from newcomer.federated.deployment.messages import RunConfig
 
 _QUIET_SECONDS = 10
 
 
 def note(text: str) -> None:
     sys.stderr.write(f"{text}\n")
+
+
+class Validation(NamedTuple):
+    """The `total` over some `cases` of squared errors or NDCGs, and the ε that is spent."""
+
+    total: float = 0
+    cases: float = 0
+    spent: float | None = None
 
 
 @dataclass
@@ -27,10 +36,10 @@ class RunStatus:
         if done and time.monotonic() > self._shown_at + _QUIET_SECONDS:
             self._show(config, done)
 
-    def validated(self, config: RunConfig, done: int, metrics: ValidateReply) -> None:
+    def validated(self, config: RunConfig, done: int, metrics: Validation) -> None:
         quality = "no validation"
-        if metrics.count:
-            mean, is_rating = metrics.total / metrics.count, config.model.task == "rating"
+        if metrics.cases:
+            mean, is_rating = metrics.total / metrics.cases, config.model.task == "rating"
             figure = f"RMSE {math.sqrt(mean):.4f}" if is_rating else f"NDCG@20 {mean:.4f}"
             users = "held-out" if config.hold_out else "training"
             quality = f"validation {figure} on {users} users"
@@ -40,5 +49,5 @@ class RunStatus:
     def _show(self, config: RunConfig, done: int, *more: str) -> None:
         traffic = f"{self.sent / 1e6:,.1f} MB sent, {self.received / 1e6:,.1f} MB received"
         facts = ", ".join(filter(None, (self.turnout, traffic, *more)))
-        note(f"Round {done} of {config.model.rounds}: {facts}.")
+        note(f"Round {done} of {config.rounds}: {facts}.")
         self._shown_at = time.monotonic()

@@ -43,10 +43,14 @@ class Clients:
 
 
 class UpdateBounds(NamedTuple):
-    """What no sound update of one client exceeds. Its weight is 1 at least."""
+    """What no sound update of one client exceeds. Its weight is 1 at least.
+
+    Without noise, each number of a node's sum is rounded to fit in `number_bytes`, from 1 to 7.
+    """
 
     length: float
     weight: int
+    number_bytes: int = 7
 
 
 class LocalTask(ABC):

@@ -91,9 +91,11 @@ class Server:
 
     @property
     def state(self) -> ServerState:
-        moments = as_arrays(self._adam.means), as_arrays(self._adam.squares)
-        rest = np.array(self._losses), self.traffic, {**self._deviations}
-        return ServerState(self.done, self.shared, {**self._polls}, *moments, *rest)
+        means, squares = as_arrays(self._adam.means), as_arrays(self._adam.squares)
+        polls, losses, deviations = {**self._polls}, np.array(self._losses), {**self._deviations}
+        return ServerState(
+            self.done, self.shared, polls, means, squares, losses, self.traffic, deviations
+        )
 
     def publish(self, arrays: Mapping[str, Floats]) -> None:
         """Set what clients download. Whatever they send no update for stays as it is."""

@@ -90,6 +90,7 @@ def spent(history: Sequence[Releases], delta: float) -> float:
 DELTA, MOST_USERS = 1e-6, 10_000_000
 # What is left beyond this share would buy nothing but noise.
 _AS_GOOD_AS_SPENT = 0.99
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class PrivacyLedger(Stored):
 
     `run` was told of `clients`, within `epsilon`. All such counts together cost `counting`.
     The last of the `releases` goes on for `left` more rounds, which is None before a run's first.
+    In a run of sums, `whole` is the noise of one with all its budget, of which a share is `used`.
     With `has_leaked`, something was sent that no budget covers.
     """
 
@@ -108,6 +110,8 @@ class PrivacyLedger(Stored):
     has_leaked: bool = False
     clients: int = 0
     counting: float = 0.0
+    whole: float = 0.0
+    used: float = 0.0
 
     def spent(self) -> float:
         return self.counting + spent(self.releases, DELTA)
@@ -122,7 +126,19 @@ class PrivacyLedger(Stored):
             return self
         cost = COUNT_SHARE * (epsilon - self.spent())
         count, counting = min(noisy_count(clients, cost), MOST_USERS), self.counting + cost
-        return replace(self, run=run, epsilon=epsilon, left=None, clients=count, counting=counting)
+        return PrivacyLedger(self.releases, run, epsilon, None, self.has_leaked, count, counting)
+
+    def charged_for_sum(self, share: float) -> "tuple[PrivacyLedger, float] | None":
+        """With a sum that takes this share of the run's budget, and its noise, if there is room."""
+        if self.used + share > 1 + _ROUNDING or (self.left is not None and not self.whole):
+            return None
+        whole = self.whole or noise_for_sums(self.epsilon - self.counting, DELTA, self.releases)
+        used, earlier = self.used + share, self.releases[:-1] if self.whole else self.releases
+        # The sums so far are together one Gaussian release, and are written as that of a
+        # replaced user which costs the same.
+        releases = (*earlier, Releases(1.0, _CLIPS_REPLACED * whole / math.sqrt(used), 1))
+        ledger = replace(self, releases=releases, left=0, whole=whole, used=used)
+        return ledger, whole / math.sqrt(share)
 
     def charged(self, chance: float, rounds: int) -> "PrivacyLedger | None":
         """With one more release, or None if there is no room for it.

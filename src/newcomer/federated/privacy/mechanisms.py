@@ -92,6 +92,8 @@ class Gaussian(Mechanism):
         return dict.fromkeys(update.parts, _limit(update.lengths(), self.clip))
 
     def noisy_sum(self, total: dict[str, Floats], share: float, clients: int) -> NoisySum:
+        if not self.deviation:
+            return NoisySum(total, 0.0)
         grid = Grid.for_noise(sum(values.size for values in total.values()), self.clip)
         deviation = self._steps(grid, share, clients)
         return NoisySum(_noised(total, grid, deviation), deviation * grid.step)
@@ -148,10 +150,18 @@ class CentralGaussian(Gaussian):
         return self._released(result, self.expected)
 
     def _variance(self, clients: int) -> float:
-        return 1 / HONEST_SHARE
+        return float(1 / HONEST_SHARE)
 
     def on_client(self) -> Mechanism:
         return LocalGaussian(self.clip, 0.0)
+
+
+@dataclass(frozen=True)
+class NodeGaussian(CentralGaussian):
+    """A node's own noise. There is none if the noise is shared out, and is added with the masks."""
+
+    def _variance(self, clients: int) -> float:
+        return 1
 
 
 def for_sums(epsilon: float, delta: float, trust: str, population: int) -> Gaussian:

@@ -3,12 +3,13 @@
 import math
 import os
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import NDArray
 
 # Each node adds so much that this share of a round's nodes gives all the noise that is needed.
-HONEST_SHARE = 5 / 6
+HONEST_SHARE = Fraction(5, 6)
 # Rounding takes at most one part in this many of a clip.
 _FINENESS, _FEWEST_STEPS = 128, 2**12
 # A discrete Gaussian is a continuous one of 4² less variance, rounded at random (Peikert 2010,

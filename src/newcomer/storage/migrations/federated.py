@@ -28,6 +28,11 @@ def _renaming(old: str, new: str) -> Callable[[Fields], Fields]:
     return lambda fields: {new if name == old else name: value for name, value in fields.items()}
 
 
+def _node_state_2(fields: Fields) -> Fields:
+    """The last reply was in a form that no server asks for any more."""
+    return {name: value for name, value in fields.items() if name not in ("occasion", "reply")}
+
+
 def _ledger_2(fields: Fields) -> Fields:
     """No ε holds for version 1's releases. They still count as spent, and their run is unpaid."""
     has_leaked = fields["has_sent_bare"] or bool(fields["releases"])
@@ -55,7 +60,7 @@ STEPS: dict[str, list[Callable[[Fields], Fields]]] = {
     "server/round": [_renaming("roster", "sampler")],
     "server/state": [_state_2],
     "server/sampler": [_renaming("weakest", "largest_epsilon")],
-    "node/state": [_renaming("occasion", "reply_key")],
+    "node/state": [_node_state_2],
     "node/ledger": [_ledger_2],
     "message/run-config": [_run_config_2],
 }
