@@ -2,13 +2,18 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 import newcomer
 from command import rows_in, run
 from contents import events_of, rows_of
+from newcomer.core.errors import InputError
 from newcomer.data.reading import read
+from newcomer.service.store import schema
+from newcomer.service.store.changes import Event, RowUpdate
+from newcomer.service.store.store import Store
 from shop import ITEMS, SOUP, SPACE, write_folder, write_shop
 
 ODD = ["'; DROP TABLE newcomer_people; --", 'a,"b"\nc', " spaced ", "007", "NA", "=1+1", "%s 🧦"]
@@ -136,6 +141,33 @@ def test_replacements_fail_no_request_and_a_damaged_one_is_refused(launch, model
             done.set()
     assert all(clicker.result() for clicker in clickers)
     assert any("checksum" in line.get("cause", "") for line in shop.log())
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "is_same"),
+    [
+        ("interactions.csv", b"\n", b"\r\n", True),
+        ("items.csv", b"item,", b"\xef\xbb\xbfitem,", True),
+        ("interactions.csv", b"\n", b"\r", False),
+        ("interactions.csv", b"007", b"7", False),
+        ("interactions.csv", b"1700000000.25", b"1.7E+09", False),
+        ("items.csv", b"true", b"TRUE", False),
+    ],
+)
+def test_an_export_that_was_saved_again_is_the_same_or_refused(tmp_path, name, old, new, is_same):
+    with closing(Store(state := str(tmp_path / "state"))) as store, store.writing() as transaction:
+        transaction.add_events([Event("1", "s1", "007", timestamp=1_700_000_000.25)])
+        transaction.upsert(schema.items, [RowUpdate("s1", {"hidden": "true"}, {})])
+    run("export", "--state", state, "--out", live := tmp_path / "live")
+    assert old in (content := (live / name).read_bytes())
+    (live / name).write_bytes(content.replace(old, new))
+    if is_same:
+        data = read([live])
+        assert events_of(data, "times") == {"007": [("s1", 1_700_000_000.25)]}
+        assert data.catalog.hidden.all()
+    else:
+        with pytest.raises(InputError, match=f"{name}: was changed after the export"):
+            read([live])
 
 
 def test_an_export_never_replaces_other_data_or_makes_a_state(shop_folder, tmp_path):

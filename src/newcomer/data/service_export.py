@@ -2,17 +2,22 @@
 
 The folder's tables are read as they were written, with none of the guessing that others need. An
 empty cell was never sent. The manifest has what no table can say: cleared cells, and tombstones.
+It has their checksums too, since a spreadsheet changes ids and times with no sign.
 """
 
 import json
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+from xxhash import xxh3_64_hexdigest
 
 from newcomer.core.atomic import atomic_write
 from newcomer.core.dataset import GUEST, Tombstone
@@ -62,18 +67,18 @@ class ServiceExport:
             manifest = json.loads(files[MANIFEST].read())
             if manifest["format"] > _FORMAT:
                 raise InputError("was written by a newer release", "Upgrade newcomer.", folder)
-            events = _table(folder, files, "interactions", "user", "item", "session", "id")
-            with _intact(files["interactions.csv"]):
-                events = pl.concat([EVENT_COLUMNS.to_frame(), events], how="diagonal_relaxed")
-                events = events.cast(EVENT_COLUMNS).with_row_index(LINE, offset=2)
+            table = partial(_table, folder, files, manifest["checksums"])
+            events = table("interactions.csv", "user", "item", "session", "id")
+            events = pl.concat([EVENT_COLUMNS.to_frame(), events], how="diagonal_relaxed")
+            events = events.cast(EVENT_COLUMNS).with_row_index(LINE, offset=2)
             return cls(
                 str(folder),
                 manifest["step"],
                 events,
                 [Tombstone(**each) for each in manifest["tombstones"]],
                 manifest["scale"] and Scale(*manifest["scale"]),
-                _rows(_table(folder, files, "items", "item"), manifest["cleared"]["items"]),
-                _rows(_table(folder, files, "users", "user"), manifest["cleared"]["users"]),
+                _rows(table("items.csv", "item"), manifest["cleared"]["items"]),
+                _rows(table("users.csv", "user"), manifest["cleared"]["users"]),
             )
 
     @classmethod
@@ -91,19 +96,18 @@ class ServiceExport:
             "items": _frame("item", self.items),
             "users": _frame("user", self.users),
         }
+        contents = {f"{name}.csv": _as_csv(table) for name, table in tables.items()}
         manifest = {
             "format": _FORMAT,
             "step": self.step,
             "scale": self.scale and [self.scale.low, self.scale.high],
             "cleared": {"items": _cleared(self.items), "users": _cleared(self.users)},
             "tombstones": [*map(asdict, self.tombstones)],
+            "checksums": {name: _checksum(content) for name, content in contents.items()},
         }
         with ExitStack() as drafts:
-            drafts.enter_context(atomic_write(folder / MANIFEST)).write(
-                json.dumps(manifest).encode()
-            )
-            for name, table in tables.items():
-                table.write_csv(draft := drafts.enter_context(atomic_write(folder / f"{name}.csv")))
+            for name, content in ({MANIFEST: json.dumps(manifest).encode()} | contents).items():
+                (draft := drafts.enter_context(atomic_write(folder / name))).write(content)
                 draft.flush()
 
     def without_dropped(self, reading: ReadOptions) -> "ServiceExport":
@@ -137,18 +141,28 @@ class ServiceExport:
         )
 
 
-def _table(folder: Path, files: Files, part: str, *ids: str) -> pl.DataFrame:
-    if (file := files.get(f"{part}.csv")) is None:
-        raise InputError(f"this export lacks its {part}.csv", _CURE, folder)
-    with _intact(file):
-        table = pl.read_csv(file.read(), infer_schema=False)
-        table = table.filter(~pl.all_horizontal(pl.all().is_null()))
-        table = table.rename(
-            dict(zip(table.columns, unquoted(pl.Series(table.columns)), strict=True))
-        )
-        if table.columns[0] != ids[0]:
-            raise ValueError(f"its first column is not {ids[0]!r}")
-        return table.with_columns(unquoted(cells) for cells in table if cells.name not in ids)
+def _table(
+    folder: Path, files: Files, checksums: Mapping[str, str], name: str, *ids: str
+) -> pl.DataFrame:
+    if (file := files.get(name)) is None:
+        raise InputError(f"this export lacks its {name}", _CURE, folder)
+    if _checksum(content := file.read()) != checksums[name]:
+        cure = "Run `newcomer export` again, and put your own changes in a folder after it."
+        raise InputError("was changed after the export, perhaps by a spreadsheet", cure, file)
+    table = pl.read_csv(content, infer_schema=False)
+    table = table.filter(~pl.all_horizontal(pl.all().is_null()))
+    table = table.rename(dict(zip(table.columns, unquoted(pl.Series(table.columns)), strict=True)))
+    return table.with_columns(unquoted(cells) for cells in table if cells.name not in ids)
+
+
+def _as_csv(table: pl.DataFrame) -> bytes:
+    table.write_csv(written := BytesIO())
+    return written.getvalue()
+
+
+def _checksum(content: bytes) -> str:
+    """The same with Windows' marks of a file's start and of a line's end."""
+    return xxh3_64_hexdigest(content.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n").rstrip(b"\n"))
 
 
 @contextmanager
