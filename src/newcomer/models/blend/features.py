@@ -65,7 +65,7 @@ def extract(sources: Sources, person: PersonVotes, items: Ints) -> Floats:
 
 @_fills
 def _votes(votes: Votes, scales: Floats, unanimous: float, items: Ints, out: Floats) -> None:
-    table, columns, _, _ = votes
+    table, columns = votes.table, votes.columns
     for n, item in enumerate(items):
         column = np.uint32(columns[item])
         for row in range(len(scales)):
@@ -106,7 +106,7 @@ def _proxies(
     items: Ints,
     out: Floats,
 ) -> None:
-    (table, columns, _, _), (starts, others, likeness) = votes, nearest
+    table, columns, (starts, others, likeness) = votes.table, votes.columns, nearest
     trends = live.counts[_PROXIED_COUNT]
     for n, item in enumerate(items):
         soon = starts[items[min(n + _SOON, len(items) - 1)]]

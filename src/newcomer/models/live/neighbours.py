@@ -126,8 +126,7 @@ def _session_votes(
     recencies: Floats,
     nearest: Ints,
 ) -> None:
-    table, columns, items, used = votes
-    by_steps, by_visit = table[row + _SESSION], table[row + _SAME_VISIT]
+    by_steps, by_visit = votes.table[row + _SESSION], votes.table[row + _SAME_VISIT]
     for turn, n in enumerate(nearest):
         soon = nearest[min(turn + _SOON, len(nearest) - 1)]
         first, _, end = _around(index, people[soon], places[soon], _BEHIND, _AHEAD)
@@ -141,7 +140,7 @@ def _session_votes(
         weight = likeness[n] * likeness[n] * np.sqrt(likeness[n])
         share = weight * recencies[n] / np.sqrt(np.float32(in_visit))
         for cell in range(len(others)):
-            column = column_of(columns, items, used, others[cell])
+            column = column_of(votes, others[cell])
             by_steps[column] += weight * steps[cell]
             if visits[cell] == visit:
                 by_visit[column] += share
@@ -157,8 +156,7 @@ def _user_votes(
     recencies: Floats,
     nearest: Ints,
 ) -> None:
-    table, columns, items, used = votes
-    sharp, flat, spans = table[row + _USER], table[row + _ITEM], index.person_spans
+    sharp, flat, spans = votes.table[row + _USER], votes.table[row + _ITEM], index.person_spans
     for turn, n in enumerate(nearest):
         soon = people[nearest[min(turn + _SOON, len(nearest) - 1)]]
         first, _, end = _around(index, soon, spans[soon, 1], _USER_ITEMS, 0)
@@ -168,7 +166,7 @@ def _user_votes(
         weight = likeness[n] ** 3 / np.sqrt(np.sqrt(np.float32(length) + _SHRINKAGE))
         share = likeness[n] * recencies[n]
         for cell in range(np.uint64(first), np.uint64(end)):
-            column = column_of(columns, items, used, index.items[cell])
+            column = column_of(votes, index.items[cell])
             sharp[column] += weight
             flat[column] += share
 
@@ -181,8 +179,7 @@ def _rule_votes(
 
     `counted` has a cell for each person, in which negative numbers mark those who have voted.
     """
-    table, columns, items, used = votes
-    following, most, fans = table[row], 0.0, index.fans
+    following, most, fans = votes.table[row], 0.0, index.fans
     for place, item in enumerate(history.items):
         if history.weights[LAST, place] == 0:
             continue
@@ -202,7 +199,7 @@ def _rule_votes(
             first, anchor, end = _around(index, person, fans[n, PLACE], _REACH, _REACH + 1)
             others, steps = index.items[first:end], _RULE_STEPS[first - anchor + _REACH :]
             for cell in range(len(others)):
-                following[column_of(columns, items, used, others[cell])] += share * steps[cell]
+                following[column_of(votes, others[cell])] += share * steps[cell]
     return most
 
 

@@ -18,12 +18,14 @@ class Votes(NamedTuple):
 
     In a large catalog, an item gets a column with its first vote, so that the work does not grow
     with the catalog. Column 0 is for the items that have none, and `used[0]` is the next free one.
+    In a table that `is_whole`, each item has the column after its own number.
     """
 
     table: Floats
     columns: Ints
     items: Ints
     used: Ints
+    is_whole: bool
 
 
 class Csr(NamedTuple):
@@ -45,32 +47,37 @@ def empty_votes(sources: int, item_count: int, first: Ints) -> Votes:
     """The distinct items `first` have columns from the start."""
     width = max(min(_WIDEST, item_count), len(first)) + 1
     columns, items = np.zeros(item_count, np.int32), np.zeros(width, np.int32)
+    is_whole = len(first) == item_count
     for place, item in enumerate(first):
         columns[np.uint32(item)], items[place + 1] = place + 1, item
-    return Votes(np.zeros((sources, width), np.float32), columns, items, np.full(1, len(first) + 1))
+        is_whole &= item == place
+    table, used = np.zeros((sources, width), np.float32), np.full(1, len(first) + 1)
+    return Votes(table, columns, items, used, is_whole)
 
 
 @njit_uncounted(cache=True, forceinline=True)
-def column_of(columns: Ints, items: Ints, used: Ints, item: int) -> int:
-    # Unsigned positions spare the check for negative ones.
+def column_of(votes: Votes, item: int) -> np.uint32:
+    """Unsigned, which spares the check for a negative position."""
+    _, columns, items, used, is_whole = votes
+    if is_whole:
+        return np.uint32(item + 1)
     column = columns[np.uint32(item)]
     if column == 0 and used[0] < len(items):
         column = columns[item] = used[0]
         items[column] = item
         used[0] += 1
-    return np.uint32(column)  # type: ignore[return-value]
+    return np.uint32(column)
 
 
 @njit_uncounted(cache=True, nogil=True, fastmath=True)
 def add_votes(votes: Votes, row: int, matrix: Csr, voters: Ints, weights: Floats) -> None:
     """Add the weighted sum of the voters' rows of the matrix."""
-    (table, columns, items, used), (starts, others, values) = votes, matrix
-    totals = table[row]
+    totals, (starts, others, values) = votes.table[row], matrix
     for place in range(len(voters) - 1, -1, -1):
         voter, weight = voters[place], weights[place]
         if weight > 0 and voter < len(starts) - 1:
             for cell in range(np.uint64(starts[voter]), np.uint64(starts[voter + 1])):
-                totals[column_of(columns, items, used, others[cell])] += weight * values[cell]
+                totals[column_of(votes, others[cell])] += weight * values[cell]
 
 
 @njit(cache=True, nogil=True, fastmath=True)
