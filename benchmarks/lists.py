@@ -18,8 +18,9 @@ import polars as pl
 
 from newcomer import Dataset, NewcomerWarning, Profiles, Recommender
 from newcomer.core.arrays import Floats, Ints
-from newcomer.core.catalog import MISSING, words_in
+from newcomer.core.catalog import MISSING
 from newcomer.core.scale import LIKE
+from newcomer.core.words import words_in
 from newcomer.data.reading import read
 from newcomer.evaluation.statistics import Mean, estimate_means
 from newcomer.models.spec import build_model

@@ -10,7 +10,7 @@ from newcomer.data.onnx_graph import Graph
 from newcomer.data.pretrained import Weights
 
 
-@pytest.mark.parametrize("precision", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("precision", [torch.float32, torch.float16])
 def test_layers_from_a_file_of_weights_give_what_pytorch_gives(tmp_path, precision):
     torch.manual_seed(0)
     layers = {name: torch.nn.Linear(8, 8) for name in ("query", "key", "value")}

@@ -1,5 +1,8 @@
-from newcomer.core.catalog import Column, Table
-from newcomer.numeric.vocabulary import Vocabulary
+import numpy as np
+
+from newcomer.core.catalog import Column, Ids, Table
+from newcomer.numeric.vocabulary import ColumnTerms, Vocabulary
+from newcomer.storage.migrations import upgraded
 
 
 def table(**columns):
@@ -28,3 +31,9 @@ def test_an_unseen_number_falls_in_the_nearest_range():
     queries = table(price=["-5", "12.5", "1e9", "free"])
     expected = [[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0]]
     assert shared_terms(Vocabulary.learn(items), queries, items) == expected
+
+
+def test_terms_of_the_first_format_are_found_as_they_were_learned():
+    stored = {"kind": "text", "names": Ids(("crème", "绿茶")), "cuts": np.zeros(0), "words": 5}
+    terms = ColumnTerms(**upgraded("terms", 1, stored))
+    assert terms.find(Column.of("text", ["绿茶, Crème"]))[1].tolist() == [1, 0]

@@ -16,9 +16,9 @@ def children_of(served):
     return [pid for file in tasks.glob("*/children") for pid in file.read_text().split()]
 
 
-def has_pytorch(pid):
+def has_encoder(pid):
     try:
-        return "libtorch" in Path(f"/proc/{pid}/maps").read_text()
+        return "onnxruntime" in Path(f"/proc/{pid}/maps").read_text()
     except (FileNotFoundError, ProcessLookupError):
         return False
 
@@ -49,12 +49,12 @@ def test_text_is_encoded_once_in_a_process_apart(launch, shop_folder, tmp_path):
     assert {item[0] for item, _ in expected} == {"s"}
     two.until(lambda: "new" in two.ids(k=20))
     assert one.scores(liked=["new"], k=3) == two.scores(liked=["new"], k=3) == expected
-    assert not has_pytorch(one.process.pid)
+    assert not has_encoder(one.process.pid)
     assert not children_of(two)
 
-    (encoder,) = filter(has_pytorch, children_of(one))
+    (encoder,) = filter(has_encoder, children_of(one))
     one.kill()
-    two.until(lambda: not has_pytorch(encoder))
+    two.until(lambda: not has_encoder(encoder))
 
 
 def test_without_the_text_model_only_new_text_is_refused(launch, model, name_text_model, tmp_path):

@@ -30,7 +30,7 @@ Cluster = Annotated[
 ]
 TextModel = Annotated[
     str | None,
-    flag("--text-model NAME|FOLDER|none", "The encoder of texts. By default all-MiniLM-L6-v2."),
+    flag("--text-model NAME|FOLDER|none", "The encoder of texts. By default, chosen by language."),
 ]
 
 

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from threading import Thread
@@ -9,6 +10,7 @@ from typing import TypeVar, TypeVarTuple
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
+_NICENESS = 10
 
 
 def run_in_subprocess(work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
@@ -24,6 +26,13 @@ def run_in_subprocess(work: Callable[[*Arguments], Result], *arguments: *Argumen
 def worker_process(initializer: Callable[[], None] | None = None) -> ProcessPoolExecutor:
     """One worker, which first calls `initializer`. It ends with its parent, even a killed one."""
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (initializer,))
+
+
+def give_way() -> None:
+    """For a worker of the service: it leaves the cores, Ctrl-C and the log to its parent."""
+    os.environ.update(TQDM_DISABLE="1")
+    os.nice(_NICENESS)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _start(initializer: Callable[[], None] | None) -> None:

@@ -1,8 +1,8 @@
-"""The Sentence-BERT model. Only this file imports it, and PyTorch with it."""
+"""Sentences to vectors: on ONNX Runtime for the default models, and on PyTorch for any other."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from logging import LogRecord, getLogger
@@ -13,20 +13,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from newcomer.core.arrays import Floats
-from newcomer.core.errors import InputError
+from newcomer.core.extras import require
 from newcomer.core.progress import progress
+from newcomer.data.bert import LAYERS, BertEncoder
+from newcomer.data.languages import model_for
+from newcomer.data.pretrained import kept_file, loading, size_on_hub
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
 _TOKENS_A_BATCH = 384
-_SECONDS_TO_CONNECT = 10
-# Threads share the loaded model, and its tokenizer has state.
+# Threads share the loaded model, and its tokenizer may have state.
 _IN_USE = Lock()
 _CURE = (
     "Check its name and the connection, give a model's folder with --text-model, "
     "or fit with --text-model none to go without."
 )
+
+
+def default_model(texts: Iterable[str]) -> str:
+    with loading("the default text model", _CURE):
+        return model_for(texts)
 
 
 def full_name(model: str) -> str:
@@ -48,53 +55,62 @@ def identity_of(model: str) -> str:
 def encode(model: str, sentences: Sequence[str]) -> Iterator[tuple[list[str], Floats]]:
     """Batches of the sentences with their vectors, in half precision.
 
-    Rounding depends on a batch's shape. So sentences of one length go together, in batches that
-    are always filled to the same size, and a vector does not depend on what else was encoded.
+    Sentences of one length go together. So no work is spent on padding, and a vector does not
+    depend on what else was encoded.
     """
     by_length = defaultdict(list)
     with _IN_USE:
-        network = _load(model, identity_of(model))
+        encoder = _load(model, identity_of(model))
         for sentence in sentences:
-            by_length[network.preprocess([sentence])["input_ids"].numel()].append(sentence)
+            by_length[encoder.length(sentence)].append(sentence)
     with progress("Reading text", len(sentences), "sentence") as bar:
         for length, alike in by_length.items():
             size = max(1, _TOKENS_A_BATCH // max(length, 8))
             for start in range(0, len(alike), size):
                 batch = alike[start : start + size]
-                full = batch + batch[:1] * (size - len(batch))
                 with _IN_USE:
-                    vectors = network.encode(full, batch_size=size, show_progress_bar=False)
-                yield batch, np.asarray(vectors[: len(batch)], np.float16)
+                    vectors = encoder.vectors(batch, size)
+                yield batch, np.asarray(vectors, np.float16)
                 bar.update(len(batch))
 
 
 @lru_cache(maxsize=1)
-def _load(model: str, _identity: str) -> "SentenceTransformer":
-    """From this machine if it is here, with no request to the Hub.
-
-    It is kept, because loading takes many times as long as reading one new item.
-    """
-    import huggingface_hub as hub
-
-    # The libraries raise errors of many kinds for a model that is missing or damaged.
-    try:
-        if Path(model).is_dir():
-            return _network(model, download=False)
-        if Path(model).is_absolute() or model.startswith((".", "~")):
+def _load(model: str, _identity: str) -> "BertEncoder | TorchEncoder":
+    """It is kept, because loading takes many times as long as reading one new item."""
+    with loading(f"the text model {model!r}", _CURE):
+        if model in LAYERS:
+            return BertEncoder(model)
+        if (Path(model).is_absolute() or model.startswith((".", "~"))) and not Path(model).is_dir():
             raise FileNotFoundError("there is no such folder")
+        require(f"the text model {model!r}", "torch", "sentence_transformers")
+        return TorchEncoder(model)
+
+
+class TorchEncoder:
+    """Any model of sentence-transformers. If it is on this machine, no request is made."""
+
+    def __init__(self, model: str) -> None:
+        if Path(model).is_dir():
+            self._network = _sentence_transformer(model, download=False)
+            return
         with suppress(OSError, ValueError):
-            if isinstance(hub.try_to_load_from_cache(model, "config.json"), str):
-                return _network(model, download=False)
-        # One short request first, because a download that cannot work is retried for minutes.
-        hub.get_hf_file_metadata(hub.hf_hub_url(model, "config.json"), timeout=_SECONDS_TO_CONNECT)
-        return _network(model, download=True)
-    except Exception as error:
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")[:160]
-        cause = f"the text model {model!r} cannot be downloaded or loaded ({reason})"
-        raise InputError(cause, _CURE) from error
+            if kept_file(model, "config.json"):
+                self._network = _sentence_transformer(model, download=False)
+                return
+        size_on_hub(model, "config.json")
+        self._network = _sentence_transformer(model, download=True)
+
+    def length(self, sentence: str) -> int:
+        return int(self._network.preprocess([sentence])["input_ids"].numel())
+
+    def vectors(self, sentences: Sequence[str], batch_size: int) -> Floats:
+        """PyTorch's rounding depends on a batch's shape, so every batch is filled up."""
+        full = [*sentences, *[sentences[0]] * (batch_size - len(sentences))]
+        vectors = self._network.encode(full, batch_size=batch_size, show_progress_bar=False)
+        return np.asarray(vectors[: len(sentences)])
 
 
-def _network(model: str, *, download: bool) -> "SentenceTransformer":
+def _sentence_transformer(model: str, *, download: bool) -> "SentenceTransformer":
     from sentence_transformers import SentenceTransformer
     from transformers.utils import logging
 

@@ -1,31 +1,42 @@
 """The files of pretrained models: from the Hugging Face Hub the first time, and then from disk."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from safetensors import safe_open
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.errors import InputError, note
 
 _SECONDS_TO_CONNECT = 10
-# NumPy has no bfloat16, which is the upper half of a float32.
-_STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
 def model_file(model: str, name: str) -> Path:
     """A file of a model on the Hub. If it is on this machine, no request is made."""
     import huggingface_hub as hub
 
-    if isinstance(kept := hub.try_to_load_from_cache(model, name), str):
-        return Path(kept)
-    # One short request first, because a download that cannot work is retried for minutes.
-    size = hub.get_hf_file_metadata(hub.hf_hub_url(model, name), timeout=_SECONDS_TO_CONNECT).size
-    if megabytes := round((size or 0) / 1e6):
+    if kept := kept_file(model, name):
+        return kept
+    if megabytes := round(size_on_hub(model, name) / 1e6):
         note(f"Downloading {name} of {model} ({megabytes} MB). This happens once.")
     return Path(hub.hf_hub_download(model, name))
+
+
+def kept_file(model: str, name: str) -> Path | None:
+    import huggingface_hub as hub
+
+    return Path(kept) if isinstance(kept := hub.try_to_load_from_cache(model, name), str) else None
+
+
+def size_on_hub(model: str, name: str) -> int:
+    """One short request. Make it first: a download that cannot work is retried for minutes."""
+    import huggingface_hub as hub
+
+    url = hub.hf_hub_url(model, name)
+    return hub.get_hf_file_metadata(url, timeout=_SECONDS_TO_CONNECT).size or 0
 
 
 @contextmanager
@@ -43,30 +54,29 @@ def loading(what: str, cure: str) -> Iterator[None]:
 class Weights(Mapping[str, Floats]):
     """A safetensors file's weights as float32, each read when it is asked for.
 
-    The safetensors library gives bfloat16 only to PyTorch, and a table's rows only in a range.
+    The file is not kept open, or all that was read of it would stay in the process's memory.
     """
 
     def __init__(self, path: Path) -> None:
-        content = np.asarray(np.memmap(path, np.uint8, "r"))
-        end_of_header = 8 + int.from_bytes(content[:8].tobytes(), "little")
-        header, data = json.loads(content[8:end_of_header].tobytes()), content[end_of_header:]
-        self._stored = {
-            name: data[slice(*each["data_offsets"])].view(kind).reshape(each["shape"])
-            for name, each in header.items()
-            if (kind := _STORED_AS.get(each.get("dtype")))
-        }
+        self._open = partial(safe_open, path, "numpy")
+        with self._open() as file:
+            self._names: list[str] = file.keys()
 
     def __len__(self) -> int:
-        return len(self._stored)
+        return len(self._names)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._stored)
+        return iter(self._names)
 
     def __getitem__(self, name: str) -> Floats:
-        return self.rows(name, slice(None))
+        if name not in self._names:
+            raise KeyError(name)
+        with self._open() as file:
+            return np.asarray(file.get_tensor(name), np.float32)
 
-    def rows(self, name: str, rows: Ints | slice) -> Floats:
-        stored = self._stored[name][rows]
-        if stored.dtype.kind == "u":
-            stored = np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
-        return np.asarray(stored, np.float32)
+    def rows(self, name: str, rows: Ints) -> Floats:
+        distinct, positions = np.unique(rows, return_inverse=True)
+        with self._open() as file:
+            table = file.get_slice(name)
+            found = np.concatenate([table[row : row + 1] for row in distinct.tolist()], dtype="f4")
+        return np.asarray(found[positions])

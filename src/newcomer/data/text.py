@@ -9,9 +9,10 @@ import numpy as np
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.catalog import Catalog, Table, TextVectors
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import InputError
+from newcomer.core.errors import InputError, warn
 
-DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+# The English or the multilingual model, by the languages of the catalog.
+DEFAULT_TEXT_MODEL = "auto"
 
 # After a line, or after a stop that does not follow an initial or a short form such as "Dr".
 _SENTENCE_BREAK = re.compile(
@@ -30,9 +31,12 @@ def with_text(dataset: Dataset, model: str | None = DEFAULT_TEXT_MODEL) -> Datas
         nodes = _sentences(catalog.attributes, np.arange(len(catalog)))
         nodes += _sentences(catalog.entity_texts, np.arange(catalog.entity_texts.size))
         if any(nodes):
-            from newcomer.data.encoder import full_name
+            from newcomer.data.encoder import default_model, full_name
 
-            name = full_name(model)
+            # Entities are mostly names, which say little of the language.
+            described = nodes[: len(catalog)] if any(nodes[: len(catalog)]) else nodes
+            texts = (" ".join(node) for node in described if node)
+            name = default_model(texts) if model == DEFAULT_TEXT_MODEL else full_name(model)
             vectors = _mean_vectors(name, nodes)
             text = TextVectors(name, vectors[: len(catalog)], vectors[len(catalog) :])
     return replace(dataset, catalog=replace(catalog, text=text))
@@ -52,6 +56,7 @@ def with_new_text(before: Catalog, after: Catalog) -> Catalog:
     if vectors.shape[1] != width:
         cause = f"the text model {model!r} is no longer the one that this model was fitted with"
         raise InputError(cause, "Put the earlier one back, or fit again.")
+    _warn_of_unread(model, nodes)
     text = TextVectors(
         model,
         _with_rows(before.text.items, len(after), items, vectors[: len(items)]),
@@ -78,6 +83,19 @@ def _sentences(table: Table, rows: Ints) -> list[list[str]]:
                 if cell := column.cell(row):
                     node += [cell] if name in ("title", "name") else sentences_in(cell)
     return nodes
+
+
+def _warn_of_unread(model: str, nodes: list[list[str]]) -> None:
+    if not any(texts := [" ".join(node) for node in nodes]):
+        return
+    from newcomer.data.bert import ENGLISH
+    from newcomer.data.languages import is_in_latin_letters
+
+    if model == ENGLISH and (unread := sum(not is_in_latin_letters(text) for text in texts)):
+        warn(
+            f"This model's encoder reads English, and {unread:,} of the new texts are in another "
+            "script. A new fit, with these texts in its data, chooses the encoder again."
+        )
 
 
 def _mean_vectors(model: str, nodes: list[list[str]]) -> Floats:

@@ -1,5 +1,6 @@
 """Attributes and words as the columns of a sparse matrix."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,8 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from newcomer.core.arrays import Floats, Ints, rows_of, starts_of, take_rows
-from newcomer.core.catalog import MISSING, Column, Ids, Kind, Table, values_in, words_in
+from newcomer.core.catalog import MISSING, Column, Ids, Kind, Table, values_in
+from newcomer.core.stop_words import UNMISTAKABLE
 from newcomer.core.stored import Stored
+from newcomer.core.words import words_in
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -20,12 +23,16 @@ _BINS = 10
 
 @dataclass(frozen=True, eq=False)
 class ColumnTerms(Stored):
-    """One column's terms: its category values, its first `words` words, or ranges of numbers."""
+    """One column's terms: its category values, its first `words` words, or ranges of numbers.
+
+    Unless they are `folded`, the words keep their accents, and are cut only at spaces and stops.
+    """
 
     kind: Kind
     names: Ids
     cuts: Floats
     words: int
+    folded: bool = True
 
     @classmethod
     def learn(cls, column: Column, fewest: int, words: int) -> "ColumnTerms":
@@ -52,7 +59,8 @@ class ColumnTerms(Stored):
         written, cells = column.distinct()
         if self.kind == "category":
             return [values_in(cell) for cell in written], cells
-        return [words_in(cell)[: self.words] for cell in written], cells
+        words = _telling_words if self.folded else _words_as_written
+        return [words(cell)[: self.words] for cell in written], cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +76,7 @@ class Vocabulary(Stored):
             {
                 name: ColumnTerms.learn(column, fewest, words)
                 for name, column in table.columns.items()
-                if words or column.kind != "text"
+                if column.kind in ("category", "number") or (words and column.kind == "text")
             }
         )
 
@@ -98,6 +106,15 @@ class Vocabulary(Stored):
         ones, cells = np.ones(known.sum(), np.float32), (rows[known], terms[known])
         unknown = np.bincount(rows[~known], minlength=table.size)
         return csr_array((ones, cells), (table.size, len(self))), unknown
+
+
+def _telling_words(text: str) -> list[str]:
+    return [word for word in words_in(text) if word not in UNMISTAKABLE]
+
+
+def _words_as_written(text: str) -> list[str]:
+    """Weights in a model file of the first format were learned for these."""
+    return list(dict.fromkeys(re.findall(r"\w+", text.casefold())))
 
 
 def _cuts(numbers: Floats) -> Floats:

@@ -1,22 +1,18 @@
 """Finding items by an entity of the knowledge graph, or by a wish in free text."""
 
-import re
 from collections import defaultdict
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
 from newcomer.core.arrays import Floats, Mask, starts_of
-from newcomer.core.catalog import MISSING, Catalog, Ids, words_in
+from newcomer.core.catalog import MISSING, Catalog, Ids
 from newcomer.core.errors import InputError, warn
+from newcomer.core.words import words_in
 from newcomer.recommender.query import Encode
+from newcomer.recommender.word_forms import WordForms
 
-# In a catalogue of short titles these are rare, and would pass for telling.
-_STOP_WORDS = re.compile(
-    "a|about|an|and|any|anything|are|as|at|be|by|for|from|i|in|is|it|like|me|my|of|on|or|please|s"
-    "|some|something|that|the|this|to|want|who|with|would"
-)
 # A word in a neighbour's name counts for less than one of the item's own.
 _NEIGHBOURS_WEIGHT = 0.75
 # Sentence vectors of unrelated texts often reach the first cosine, and seldom the second.
@@ -25,8 +21,6 @@ _UNRELATED, _CLOSE = 0.3, 0.5
 _MEANING_WEIGHT = 3.0
 # An item matches if it fits this share as well as the best, and counts by a power of its share.
 _NEAR_THE_BEST, _SHARPNESS = 0.6, 6
-# The index is made again when an item changes, and stemming is most of that work.
-_STEMS_KEPT = 200_000
 
 
 class KnowledgeGraph:
@@ -90,11 +84,11 @@ class WordIndex:
         self.catalog, links = graph.catalog, (graph.nodes >= 0) & (graph.others < 0)
         texts, owners, owned = [*graph.entity_names], [graph.nodes[links]], [~graph.others[links]]
         for column in self.catalog.attributes.columns.values():
-            if column.kind != "number":
+            if column.kind in ("category", "text"):
                 owners.append(filled := np.flatnonzero(column.codes != MISSING))
                 owned.append(column.codes[filled] + len(texts))
                 texts += column.cells
-        each = [_stems(text) for text in texts]
+        each = [words_in(text) for text in texts]
         self.words = Ids().extended(chain.from_iterable(each))
         found = self.words.find(chain.from_iterable(each))
         starts = starts_of(np.array([len(some) for some in each], np.int64))
@@ -106,6 +100,8 @@ class WordIndex:
             for rows in (slice(len(graph.entity_names)), slice(len(graph.entity_names), None))
         )
         self.items_with = own.maximum(_NEIGHBOURS_WEIGHT * by_neighbours)
+        holders = np.diff(self.items_with.indptr).tolist()
+        self.forms = WordForms(dict(zip(self.words, holders, strict=True)))
 
     def matches(self, wish: str, encode: Encode | None) -> Floats:
         """From 1 for the items that fit best to 0 for most."""
@@ -118,11 +114,13 @@ class WordIndex:
 
     def _by_words(self, wish: str) -> Floats:
         """The share of the wish's words that each item has, weighted by inverse frequency."""
-        asked = self.words.find(_stems(wish))
-        holders = self.items_with[asked[asked != MISSING]]
-        idf = np.log((len(self.catalog) + 1) / (np.diff(holders.indptr) + 0.5))
-        unknown = np.count_nonzero(asked == MISSING) * np.log(len(self.catalog) + 1)
-        return np.asarray(idf @ holders / (idf.sum() + unknown or 1))
+        count, found, sought = len(self.catalog), np.zeros(len(self.catalog)), 0.0
+        for forms in self.forms.sought_in(wish):
+            holders, has = self.items_with[self.words.find(forms)], np.zeros(count)
+            np.maximum.at(has, holders.indices, holders.data)
+            idf = np.log((count + 1) / (np.count_nonzero(has) + 0.5 if forms else 1))
+            found, sought = found + idf * has, sought + idf
+        return found / (sought or 1)
 
     def _by_meaning(self, wish: str, encode: Encode) -> Floats:
         if (text := self.catalog.text) is None:
@@ -144,16 +142,3 @@ def _encoded(model: str, text: str) -> Floats:
     from newcomer.data import text_cache
 
     return text_cache.sentence_vectors(model, [text])[text]
-
-
-def _stems(text: str) -> list[str]:
-    words = (word for word in words_in(text) if not _STOP_WORDS.fullmatch(word))
-    return list(dict.fromkeys(map(_stem, words)))
-
-
-@lru_cache(_STEMS_KEPT)
-def _stem(word: str) -> str:
-    """A stemmer has state, so threads cannot share one."""
-    from snowballstemmer.english_stemmer import EnglishStemmer
-
-    return str(EnglishStemmer().stemWord(word))

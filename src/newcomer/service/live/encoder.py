@@ -1,7 +1,5 @@
 """The pretrained encoders, in a process apart, where they hold up no request."""
 
-import os
-import signal
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from threading import Lock
@@ -9,11 +7,9 @@ from threading import Lock
 from newcomer.core.arrays import Floats
 from newcomer.core.catalog import Catalog, Column, Ids, Table
 from newcomer.core.errors import InputError
-from newcomer.core.subprocesses import Arguments, Result, worker_process
+from newcomer.core.subprocesses import Arguments, Result, give_way, worker_process
 from newcomer.data.text import item_vectors
 from newcomer.service.store.database import UnavailableError
-
-_NICENESS = 10
 
 
 class Encoder:
@@ -54,12 +50,5 @@ class Encoder:
             self._pool.shutdown(cancel_futures=True)
 
     def _in_worker(self, work: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
-        self._pool = self._pool or worker_process(_initialise)
+        self._pool = self._pool or worker_process(give_way)
         return self._pool.submit(work, *arguments).result()
-
-
-def _initialise() -> None:
-    """Give way to the service, leave Ctrl-C to it, and keep out of its log."""
-    os.environ.update(TQDM_DISABLE="1")
-    os.nice(_NICENESS)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)

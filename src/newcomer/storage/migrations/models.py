@@ -32,6 +32,7 @@ def _node_features_2(fields: dict[str, Any]) -> dict[str, Any]:
 _COLLABORATIVE = ("item-weights", "logit-factors", "als", "als/rating", "idcf")
 
 STEPS: dict[str, list[Step]] = {
+    "terms": [lambda fields: fields | {"folded": False}],
     **{tag: [_renamed(placed="trained")] for tag in _COLLABORATIVE},
     "content": [_renamed(text="vectors")],
     "graph/features": [_node_features_2],
