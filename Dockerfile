@@ -1,12 +1,16 @@
 FROM python:3.12-slim
 
-# PyTorch's build for CPUs is far smaller than the usual one.
+# `--build-arg EXTRAS=torch` adds the neural models. PyTorch's build for CPUs is far smaller than
+# the usual one.
+ARG EXTRAS=""
 WORKDIR /source
 COPY constraints.txt ./
-RUN pip install --no-cache-dir --index-url https://download.pytorch.org/whl/cpu --requirement constraints.txt
+RUN case "$EXTRAS" in *torch*) \
+    pip install --no-cache-dir --index-url https://download.pytorch.org/whl/cpu --constraint constraints.txt torch;; \
+    esac
 COPY pyproject.toml README.md LICENSE ./
 COPY src src
-RUN pip install --no-cache-dir --constraint constraints.txt . \
+RUN pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}" \
     && useradd --system --uid 10001 --create-home --home-dir /var/lib/newcomer newcomer
 
 # The model, the text model and compiled kernels are kept here.

@@ -9,6 +9,8 @@ DATA :=
 ARGS :=
 export DATA
 
+LOWEST_EXTRAS := federated,torch
+
 # Each core gets a process of one thread. A file's tests share fixtures, so they stay together.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
@@ -38,6 +40,7 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("newcomer needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
+# The demo needs no extra. The tests need them all, so `dev` brings PyTorch.
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable .
 	@touch $@
@@ -54,8 +57,8 @@ $(BIN)/pip:
 # Only wheels, as a user should need no compiler. The last names are what the tests import.
 .venv/lowest/.installed: pyproject.toml constraints.txt .ci/lowest.py | $(BIN)/pip
 	$(BIN)/python -m venv --clear $(@D)
-	$(BIN)/python .ci/lowest.py > $(@D)/constraints.txt
+	$(BIN)/python .ci/lowest.py $(LOWEST_EXTRAS) > $(@D)/constraints.txt
 	$(@D)/bin/python -m pip install --disable-pip-version-check --no-compile --only-binary :all: \
 		--constraint constraints.txt --constraint $(@D)/constraints.txt \
-		--editable '.[federated]' hypothesis openpyxl pytest
+		--editable '.[$(LOWEST_EXTRAS)]' hypothesis openpyxl pytest
 	@touch $@

@@ -3,7 +3,9 @@ name: newcomer
 
 services:
   newcomer:
-    build: .
+    build:
+      context: .
+      args: {EXTRAS: "${NEWCOMER_EXTRAS:-}"}
     command:
       - serve
       - shop.newcomer

@@ -5,16 +5,13 @@ It uses the command alone, and imports only what that environment has.
 
 import json
 import os
-import re
-import subprocess
 
-import httpx
 import openpyxl
 import psycopg
 import pytest
 from sqlalchemy import make_url
 
-from command import NEWCOMER, rows_in, run
+from command import NEWCOMER, rows_in, run, serving
 from shop import INTERACTIONS, ITEMS, SOUP, SPACE, write_folder, write_shop
 
 pytestmark = pytest.mark.slow
@@ -79,21 +76,17 @@ def state(request, tmp_path):
 
 def test_the_service_takes_events_and_lists(shop, tmp_path, state):
     run("fit", shop, "--model", "knn", "--out", tmp_path / "model")
-    command = [NEWCOMER, "serve", tmp_path / "model", "--port", "0", "--state", state]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
-        try:
-            url = next(filter(None, (re.search(r"http://\S+", line) for line in service.stdout)))[0]
-            with httpx.Client(base_url=url, timeout=120, trust_env=False) as http:
-                events = [{"user": "new", "item": f"c{n}"} for n in range(1, 6)]
-                http.post("/v1/events", json={"events": events}).raise_for_status()
-                listed = http.post("/v1/recommend", json={"user": "new"}).json()
-                assert listed["items"][0]["item"] == "c6"
-                for page in ("/", "/health", "/metrics", "/openapi.json"):
-                    http.get(page).raise_for_status()
-        finally:
-            service.terminate()
+    with serving(NEWCOMER, tmp_path / "model", "--state", state) as http:
+        events = [{"user": "new", "item": f"c{n}"} for n in range(1, 6)]
+        http.post("/v1/events", json={"events": events}).raise_for_status()
+        listed = http.post("/v1/recommend", json={"user": "new"}).json()
+        assert listed["items"][0]["item"] == "c6"
+        for page in ("/", "/health", "/metrics", "/openapi.json"):
+            http.get(page).raise_for_status()
 
 
-def test_a_federation_gets_its_keys(tmp_path):
-    run("federate", "keys", tmp_path / "keys", "--nodes", 2)
-    assert len(list((tmp_path / "keys").rglob("*node-2*"))) == 2
+def test_a_federation_trains(shop, tmp_path):
+    flags = "--nodes", 1, "--model", "fedmf:rounds=2", "--epsilon", 8, *NO_TEXT
+    run("federate", "demo", shop, *flags, "--out", tmp_path / "model")
+    run("add", tmp_path / "model", shop, "--out", tmp_path / "ours")
+    assert first_for_a1(tmp_path / "ours") in SPACE + SOUP

@@ -36,7 +36,7 @@ class QuestionSelector:
             users.where(users.opinions == opinion).matrix(len(context.catalog)).T.tocsr()
             for opinion in (LIKE, DISLIKE)
         )
-        self.factors = np.zeros((len(users), 0), np.float32)
+        self.factors: Floats = np.zeros((len(users), 0), np.float32)
         if len(users) > 1:
             from newcomer.numeric.svd import randomized_svd
 
