@@ -29,7 +29,7 @@ NEW = np.arange(len(ITEMS), len(GROWN.catalog))
 def settings_of(name, task, **more):
     kind = registry.find(name)
     brief = {"steps": 150} if issubclass(kind, GradientModel) else {}
-    brief |= {"rounds": 60} if kind.federated else {}
+    brief |= {"rounds": 60, "epsilon": None} if kind.federated else {}
     return kind(task=task, **(brief | more))
 
 

@@ -19,8 +19,8 @@ from newcomer.core.workers import FEWEST_EVENTS, Workers
 
 Shard = TypeVar("Shard")
 Other = TypeVar("Other")
-# Plain arrays of a shape that is the same for every shard, or a named tuple of those.
-Sums = TypeVar("Sums", bound=NDArray[Any] | tuple[NDArray[Any], ...])
+# Plain arrays of a shape that is the same for every shard, or a named tuple or dict of those.
+Sums = TypeVar("Sums", bound=NDArray[Any] | tuple[NDArray[Any], ...] | dict[str, NDArray[Any]])
 
 # More than one, so that a worker who comes free late still finds some.
 _TASKS_A_WORKER = 2
@@ -126,7 +126,12 @@ def _total(statistic: Callable[[Shard], Sums], add: np.ufunc, parts: Sequence[Ke
 def _sum(terms: Iterable[Sums], add: np.ufunc) -> Sums:
     total = next(terms := iter(terms))
     for term in terms:
-        pairs = zip(total, term, strict=True) if isinstance(total, tuple) else [(total, term)]
-        for so_far, more in pairs:
+        for so_far, more in zip(_arrays(total), _arrays(term), strict=True):
             add(so_far, more, out=so_far)
     return total
+
+
+def _arrays(sums: Sums) -> Iterable[Any]:
+    if isinstance(sums, dict):
+        return sums.values()
+    return sums if isinstance(sums, tuple) else [sums]

@@ -36,6 +36,7 @@ _DESCRIPTIONS = {
     "graphsage": "Finds similar items with a neural network over their attributes and links.",
     "pinsage": "A neural network over items' content and the items that are liked with them.",
     "idcf": "Describes a person as a mixture of well-known users.",
+    "private": f"Learns from a few sums with noise, which hides each user. {_FEDERATED}",
     "fr-csu": f"Made for new users, from their attributes and first events. {_FEDERATED}",
     "fedmf": f"Matrix factorisation. {_FEDERATED}",
     "fedncf": f"A neural network over users and items. {_FEDERATED}",

@@ -32,6 +32,7 @@ BUILT_IN = {
     "fedppr": "newcomer.federated.models.baselines.model:FedPpr",
     "ifedncf": "newcomer.federated.models.baselines.model:IFedNcf",
     "ipfedrec": "newcomer.federated.models.baselines.model:IPFedRec",
+    "private": "newcomer.federated.models.private.model:Private",
 }
 
 DEFAULTS: dict[Task, str] = {"ranking": "blend", "rating": "als"}

@@ -93,6 +93,7 @@ _TYPES = {
     "fedwdr": "federated.models.baselines.networks:WideAndDeepNetwork",
     "ifedncf": "federated.models.baselines.networks:AlignedNcfNetwork",
     "ipfedrec": "federated.models.baselines.networks:ScoringLayerNetwork",
+    "private": "federated.models.private.scorer:PrivateScorer",
     "fr-csu": "federated.models.fr_csu.cold:ColdClient",
     "fr-csu/tables": "federated.models.fr_csu.download:ItemTables",
     "fr-csu/from-scratch": "federated.models.fr_csu.cold:FromScratch",
