@@ -54,9 +54,9 @@ def model_of(run: Run) -> Model:
     if run.spec == "average":
         return Average()
     model = build_model(run.spec, task=run.task)
-    return (
-        build_model(model, settings={"share": model.share or SHARE}) if model.federated else model
-    )
+    if not model.federated:
+        return model
+    return build_model(model, settings={"share": model.share or SHARE, "rounds": TRACED_ROUNDS[-1]})
 
 
 def figures(scorer: Scorer, split: Split, plan: EvaluationConfig) -> dict:

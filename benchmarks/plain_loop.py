@@ -9,6 +9,7 @@ import torch
 from newcomer.federated.engine.server import Server
 from newcomer.federated.models.fr_csu.clicks import BIAS, DROPOUT, ClientEpisodes
 from newcomer.federated.models.fr_csu.cold import recency_weights
+from newcomer.federated.models.fr_csu.compression import restored
 
 
 def last_request(model, dataset):
@@ -20,7 +21,8 @@ def last_request(model, dataset):
 
 
 def summed_gradients(task, request, clients):
-    shared = {name: values.clone().requires_grad_() for name, values in request.shared.items()}
+    download = restored(request.shared)
+    shared = {name: values.clone().requires_grad_() for name, values in download.items()}
     is_ranking = "factors" in shared
     gram = (shared["factors"].T @ shared["factors"]).detach() if is_ranking else None
     for number in range(len(clients)):

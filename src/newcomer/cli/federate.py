@@ -98,6 +98,7 @@ def server(
         float, Option("--deadline", metavar="SECONDS", help="How long to wait for the others.")
     ] = 60,
     hold_out: HoldOut = 0,
+    start_from: options.StartFrom = None,
     text_model: options.TextModel = None,
     *,
     reading: ReadOptions,
@@ -105,7 +106,7 @@ def server(
     """Train a model from the public catalogue and the nodes' sums. Run it again to resume."""
     _need_flower()
     _check_out(out, catalogue, keys=keys)
-    run = _run_options(model, task, rounds, seed, text_model, hold_out, reading)
+    run = _run_options(model, task, rounds, seed, start_from, text_model, hold_out, reading)
     from newcomer.federated.deployment.server import NetworkOptions, run_server
     from newcomer.federated.privacy.datasets import read_catalogue
 
@@ -183,6 +184,7 @@ def demo(
     seed: options.Seed = None,
     epsilon: Epsilon = None,
     hold_out: HoldOut = 0,
+    start_from: options.StartFrom = None,
     text_model: options.TextModel = None,
     *,
     reading: ReadOptions,
@@ -192,17 +194,20 @@ def demo(
     _check_nodes(nodes, _MOST_DEMO_NODES)
     _check_epsilon(epsilon)
     _check_out(out, *sources)
-    run = _run_options(model, task, rounds, seed, text_model, hold_out, reading)
+    run = _run_options(model, task, rounds, seed, start_from, text_model, hold_out, reading)
     from newcomer.data.reading import read
     from newcomer.federated.deployment.demo import DemoFailedError, DemoFederation
     from newcomer.federated.privacy.datasets import read_private
     from newcomer.recommender.fitting import check_enough
 
+    if run.earlier and epsilon:
+        # The demo's nodes are new, and know nothing of what the earlier runs have spent.
+        epsilon = run.earlier.budget().left_of(epsilon)
     start, dataset = time.monotonic(), (read_private if epsilon else read)(sources, **reading)
     check_enough(dataset, run.model)
     ends = _flags(scale=dataset.scale and f"{dataset.scale.low}:{dataset.scale.high}")
     chosen = _flags(model=model, task=task, rounds=rounds, seed=seed, hold_out=hold_out)
-    chosen += _flags(text_model=text_model, liked_from=run.liked_from)
+    chosen += _flags(text_model=text_model, liked_from=run.liked_from, **{"from": start_from})
     noise = _flags(epsilon=epsilon) or ["--no-noise", "--trust-server"]
     members = DemoFederation(
         _PROGRAM, nodes, chosen + ends, noise + ends, noisy=epsilon is not None
@@ -223,6 +228,7 @@ def _run_options(
     task: str | None,
     rounds: int | None,
     seed: int | None,
+    start_from: Path | None,
     text_model: str | None,
     hold_out: float,
     reading: ReadOptions,
@@ -230,12 +236,23 @@ def _run_options(
     from newcomer.data.text import DEFAULT_TEXT_MODEL
     from newcomer.federated.deployment.messages import deployable
     from newcomer.federated.deployment.server import RunOptions
+    from newcomer.federated.models.fr_csu.earlier import EarlierModel
+    from newcomer.federated.models.fr_csu.model import FrCsu
     from newcomer.models.spec import build_model
+    from newcomer.recommender.recommender import load
 
     settings = {} if rounds is None else {"rounds": rounds}
     chosen = deployable(build_model(model or "fr-csu", task=task, seed=seed, settings=settings))
-    text_model = text_model or DEFAULT_TEXT_MODEL
-    return RunOptions(chosen, text_model, reading.get("scale"), reading.get("liked_from"), hold_out)
+    earlier = None if start_from is None else EarlierModel.of(load(start_from))
+    if earlier:
+        if not isinstance(chosen, FrCsu):
+            cure = "Only fr-csu can. Leave out --from."
+            raise InputError(f"{chosen.name} cannot continue from an earlier model", cure)
+        chosen = chosen.shaped_like(earlier)
+    scale, liked_from = reading.get("scale"), reading.get("liked_from")
+    return RunOptions(
+        chosen, text_model or DEFAULT_TEXT_MODEL, scale, liked_from, hold_out, earlier
+    )
 
 
 def _flags(**values: object) -> list[str]:

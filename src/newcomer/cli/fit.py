@@ -27,6 +27,7 @@ def fit(
     seed: options.Seed = None,
     settings: Annotated[Repeated, flag("--set KEY=VALUE", "Change a setting of the model.")] = None,
     settings_file: Annotated[Path | None, flag("--settings FILE", "What `tune` wrote.")] = None,
+    start_from: options.StartFrom = None,
     text_model: options.TextModel = None,
     image_model: ImageModel = None,
     fast: Annotated[bool, flag("--fast", "Train the blend on a quarter of the questions.")] = False,
@@ -49,12 +50,15 @@ def fit(
     else:
         hide_progress()
     pairs = options.parse_pairs("--set", settings)
+    earlier = None if start_from is None else newcomer.load(start_from)
+    model = model or (earlier.model.name if earlier else None)
     chosen = build_model(model, task=task, seed=seed, settings=pairs, settings_file=settings_file)
     resumes = group.is_first and fitting.supports_distributed(chosen) and not _is_stream(out)
     checkpoint = Path(f"{out}.unfinished") if resumes else None
     recommender = fitting.fit(
         *sources,
         model=chosen,
+        start_from=earlier,
         text_model=text_model or DEFAULT_TEXT_MODEL,
         image_model=image_model or DEFAULT_IMAGE_MODEL,
         **reading,

@@ -25,6 +25,9 @@ ModelOut = Annotated[Path, flag("--out MODEL", "The model file to write.")]
 ModelSpec = Annotated[str | None, flag("--model SPEC", "NAME, or NAME:KEY=VALUE,KEY=VALUE.")]
 TaskName = Annotated[str | None, flag("--task ranking|rating", "Lists (the default), or ratings.")]
 Seed = Annotated[int | None, flag("--seed N", "The same seed gives the same result. By default 0.")]
+StartFrom = Annotated[
+    Path | None, flag("--from MODEL", "An earlier model of fr-csu, for this run to continue.")
+]
 Cluster = Annotated[
     str | None, flag("--cluster ADDRESS|local:N", "A Dask scheduler, or N workers on this machine.")
 ]

@@ -7,8 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-_FIRST, _SECOND = 0.9, 0.999
-
 
 @dataclass
 class Adam:
@@ -18,17 +16,18 @@ class Adam:
     taken: int = 0
     means: dict[str, Any] = field(default_factory=dict)
     squares: dict[str, Any] = field(default_factory=dict)
+    decays: tuple[float, float] = (0.9, 0.999)
 
     def step(
         self, values: Mapping[str, Any], gradients: Mapping[str, Any], rate: float
     ) -> dict[str, Any]:
         """The values after one step. Those with no gradient stay."""
         self.taken += 1
-        moved = dict(values)
+        moved, (first, second) = dict(values), self.decays
         for name, gradient in gradients.items():
-            mean = self.means[name] = _FIRST * self.means.get(name, 0) + (1 - _FIRST) * gradient
-            square = _SECOND * self.squares.get(name, 0) + (1 - _SECOND) * gradient**2
+            mean = self.means[name] = first * self.means.get(name, 0) + (1 - first) * gradient
+            square = second * self.squares.get(name, 0) + (1 - second) * gradient**2
             self.squares[name] = square
-            spread = (square / (1 - _SECOND**self.taken)) ** 0.5 + self.floor
-            moved[name] = values[name] - rate / (1 - _FIRST**self.taken) * mean / spread
+            spread = (square / (1 - second**self.taken)) ** 0.5 + self.floor
+            moved[name] = values[name] - rate / (1 - first**self.taken) * mean / spread
         return moved

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Protocol, Unpack, runtime_checkable
+from typing import Protocol, Self, Unpack, runtime_checkable
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from newcomer.models.spec import build_model
 from newcomer.models.variants import fit_on_products
 from newcomer.recommender.checkpoint import FileCheckpointer
 from newcomer.recommender.large_jobs import dataset_of
-from newcomer.recommender.recommender import Recommender
+from newcomer.recommender.recommender import Recommender, load
 from newcomer.training.run import (
     CPU,
     Checkpointer,
@@ -53,6 +53,16 @@ class Federated(Protocol):
         """What the fit cost, and whom it protects."""
 
 
+@runtime_checkable
+class Continuable(Protocol):
+    """A model whose training can go on from an earlier one."""
+
+    def continuing(self, start_from: Recommender) -> Self:
+        """The settings for that."""
+
+    def fit(self, dataset: Dataset, run: Run, start_from: Recommender) -> Scorer: ...
+
+
 def fit(
     *sources: Source,
     model: str | Model | None = None,
@@ -60,6 +70,7 @@ def fit(
     seed: int | None = None,
     settings: Mapping[str, object] | None = None,
     settings_file: str | PathLike[str] | None = None,
+    start_from: Recommender | str | PathLike[str] | None = None,
     text_model: str | PathLike[str] | None = DEFAULT_TEXT_MODEL,
     image_model: str | PathLike[str] | None = DEFAULT_IMAGE_MODEL,
     fast: bool = False,
@@ -75,11 +86,19 @@ def fit(
     ("ranking" or "rating") gets its default. `text_model` is a sentence encoder's name or folder,
     or None, and `image_model` a picture encoder's. GInRec keeps its state in the file `checkpoint`,
     and goes on from there. If `distributed`, every process of a `torch.distributed` group makes
-    this call, and gets the model. The other arguments are the flags of `newcomer fit`.
+    this call, and gets the model. `start_from` is a model of fr-csu for this one to continue. The
+    other arguments are the flags of `newcomer fit`.
     """
+    earlier = start_from if isinstance(start_from, Recommender | None) else load(start_from)
+    model = model or (earlier.model.name if earlier else None)
     chosen = build_model(
         model, task=task, seed=seed, settings=settings, settings_file=settings_file
     )
+    if earlier:
+        if not isinstance(chosen, Continuable):
+            cure = "Only fr-csu can. Leave out --from."
+            raise InputError(f"{chosen.name} cannot continue from an earlier model", cure)
+        chosen = chosen.continuing(earlier)
     if fast and "fast" in type(chosen).model_fields:
         chosen = build_model(chosen, settings={"fast": True})
     elif fast:
@@ -95,6 +114,8 @@ def fit(
         warn(f"The model {chosen.name} keeps no checkpoint.")
     federated = chosen if isinstance(chosen, Federated) else None
     train = partial(_fitted, chosen, device=device, checkpoint=checkpoint, distributed=distributed)
+    if earlier and isinstance(chosen, Continuable):
+        train = partial(chosen.fit, run=Run(device), start_from=earlier)
     # A rating is for one variant, and a federated model's items are those that its clients name.
     by_product = chosen.task == "ranking" and not federated
     with (

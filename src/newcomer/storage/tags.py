@@ -83,6 +83,7 @@ _TYPES = {
     "federated/ratings": "federated.models.inputs:RatingFeedback",
     "federated/clicks": "federated.models.inputs:ClickFeedback",
     "federated/traffic": "federated.engine.messages:Traffic",
+    "federated/spending": "federated.models.spending:Spending",
     "federated/baseline": "federated.models.baselines.model:BaselineScorer",
     "federated/content-axes": "federated.models.baselines.networks:ContentAxes",
     "feddcn": "federated.models.baselines.networks:DcnNetwork",

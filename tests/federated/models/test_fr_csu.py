@@ -3,16 +3,19 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 
 from newcomer.core.catalog import Column, Table
 from newcomer.core.profiles import Profiles
 from newcomer.federated.audit import audit
-from newcomer.federated.engine.messages import TRAIN
+from newcomer.federated.engine.messages import TRAIN, size_of
 from newcomer.federated.engine.server import Server
 from newcomer.federated.models.fr_csu import clicks
+from newcomer.federated.models.fr_csu.compression import compressed, restored
 from newcomer.federated.models.inputs import AttributeHashing
 from newcomer.models.spec import build_model
 from newcomer.numeric.topk import rank
+from plain_loop import last_request
 from planted import cluster_of, planted, planted_catalog
 
 ITEMS = np.arange(60)
@@ -168,3 +171,21 @@ def test_new_items_do_not_flood_a_list_when_the_squared_loss_counts_little(monke
     scorer = build_model("fr-csu:rounds=40").fit(replace(DATA, catalog=planted_catalog(120)))
     lists, _ = rank(scorer, VISITORS, np.arange(120), 5)
     assert (lists < 60).all()
+
+
+def test_the_paper_s_recipe_keeps_its_rounds_its_share_and_its_whole_numbers():
+    model = build_model("fr-csu:recipe=paper")
+    assert (model.rounds, model.share_of(5000)) == (200, 0.1)
+    sent = last_request(build_model(model, settings={"rounds": 1}), DATA).shared
+    assert {values.dtype for values in sent.values()} == {torch.float32}
+
+
+def test_the_default_recipe_s_tables_go_down_in_8_bits():
+    sent = last_request(build_model("fr-csu:rounds=2"), DATA).shared
+    assert size_of(sent.values()) < 0.28 * size_of(restored(sent).values())
+
+
+def test_each_row_is_rounded_by_its_own_length():
+    rows = torch.tensor([[100.0, -30.3], [1e-4, 0.303e-4], [0, 0]])
+    errors = (restored(compressed({"items": rows}))["items"] - rows).abs().amax(1)
+    assert (errors <= torch.tensor([100, 1e-4, 0]) / 254).all()

@@ -26,7 +26,7 @@ from newcomer.federated.engine.server import Server
 from newcomer.federated.engine.simulator import Simulator
 from newcomer.federated.engine.sums import SumTask
 from newcomer.federated.models.base import CLIP, FederatedModel, PublicInfo
-from newcomer.federated.privacy.accountant import MOST_NOISE, MOST_USERS
+from newcomer.federated.privacy.accountant import DELTA, MOST_NOISE, MOST_USERS
 from newcomer.federated.privacy.group import Group
 from newcomer.models import registry
 from newcomer.recommender.recommender import Recommender
@@ -212,9 +212,10 @@ class Shutdown(ServerMessage):
 
     scorer: Scorer
     epsilon: float | None
+    delta: float = DELTA
 
     def recommender(self, config: RunConfig) -> Recommender:
-        model = config.model.model_copy(update={"epsilon": self.epsilon})
+        model = config.model.model_copy(update={"epsilon": self.epsilon, "delta": self.delta})
         return Recommender(model, config.dataset, self.scorer)
 
 

@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cryptography import x509
+
 from newcomer.core.catalog import Column, Kind, Table
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError, some_of, warn
@@ -23,7 +25,11 @@ from newcomer.federated.deployment.messages import Hello, LogMessage, NodeInfo, 
 from newcomer.federated.deployment.pool import Link, NodePool, NodeTask
 from newcomer.federated.deployment.status import RunStatus, note
 from newcomer.federated.engine.server import Server, ServerState
-from newcomer.federated.models.base import FederatedModel
+from newcomer.federated.models.base import FederatedModel, FederatedScorer, Rounds
+from newcomer.federated.models.fr_csu.cold import ColdClient
+from newcomer.federated.models.fr_csu.earlier import EarlierModel
+from newcomer.federated.models.fr_csu.model import FrCsu
+from newcomer.federated.models.spending import NOTHING_SPENT
 from newcomer.federated.privacy.group import FEWEST_NODES, Group
 from newcomer.recommender.recommender import Recommender
 from newcomer.storage import record_file
@@ -38,6 +44,7 @@ class RunOptions:
     scale: tuple[float, float] | None = None
     liked_from: float | None = None
     hold_out: float = 0.0
+    earlier: EarlierModel | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.hold_out < 1:
@@ -47,7 +54,9 @@ class RunOptions:
     def terms(self) -> dict[str, object]:
         """By name, all that must be the same when a run resumes."""
         model = {"model": self.model.name, **self.model.model_dump(mode="json")}
-        return vars(self) | model
+        earlier = self.earlier and self.earlier.fingerprint
+        given = {name: value for name, value in vars(self).items() if name != "earlier"}
+        return given | model | {"earlier_model": earlier}
 
     def configure(self, catalogue: Dataset, nodes: Collection[NodeInfo]) -> RunConfig:
         columns = {name: Column.of(kind, []) for name, kind in _kinds(nodes).items()}
@@ -184,6 +193,9 @@ class ServerRun:
         self._catalogue, self._options, self._group, self._out = catalogue, options, group, out
         self._checkpoint, self._status = ServerCheckpoint(out, options, catalogue), RunStatus()
         self._config, self._resumed = self._checkpoint.load()
+        if options.earlier:
+            # Another catalogue is refused before any node spends its budget.
+            options.earlier.rows_in(catalogue.catalog)
 
     def train(self, link: Link, deadline: float, observer: Observer | None = None) -> Recommender:
         pool = NodePool(link, self._status, self._group.quorum, deadline)
@@ -220,7 +232,7 @@ class ServerRun:
             note(f"Resuming after round {before} of {config.rounds}.")
         if before < config.rounds:
             pool.gather(NodeTask.sending(None), awaited=federation.members())
-        for snapshot in model.train(config.public, server):
+        for snapshot in self._rounds(config, server):
             checkpoint.save(server.state, sampler)
             done, apart = server.done, math.ceil(config.rounds / _VALIDATIONS)
             # The nodes may have validated the round that is resumed, and will not do so twice.
@@ -229,7 +241,7 @@ class ServerRun:
             status.advance(config, done)
 
         is_private = config.is_private and sampler.largest_epsilon < math.inf
-        shutdown = Shutdown(snapshot(), sampler.largest_epsilon if is_private else None)
+        shutdown = self._shutdown(snapshot(), sampler.largest_epsilon if is_private else None)
         recommender = shutdown.recommender(config)
         recommender.save(self._out)
         members = federation.members()
@@ -240,6 +252,27 @@ class ServerRun:
         else:
             checkpoint.remove()
         return recommender
+
+    def _rounds(self, config: RunConfig, server: Server) -> Rounds:
+        if isinstance(config.model, FrCsu):
+            return config.model.train(config.public, server, self._options.earlier)
+        return config.model.train(config.public, server)
+
+    def _shutdown(self, scorer: FederatedScorer, epsilon: float | None) -> Shutdown:
+        """`epsilon` is the nodes'. The model's covers the runs that it continues, too."""
+        earlier = self._options.earlier
+        spent = earlier.spending if earlier else NOTHING_SPENT
+        if epsilon is None or spent is None:
+            return Shutdown(scorer, None)
+        spent = spent.after_federation(self._authority(), epsilon)
+        if isinstance(scorer, ColdClient):
+            scorer = replace(scorer, spending=spent)
+        return Shutdown(scorer, spent.epsilon, spent.delta)
+
+    def _authority(self) -> str:
+        """It names the federation, and stays when nodes are added or revoked."""
+        certificate = next(iter(self._group.certificates.values()))
+        return x509.load_pem_x509_certificate(certificate.encode()).issuer.rfc4514_string()
 
 
 def _banner(host: str, port: int, keys: ServerKeys, group: Group) -> str:

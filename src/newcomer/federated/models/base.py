@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
 
@@ -25,15 +25,17 @@ from newcomer.federated.models.inputs import (
     Feedback,
     RatingFeedback,
 )
+from newcomer.federated.models.spending import NOTHING_SPENT, Spending
 from newcomer.numeric.padding import by_length
 from newcomer.training.run import PLAIN_RUN, DeviceModel, Run, tensors_on
 
 if TYPE_CHECKING:
     from newcomer.data.options import ReadOptions
     from newcomer.data.sources import Sources
-    from newcomer.federated.engine.client import LocalTask, Mechanism
+    from newcomer.federated.engine.client import Clients, LocalTask, Mechanism
     from newcomer.federated.engine.server import Server
     from newcomer.federated.engine.simulator import Simulator
+    from newcomer.federated.engine.sums import SumTask
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,7 @@ Rounds: TypeAlias = Iterator[Callable[[], FederatedScorer]]
 
 # A round of fewer clients is noisy, and one of more costs more than it gains.
 _USUAL_SHARE, _FEWEST, _MOST = 0.1, 200, 1000
+PUBLISHED_ROUNDS = 200
 # Nearly every gradient is longer, so that none of the budget is wasted.
 CLIP = 1.0
 _ENOUGH_CLIENTS = 500
@@ -105,7 +108,7 @@ class FederatedModel(DeviceModel):
     # On real machines each node decides on its own noise, and sends nothing that is private.
     only_simulated: ClassVar[tuple[str, ...]] = ("epsilon", "delta", "trust", "clip")
 
-    rounds: int = Field(200, ge=1, le=1_000_000, description="Rounds of training")
+    rounds: int = Field(PUBLISHED_ROUNDS, ge=1, le=1_000_000, description="Rounds of training")
     share: float | None = Field(
         None,
         gt=0,
@@ -142,7 +145,7 @@ class FederatedModel(DeviceModel):
         return self.epsilon is not None
 
     @abstractmethod
-    def local_tasks(self, public: PublicInfo) -> dict[str, "LocalTask"]:
+    def local_tasks(self, public: PublicInfo) -> Mapping[str, "LocalTask | SumTask"]:
         """What clients do, by the names that the server asks for."""
 
     @abstractmethod
@@ -168,8 +171,12 @@ class FederatedModel(DeviceModel):
         from newcomer.federated.engine.server import Server
 
         public = self.public(dataset)
-        with tensors_on(run.device), progress(f"Training {self.name}", self.rounds, "round") as bar:
-            for snapshot in self.train(public, Server(self.simulator(public, dataset))):  # noqa: B007
+        with tensors_on(run.device):
+            return self._finished(self.train(public, Server(self.simulator(public, dataset))))
+
+    def _finished(self, rounds: Rounds) -> FederatedScorer:
+        with progress(f"Training {self.name}", self.rounds, "round") as bar:
+            for snapshot in rounds:  # noqa: B007
                 bar.update()
         return snapshot()
 
@@ -182,25 +189,30 @@ class FederatedModel(DeviceModel):
             raise InputError("there are no ratings to learn from", "Add a column named 'rating'.")
         return PublicInfo(dataset.catalog, RatingFeedback(dataset.scale), hashing)
 
-    def simulator(self, public: PublicInfo, dataset: Dataset) -> "Simulator":
-        from newcomer.federated.engine.client import Clients
+    def simulator(
+        self, public: PublicInfo, dataset: Dataset, spent: Spending = NOTHING_SPENT
+    ) -> "Simulator":
+        """`spent` is by the runs that this one continues."""
         from newcomer.federated.engine.simulator import Simulator
-        from newcomer.federated.privacy.accountant import COUNT_SHARE
-        from newcomer.federated.privacy.mechanisms import noisy_count
+        from newcomer.federated.privacy.noise import noisy_count
+
+        clients = self._clients(public, dataset)
+        population = len(clients)
+        if self.epsilon is not None and self.trust == "server":
+            population = noisy_count(population, spent.cost_of_count(self.epsilon))
+        privacy = self._gaussian(population, spent) if spent.epsilon else self.privacy(population)
+        return Simulator(self.local_tasks(public), clients, privacy, self.seed, population)
+
+    def _clients(self, public: PublicInfo, dataset: Dataset) -> "Clients":
+        from newcomer.federated.engine.client import Clients
 
         events = public.feedback.events(dataset.profiles)
         # Someone with no event has no update. But a server that is not trusted would see
         # that they stay away.
         rows = np.flatnonzero((events.lengths > 0) | (self.trust == "nobody"))
-        population = len(rows)
         if self.epsilon is None:
-            rng = ClientRng.by_position(self.seed, len(rows))
-        else:
-            rng = ClientRng.by_id(self.seed, dataset.users.take(rows))
-            if self.trust == "server":
-                population = noisy_count(population, COUNT_SHARE * self.epsilon)
-        clients, privacy = Clients(events.take(rows), rng), self.privacy(population)
-        return Simulator(self.local_tasks(public), clients, privacy, self.seed, population)
+            return Clients(events.take(rows), ClientRng.by_position(self.seed, len(rows)))
+        return Clients(events.take(rows), ClientRng.by_id(self.seed, dataset.users.take(rows)))
 
     def guarantee(self) -> str:
         if self.epsilon is None:
@@ -226,16 +238,23 @@ class FederatedModel(DeviceModel):
 
     def privacy(self, population: int) -> "Mechanism":
         from newcomer.federated.engine.client import Mechanism
-        from newcomer.federated.privacy.accountant import COUNT_SHARE, noise_multiplier
+
+        return Mechanism() if self.epsilon is None else self._gaussian(population, NOTHING_SPENT)
+
+    def _spending(self, population: int, before: Spending) -> Spending:
+        """At the end of this run."""
+        assert self.epsilon
+        share = self.share_of(population)
+        if self.trust == "server":
+            return before.after_fit(self.epsilon, self.delta, share, self.rounds, counted=True)
+        # The server knows who takes part, so sampling hides nothing.
+        turns = math.ceil(self.rounds * share)
+        return before.after_fit(self.epsilon, self.delta, 1.0, turns, counted=False)
+
+    def _gaussian(self, population: int, before: Spending) -> "Mechanism":
         from newcomer.federated.privacy.mechanisms import CentralGaussian, LocalGaussian
 
-        if self.epsilon is None:
-            return Mechanism()
-        clip, share = self.clip or CLIP, self.share_of(population)
+        clip, releases = self.clip or CLIP, self._spending(population, before).releases[-1]
         if self.trust == "nobody":
-            # The server knows who takes part, so sampling hides nothing.
-            turns = math.ceil(self.rounds * share)
-            noise = noise_multiplier(self.epsilon, self.delta, 1.0, turns)
-            return LocalGaussian(clip, noise * clip)
-        noise = noise_multiplier(self.epsilon * (1 - COUNT_SHARE), self.delta, share, self.rounds)
-        return CentralGaussian(clip, noise * clip, share * population)
+            return LocalGaussian(clip, releases.noise * clip)
+        return CentralGaussian(clip, releases.noise * clip, releases.chance * population)

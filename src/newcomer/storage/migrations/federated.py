@@ -56,6 +56,7 @@ def without_budget(settings: Fields) -> Fields:
 
 
 STEPS: dict[str, list[Callable[[Fields], Fields]]] = {
+    "fr-csu": [lambda fields: fields | {"spending": None}],
     "server/run": [_run_2],
     "server/round": [_renaming("roster", "sampler")],
     "server/state": [_state_2],

@@ -1,14 +1,15 @@
 """The baselines' settings, their server's side, and their cold client."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.catalog import Catalog
 from newcomer.core.dataset import Dataset
+from newcomer.core.extras import require
 from newcomer.core.model import Between
 from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles
@@ -40,11 +41,13 @@ from newcomer.federated.models.baselines.networks import (
 )
 from newcomer.federated.models.inputs import AttributeHashing, ClickFeedback
 from newcomer.federated.models.layers import ADAM_FLOOR, minimise_locally
+from newcomer.federated.models.spending import NOTHING_SPENT, Spending
 from newcomer.numeric.topk import LAST
 
 if TYPE_CHECKING:
     from newcomer.federated.engine.client import LocalTask
     from newcomer.federated.engine.server import Server
+    from newcomer.federated.engine.simulator import Simulator
 
 _STEPS, _RATE = 30, 0.1
 _PAIRS_AT_ONCE = 50_000
@@ -181,6 +184,36 @@ class Baseline(FederatedModel):
 class FedMf(Baseline):
     name = "fedmf"
     network = MfNetwork
+    only_simulated = (*Baseline.only_simulated, "paillier")
+
+    paillier: Literal[2048, 3072, 4096] | None = Field(
+        None, description="Encrypt the model and all updates, with a key of so many bits; slow"
+    )
+
+    @model_validator(mode="after")
+    def _one_protection(self) -> Self:
+        if self.paillier and self.epsilon:
+            raise ValueError("Give epsilon or paillier, not both")
+        return self
+
+    def simulator(
+        self, public: PublicInfo, dataset: Dataset, spent: Spending = NOTHING_SPENT
+    ) -> "Simulator":
+        if self.paillier is None:
+            return super().simulator(public, dataset, spent)
+        require("the setting paillier", "paillier", "tno")
+        from newcomer.federated.privacy.paillier import EncryptedSimulator
+
+        task, clients = self.local_tasks(public)[TRAIN], self._clients(public, dataset)
+        return EncryptedSimulator(task, clients, self.seed, bits=self.paillier, rounds=self.rounds)
+
+    def guarantee(self) -> str:
+        if self.paillier is None:
+            return super().guarantee()
+        return (
+            "The server saw only ciphertexts, which any client can read. "
+            "No privacy budget was set: the model itself may tell of a user."
+        )
 
 
 class FedNcf(Baseline):

@@ -54,7 +54,7 @@ class BaselineNetwork(Stored, ABC):
         return {}
 
     def new_rows(self, layers: Arrays, content: Floats) -> Arrays:
-        """SparseDelta of the item tables for new items. Those that are not given are zero."""
+        """Rows of the item tables for new items. Those that are not given are zero."""
         return {}
 
     def predict(self, xp: Any, w: Weights) -> Any:
@@ -103,7 +103,7 @@ def _joined(tf_idf: TfIdf, catalog: Catalog, items: Ints) -> sparse.csr_array:
 
 @dataclass(frozen=True)
 class MfNetwork(BaselineNetwork):
-    """FedMF (Chai and others 2020): matrix factorisation, without its encrypted gradients."""
+    """FedMF (Chai and others 2020): matrix factorisation."""
 
     def interaction(self, xp: Any, w: Weights) -> Any:
         return dot(w["item"], w["user"])

@@ -15,7 +15,7 @@ from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.profiles import Profiles
 from newcomer.federated.engine.client import Clients, LocalTask
 from newcomer.federated.engine.gradient import ClientParameters, LocalSteps
-from newcomer.federated.engine.messages import TaskRequest, as_arrays
+from newcomer.federated.engine.messages import TaskRequest, as_arrays, as_tensors
 from newcomer.federated.engine.rng import ClientRng
 from newcomer.federated.engine.server import RoundSchedule, Server
 from newcomer.federated.engine.update import ClientUpdate, DenseDelta
@@ -23,11 +23,13 @@ from newcomer.federated.models.base import penalty_scale
 from newcomer.federated.models.fr_csu.cold import (
     DECAY_COUNT,
     LENGTHS,
+    ColdClient,
     FromClicks,
     implicit_ridge,
     pooled_history,
     recency_weights,
 )
+from newcomer.federated.models.fr_csu.compression import compressed, restored
 from newcomer.federated.models.fr_csu.download import ItemTables, RidgeSettings
 from newcomer.federated.models.fr_csu.recipe import FrCsuRecipe, LossTerms, LossTermsOf, WarmClient
 from newcomer.numeric.padding import padded
@@ -35,7 +37,7 @@ from newcomer.numeric.ridge import ridge_steps, whitened
 from newcomer.numeric.topk import top_k
 from newcomer.training.metrics import hits, ndcg
 
-_WIDTH, _RATE, _BETA, _ANONYMOUS, DROPOUT = 64, 0.02, 0.01, 0.1, 0.4
+_WIDTH, _RATE, _BETA, _ANONYMOUS, DROPOUT = 64, 0.07, 0.01, 0.1, 0.4
 _PENALTIES = {"items": 6.0, "history": 1.0, "prototype.0": 100.0, "usual": 10.0}
 # u's first entry starts at this, which makes V's first column the items' biases.
 BIAS = 3.0
@@ -54,6 +56,7 @@ class ClickClient(WarmClient):
         return ~validates(request, rng)
 
     def received(self, request: TaskRequest) -> TaskRequest:
+        request = super().received(request)
         factors, basis = _whitened(
             request.shared["factors"].numpy(force=True), request.shared["strengths"]
         )
@@ -135,12 +138,12 @@ class ClickRecipe(FrCsuRecipe):
         penalties = {name: settings.penalty * value for name, value in _PENALTIES.items()}
         penalties["factors"] = penalty
         penalties["prototype.0"] *= penalty_scale(server.population)
-        share = settings.share_of(server.population)
-        return RoundSchedule(settings.rounds, share, settings.learning_rate or _RATE, penalties)
+        return self.few_rounds(server.population, _RATE, penalties)
 
     def after_round(self, server: Server, done: int) -> None:
         if server.shared["validators"][0] and done >= _VALIDATED_AT * self.settings.rounds:
-            mix = best_mix(server.poll(MIX_VALIDATION)[MIX_VALIDATION])
+            download = as_arrays(compressed(as_tensors(server.shared)))
+            mix = best_mix(server.poll(MIX_VALIDATION, download)[MIX_VALIDATION])
             server.publish({"mix": mix, "validators": np.zeros(1)})
 
     def ridge_settings(self, shared: dict[str, Floats]) -> RidgeSettings:
@@ -157,12 +160,33 @@ class ClickRecipe(FrCsuRecipe):
         local = FromClicks(usual, float(shared["strengths"][0]), shared["mix"])
         return ItemTables.of(np.hstack([shared["items"], factors]), shared["history"]), local
 
+    def parameters(self, client: ColdClient, start: dict[str, Floats]) -> dict[str, Floats]:
+        """The mix is kept, and nobody validates: the earlier model may know them."""
+        assert isinstance(client.local, FromClicks)
+        assert client.placing
+        width, trained = self.client().width, client.placing.trained[:-1]
+        items, factors = np.hsplit(client.tables.items.base, [width])
+        return {
+            "items": items,
+            "history": client.tables.history.base,
+            "usual": client.local.usual[np.newaxis, :width] - _first(width),
+            "factors": _unwhitened(factors, trained, start["strengths"]),
+            "mix": client.local.mix,
+            "validators": np.zeros(1),
+        }
+
 
 def _whitened(factors: Floats, strengths: Floats | Tensor) -> tuple[Floats, Floats]:
     """The factors in the basis where VᵀV + λI is the identity, and that basis."""
     identity = np.eye(factors.shape[1], dtype=np.float32)
     basis = whitened(identity, factors.T @ factors + float(strengths[1]) * identity)
     return factors @ basis, basis
+
+
+def _unwhitened(factors: Floats, trained: Mask, strengths: Floats) -> Floats:
+    """Factors that `_whitened` turns into these. It leaves WᵀW = I − λ(VᵀV + λI)⁻¹."""
+    rest = np.eye(factors.shape[1]) - factors[trained].T.astype(np.float64) @ factors[trained]
+    return whitened(factors, rest / float(strengths[1]))
 
 
 def _first(width: int) -> Floats:
@@ -233,7 +257,7 @@ class ValidateMix(LocalTask):
 
     def run(self, request: TaskRequest, clients: Clients) -> ClientUpdate:
         likes = clients.profiles
-        shared = as_arrays(request.shared)
+        shared = as_arrays(restored(request.shared))
         tables, local = self.recipe.download(shared)
         prototype = self.recipe.prototype(shared)(likes.attributes)
         of_softmax, of_squares = np.hsplit(tables.items.base, [prototype.shape[1]])

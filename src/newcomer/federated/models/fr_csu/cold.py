@@ -16,6 +16,7 @@ from newcomer.federated.models.base import FederatedScorer
 from newcomer.federated.models.fr_csu.download import ItemTables, NewItemRidge, Prototype
 from newcomer.federated.models.inputs import Examples, Feedback
 from newcomer.federated.models.layers import dot, linear, minimise_locally
+from newcomer.federated.models.spending import Spending
 from newcomer.numeric.padding import padded
 from newcomer.numeric.ridge import ridge_stack
 
@@ -77,7 +78,7 @@ class FromScratch(LocalModel):
         w = minimise_locally(losses, start, _PUBLISHED_STEPS, _PUBLISHED_RATE)
         user, f1, filled = w["user"][:, 0], w["f1"][..., 0], weights[..., np.newaxis]
         offset = np.vecdot(user if prototype is None else prototype, f1[:, :width]) + f1[:, -1]
-        # SparseDelta that the client never trained stay at their random start, whose mean is zero.
+        # Rows that the client never trained stay at their random start, whose mean is zero.
         downloaded = tables.items.gathered(items) * filled
         return LocalFit(0 * user, downloaded, w["table"], f1[:, width:-1], offset, w["f2"][..., 0])
 
@@ -209,6 +210,7 @@ class ColdClient(FederatedScorer):
     gamma: float = 1.0
     uses_mapping: bool = True
     uses_prototype: bool = True
+    spending: Spending | None = None
 
     def predict(self, events: Profiles, items: Ints) -> Floats:
         """Equation 8: f2(uᵀV, γ·f1(P(attributes), M(V))). All of it is linear in an item's row."""

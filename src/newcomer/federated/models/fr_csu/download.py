@@ -14,6 +14,9 @@ from newcomer.federated.models.inputs import AttributeHashing
 from newcomer.federated.models.layers import linear, new_layer, relu
 from newcomer.models.content import MOST_OLD_ITEMS, ContentRidge
 
+# The shared parameters that have a row for each item.
+ITEM_TABLES = ("items", "history", "factors")
+
 
 @dataclass(frozen=True, eq=False)
 class ItemTables(Stored):
@@ -86,7 +89,7 @@ class RidgeSettings(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class NewItemRidge(Stored):
-    """SparseDelta for the items that no warm client has, predicted from the public catalog.
+    """Rows for the items that no warm client has, predicted from the public catalog.
 
     `trained` flags the other items. Its last entry is for all later ones.
     """

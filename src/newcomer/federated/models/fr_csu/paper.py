@@ -13,7 +13,7 @@ from newcomer.federated.engine.messages import TaskRequest
 from newcomer.federated.engine.rng import ClientRng
 from newcomer.federated.engine.server import RoundSchedule, Server
 from newcomer.federated.engine.update import ClientUpdate, DenseDelta
-from newcomer.federated.models.fr_csu.cold import FromScratch, LocalModel, small_uniform
+from newcomer.federated.models.fr_csu.cold import ColdClient, FromScratch, LocalModel, small_uniform
 from newcomer.federated.models.fr_csu.download import ItemTables, Prototype
 from newcomer.federated.models.fr_csu.recipe import FrCsuRecipe, LossTerms, LossTermsOf, WarmClient
 from newcomer.federated.models.layers import dot, linear
@@ -85,3 +85,6 @@ class PaperRecipe(FrCsuRecipe):
 
     def download(self, shared: dict[str, Floats]) -> tuple[ItemTables, LocalModel]:
         return ItemTables.of(shared["items"]), FromScratch()
+
+    def parameters(self, client: ColdClient, start: dict[str, Floats]) -> dict[str, Floats]:
+        return {"items": client.tables.items.base}

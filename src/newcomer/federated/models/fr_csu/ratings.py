@@ -15,8 +15,9 @@ from newcomer.core.arrays import Floats
 from newcomer.federated.engine.client import Clients
 from newcomer.federated.engine.gradient import ClientParameters, LocalSteps
 from newcomer.federated.engine.server import RoundSchedule, Server
-from newcomer.federated.models.fr_csu.cold import FromRatings, LocalModel
-from newcomer.federated.models.fr_csu.download import ItemTables, RidgeSettings
+from newcomer.federated.models.fr_csu.cold import ColdClient, FromRatings, LocalModel
+from newcomer.federated.models.fr_csu.download import ItemTables, NewItemRidge, RidgeSettings
+from newcomer.federated.models.fr_csu.earlier import EarlierModel
 from newcomer.federated.models.fr_csu.recipe import FrCsuRecipe, LossTerms, LossTermsOf, WarmClient
 from newcomer.federated.models.layers import dot
 from newcomer.numeric.ridge import ridge_steps
@@ -31,10 +32,10 @@ class _Usual(NamedTuple):
 
 # Every number gets noise, so under a privacy budget fewer numbers learn more. Clipping shrinks
 # the gradients, and the penalty must shrink with them.
-_PLAIN, _NOISY = _Usual(16, 0.02, 0.1, 1.0), _Usual(4, 0.05, 0.005, 0.3)
+_PLAIN, _NOISY = _Usual(16, 0.05, 0.1, 1.0), _Usual(4, 0.1, 0.005, 0.3)
 _BETA, _ANONYMOUS = 10.0, 0.1
 _PENALTIES = {"items": 10.0, "prototype.0": 1500.0, "usual": 10.0}
-_SOLVER_STEPS = 8
+_SOLVER_STEPS, _UNDOING_STEPS = 8, 4
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,7 @@ class RatingRecipe(FrCsuRecipe):
         server.publish({"items": items, "usual": np.zeros((1, width))})
         multiple = settings.penalty * self._usual.penalty
         penalties = {name: multiple * value for name, value in _PENALTIES.items()}
-        share, rate = settings.share_of(server.population), self._usual.rate
-        return RoundSchedule(settings.rounds, share, settings.learning_rate or rate, penalties)
+        return self.few_rounds(server.population, self._usual.rate, penalties)
 
     def ridge_settings(self, shared: dict[str, Floats]) -> RidgeSettings:
         return RidgeSettings(penalty=5.0, shrunk_at=8.0)
@@ -91,3 +91,21 @@ class RatingRecipe(FrCsuRecipe):
         items = np.pad(shared["items"], ((0, 0), (0, 1)), constant_values=1.0)
         usual = shared["usual"] + np.eye(1, client.width, dtype=np.float32)
         return ItemTables.of(items), FromRatings(usual[0], client.beta)
+
+    def parameters(self, client: ColdClient, start: dict[str, Floats]) -> dict[str, Floats]:
+        assert isinstance(client.local, FromRatings)
+        usual = client.local.usual - np.eye(1, client.tables.width, dtype=np.float32)
+        return {"items": client.tables.items.base[:, :-1], "usual": usual}
+
+    def continued(
+        self, earlier: EarlierModel, start: dict[str, Floats], counts: Floats
+    ) -> dict[str, Floats]:
+        """Takes out what its content added to a rare item's row, or each run would add it anew."""
+        parameters = super().continued(earlier, start, counts)
+        rows = downloaded = parameters["items"]
+        for _ in range(_UNDOING_STEPS if counts.any() else 0):
+            ridge, tables = self.ridge_settings(start), ItemTables.of(rows)
+            again = NewItemRidge.learn(self.public.catalog, tables, counts, ridge)[1].items.base
+            # Items that are alike add to each other, so a whole step would overshoot.
+            rows = rows - 0.7 * (again - downloaded)
+        return parameters | {"items": rows}

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,15 @@ import torch
 from torch import Tensor
 
 from newcomer.core.arrays import Floats
-from newcomer.federated.engine.client import Clients, LocalTask
+from newcomer.core.catalog import MISSING
+from newcomer.federated.engine.client import Clients, LocalTask, UpdateBounds
 from newcomer.federated.engine.gradient import ClientParameters, GradientTask, Loss
 from newcomer.federated.engine.messages import TRAIN, TaskRequest
 from newcomer.federated.engine.server import RoundSchedule, Server
 from newcomer.federated.engine.update import ClientUpdate, SparseDelta
 from newcomer.federated.models.base import PublicInfo, Rounds
 from newcomer.federated.models.fr_csu.cold import ColdClient, LocalModel
+from newcomer.federated.models.fr_csu.compression import compressed, restored
 from newcomer.federated.models.fr_csu.download import (
     ItemTables,
     NewItemRidge,
@@ -26,7 +28,9 @@ from newcomer.federated.models.fr_csu.download import (
     new_prototype,
     prototype_of,
 )
-from newcomer.federated.models.fr_csu.model import FrCsu
+from newcomer.federated.models.fr_csu.earlier import EarlierModel
+from newcomer.federated.models.fr_csu.model import ROUNDS, FrCsu
+from newcomer.numeric.adam import Adam
 from newcomer.numeric.padding import padded
 
 
@@ -40,6 +44,9 @@ class LossTerms(NamedTuple):
 
 # From the copies and P(attributes).
 LossTermsOf = Callable[[ClientParameters, Tensor], LossTerms]
+
+# A usual gradient is 30 long. With 2,000 clients, the sum is then rounded to a thousandth.
+GRADIENT_BOUNDS = UpdateBounds(length=1e3, weight=1, number_bytes=4)
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,12 @@ class WarmClient(GradientTask):
     @abstractmethod
     def terms(self, clients: Clients) -> LossTermsOf:
         """What the recipe and the task make of L, u and f."""
+
+    def bounds(self, item_count: int) -> UpdateBounds:
+        return super().bounds(item_count) if self.steps.averaging else GRADIENT_BOUNDS
+
+    def received(self, request: TaskRequest) -> TaskRequest:
+        return replace(request, shared=restored(request.shared))
 
     def loss(self, clients: Clients) -> Loss:
         rows, inputs = self.public.hashing.inputs(clients.profiles.attributes)
@@ -91,6 +104,12 @@ class CountItems(LocalTask):
         return ClientUpdate.of_sums(len(clients), {ITEM_COUNTS: rows})
 
 
+# Adam's usual memory of ten steps is too long for a run of a few dozen.
+_DECAYS = (0.8, 0.95)
+# Of the step size, for a run that starts near its goal.
+_CONTINUED_RATE = 0.4
+
+
 @dataclass(frozen=True)
 class FrCsuRecipe(ABC):
     """The server's side. `counts` are each item's clients, or zeros where it may not ask."""
@@ -108,6 +127,19 @@ class FrCsuRecipe(ABC):
     @abstractmethod
     def download(self, shared: dict[str, Floats]) -> tuple[ItemTables, LocalModel]: ...
 
+    @abstractmethod
+    def parameters(self, client: ColdClient, start: dict[str, Floats]) -> dict[str, Floats]:
+        """The reverse of `download`: what to change in `start` to go on from that model."""
+
+    def few_rounds(
+        self, population: int, rate: float, penalties: dict[str, float]
+    ) -> RoundSchedule:
+        """The default recipe's schedule. `rate` suits the usual rounds, and more need less."""
+        settings = self.settings
+        rate = settings.learning_rate or rate * min(ROUNDS / settings.rounds, 1)
+        share, optimizer = settings.share_of(population), Adam(decays=_DECAYS)
+        return RoundSchedule(settings.rounds, share, rate, penalties, compressed, optimizer)
+
     def ridge_settings(self, shared: dict[str, Floats]) -> RidgeSettings:
         return RidgeSettings()
 
@@ -117,21 +149,37 @@ class FrCsuRecipe(ABC):
     def local_tasks(self) -> dict[str, LocalTask]:
         return {TRAIN: self.client(), ITEM_COUNTS: CountItems(len(self.public.catalog))}
 
-    def train(self, server: Server) -> Rounds:
+    def train(self, server: Server, earlier: EarlierModel | None) -> Rounds:
         rng, client = np.random.default_rng(self.settings.seed), self.client()
         counts = np.zeros(len(self.public.catalog), np.float32)
         # Within a privacy budget, nothing is asked but the rounds that were accounted for.
         if self.settings.epsilon is None:
             counts = server.poll(ITEM_COUNTS, {})[ITEM_COUNTS][:, 0]
+        if earlier and counts.any():
+            # An item whose users have all left is still better known than by its content.
+            counts = np.maximum(counts, earlier.rows_in(self.public.catalog) != MISSING)
         size = self.public.hashing.size
         server.publish(new_prototype(rng, size, client.width, client.prototype_layers))
-        for done in server.train(self.start(server, counts, rng)):
+        schedule = self.start(server, counts, rng)
+        if earlier:
+            server.publish(self.continued(earlier, server.shared, counts))
+            if schedule.rate and not self.settings.learning_rate:
+                schedule = replace(schedule, rate=_CONTINUED_RATE * schedule.rate)
+        for done in server.train(schedule):
             self.after_round(server, done)
             yield lambda: self._cold_client(server, counts)
 
     def prototype(self, shared: dict[str, Floats]) -> Prototype:
         names = layer_names(self.client().prototype_layers)
         return Prototype(self.public.hashing, tuple(shared[name] for name in names))
+
+    def continued(
+        self, earlier: EarlierModel, start: dict[str, Floats], counts: Floats
+    ) -> dict[str, Floats]:
+        layers = earlier.client.prototype.layers
+        parameters = dict(zip(layer_names(len(layers)), layers, strict=True))
+        parameters |= self.parameters(earlier.client, start)
+        return earlier.for_catalog(parameters, self.public.catalog)
 
     def _cold_client(self, server: Server, counts: Floats) -> ColdClient:
         tables, local = self.download(server.shared)
