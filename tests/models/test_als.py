@@ -10,7 +10,7 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import Scale
-from newcomer.models.als import Als
+from newcomer.models.als import Als, AttributePrior
 from planted import planted, planted_catalog
 
 ITEMS = np.arange(60)
@@ -84,3 +84,19 @@ def test_predictions_follow_the_scale_and_stay_on_it(scorer):
 def test_data_without_ratings_is_refused():
     with pytest.raises(InputError, match="no ratings"):
         Als(task="rating").fit(planted())
+
+
+def test_a_person_s_attributes_predict_the_same_alone_as_among_many():
+    rng = np.random.default_rng(0)
+    teams, ages = ["A", "B", "A|B", "", "rare"], ["20", "31", "", "old"]
+    people = Table(
+        300,
+        {
+            "team": Column.of("category", rng.choice(teams, 300, p=[0.3, 0.3, 0.2, 0.195, 0.005])),
+            "age": Column.of("number", rng.choice(ages, 300)),
+        },
+    )
+    prior = AttributePrior.learn(people, rng.normal(size=(300, 4)).astype("f4"))
+    alone = [prior.predict(people.take(np.array([row])))[0] for row in range(300)]
+    np.testing.assert_allclose(alone, prior.predict(people), atol=1e-6)
+    assert len(np.unique(alone, axis=0)) > 8

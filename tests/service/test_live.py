@@ -148,6 +148,22 @@ def test_a_new_model_gets_all_the_events_that_it_lacks(model, tmp_path, monkeypa
         assert count <= len(read) <= count + 4
 
 
+def test_hiding_an_item_keeps_the_scorer_and_an_edit_does_not(shop_model, tmp_path):
+    with closing((service := Service(shop_model, str(tmp_path / "state"))).store):
+
+        def send(**cells):
+            before, rows = service.state.recommender, {"s1": cells}
+            writes.upsert_items(service, rows, writes.validate_items(service, rows), {})
+            after = service.state.recommender
+            is_kept = after.scorer.extractor.content is before.scorer.extractor.content
+            return is_kept, [r.item for r in after.recommend(among=["s1"], where={"genre": "cooking"})]
+
+        assert send(genre="cooking") == (False, ["s1"])
+        assert send(hidden="true") == (True, [])
+        assert send(hidden="false", genre="cooking") == (True, ["s1"])
+        assert send(hidden="false", genre="") == (False, [])
+
+
 def test_a_replaced_model_leaves_the_memory(model):
     with closing((service := Service(model, None)).store):
         writes.add_events(service, [Event("", "s1", "ann")])

@@ -9,13 +9,14 @@ suits every scale. A person's bias and factors are shrunk toward what their attr
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from newcomer.core.arrays import Floats, Ints, starts_of
+from newcomer.core.arrays import Floats, Ints, Mask, starts_of
 from newcomer.core.catalog import MISSING, Table
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
@@ -37,6 +38,7 @@ _LIKES_WEIGHT, _ALPHAS = 0.07, (1, 60)
 _ITEMS_A_FACTOR, _FACTORS = 50, (32, 192)
 _PROBES = 64
 _RATING_FACTORS, _FACTOR_PENALTY, _BIAS_PENALTY = 16, 12.0, 8.0
+_FEW_ROWS, _REMEMBERED_CELLS, _LONGEST_REMEMBERED = 32, 10_000, 100
 # A value that fewer people have is left out, which also bounds the size of the ridge.
 _FEWEST_PEOPLE, _SMALLEST_SHARE = 2, 0.003
 
@@ -168,14 +170,39 @@ class AttributePrior(Stored):
         return cls(vocabulary, *ridge(vocabulary.matrix(people), vectors), vectors.mean(axis=0))
 
     def predict(self, people: Table) -> Floats:
-        """Without a sparse matrix, which takes longer to build than a few people's sums do."""
+        if people.size > _FEW_ROWS:
+            sums, described = self._sums(people)
+            return np.where(described, sums + self.intercept, self.mean)
+        vectors = np.empty((people.size, len(self.mean)), np.result_type(self.weights, self.mean))
+        for row in range(people.size):
+            effects = (self._effect(*cell) for cell in people.row(row).items())
+            known = [effect for effect in effects if effect is not None]
+            vectors[row] = sum(known[1:], known[0]) + self.intercept if known else self.mean
+        return vectors
+
+    def _sums(self, people: Table) -> tuple[Floats, Mask]:
+        """And who has any known value. A sparse matrix would take longer to build."""
         sums = np.zeros((people.size, len(self.mean)), self.weights.dtype)
         described = np.zeros((people.size, 1), bool)
         for _, rows, terms in self.vocabulary.find(people):
             known = terms != MISSING
             np.add.at(sums, rows[known], self.weights[terms[known]])
             described[rows[known]] = True
-        return np.where(described, sums + self.intercept, self.mean)
+        return sums, described
+
+    def _effect(self, column: str, cell: str) -> Floats | None:
+        """Remembered, as looking up one person's cells would take a fifth of their list."""
+        if (column, cell) in (effects := self._effects):
+            return effects[column, cell]
+        (total,), (is_known,) = self._sums(Table.of({column: cell}))
+        effect = total if is_known[0] else None
+        if len(effects) < _REMEMBERED_CELLS and len(cell) <= _LONGEST_REMEMBERED:
+            effects[column, cell] = effect
+        return effect
+
+    @cached_property
+    def _effects(self) -> dict[tuple[str, str], Floats | None]:
+        return {}
 
 
 @dataclass(frozen=True, eq=False)

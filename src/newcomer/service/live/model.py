@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newcomer.core.arrays import Floats
-from newcomer.core.catalog import MISSING
+from newcomer.core.arrays import Floats, Mask
+from newcomer.core.catalog import MISSING, Catalog
 from newcomer.core.errors import collected_warnings
 from newcomer.core.events import EventBatch, Heirs, key_of
 from newcomer.core.profiles import EventKind
@@ -18,6 +18,7 @@ from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
 from newcomer.data.event_kinds import OUTSIDE_HISTORY
 from newcomer.data.patches import Rows
+from newcomer.recommender.context import ModelContext
 from newcomer.recommender.recommender import Recommender, with_scorer
 from newcomer.service.live.edit import Edit
 from newcomer.service.live.encoder import Encoder
@@ -120,7 +121,13 @@ class LiveModel:
 
     def _place(self, rows: Rows, vectors: Mapping[str, str]) -> None:
         """Events go on meanwhile, and the new scorer then takes over their statistics."""
-        prime(placed := self._with_items(self.recommender, rows, vectors))
+        context = (old := self.recommender).context
+        if (hidden := _hidden_if_all_else_stays(old.dataset.catalog, rows)) is not None:
+            placed = _recommender_of(context.with_hidden(hidden))
+        else:
+            placed = self._with_items(old, rows, vectors)
+            placed = _recommender_of(context.with_catalog(placed.dataset.catalog, placed.scorer))
+            prime(placed)
         with self._lock:
             scorer = placed.scorer.with_live(self.recommender.scorer.live)
             self.recommender = with_scorer(placed, scorer)
@@ -195,6 +202,24 @@ class LiveModel:
         self._heirs = heirs
         if scorer is not self.recommender.scorer:
             self.recommender = with_scorer(self.recommender, scorer)
+
+
+def _hidden_if_all_else_stays(catalog: Catalog, rows: Rows) -> Mask | None:
+    """Stock comes and goes all day, and that changes no score and no index."""
+    hidden = catalog.hidden.copy()
+    for item, cells in zip(catalog.items.find(rows).tolist(), rows.values(), strict=True):
+        others = {column: cell for column, cell in cells.items() if column != "hidden"}
+        if item == MISSING or not others.items() <= catalog.attributes.row(item).items():
+            return None
+        if flag := cells.get("hidden"):
+            hidden[item] = flag == "true"
+    return hidden
+
+
+def _recommender_of(context: ModelContext) -> Recommender:
+    recommender = Recommender(context.model, context.dataset, context.scorer)
+    vars(recommender)["context"] = context
+    return recommender
 
 
 def _reassigned(scorer: Scorer, heirs: Heirs) -> Scorer:
