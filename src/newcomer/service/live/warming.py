@@ -7,15 +7,10 @@ import numpy as np
 from newcomer.core.catalog import Ids, Table
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import collected_warnings
-from newcomer.core.events import EventBatch
 from newcomer.core.profiles import STRANGER, Profiles
-from newcomer.core.scorer import Scorer
-from newcomer.core.times import EARLIEST_DATE
-from newcomer.models.live.log import EventLog
 from newcomer.recommender.pipeline import run_batched
 from newcomer.recommender.query import Query
 from newcomer.recommender.recommender import Recommender
-from newcomer.recommender.repurchase import DAY
 from newcomer.recommender.resolve import resolve
 
 _FEW_ITEMS = 12
@@ -32,9 +27,8 @@ def warm(recommender: Recommender) -> None:
     """Compile, or load, each kernel that a request can reach."""
     prime(recommender)
     model, dataset, scorer = recommender.model, recommender.dataset, recommender.scorer
-    yesterday = max(scorer.now, EARLIEST_DATE) + DAY
-    few = _with_few_items(dataset, yesterday)
-    small, fan = Recommender(model, few, _with_events_around(scorer, yesterday)), few.profiles
+    few = _with_few_items(dataset)
+    small, fan = Recommender(model, few, scorer), few.profiles
     first, *others = names = few.catalog.items.names
     described = replace(STRANGER, attributes=fan.attributes)
     queries = Query(), Query(disliked=first), Query(user=fan), Query(user=described)
@@ -50,21 +44,11 @@ def warm(recommender: Recommender) -> None:
             scorer.updated(replace(dataset, catalog=grown), new).score(fan, new)
 
 
-def _with_few_items(dataset: Dataset, time: float) -> Dataset:
+def _with_few_items(dataset: Dataset) -> Dataset:
     """And one fan of the first. It leads to the same kernels, and to no large index."""
     catalog = dataset.catalog.take(np.arange(min(len(dataset.catalog), _FEW_ITEMS)))
     columns = dataset.profiles.attributes.columns
     cells = {name: next(iter(column.cells), "1") for name, column in columns.items()}
-    fan = replace(Profiles.liking([[0]]), times=np.array([time]), attributes=Table.of(cells))
+    fan = replace(Profiles.liking([[0]]), attributes=Table.of(cells))
     shown = replace(catalog, hidden=np.zeros(len(catalog), bool))
     return replace(dataset, catalog=shown, users=Ids(("fan",)), profiles=fan)
-
-
-def _with_events_around(scorer: Scorer, time: float) -> Scorer:
-    """In a log of their own. A history from the past is scored in another way."""
-    if not isinstance(log := scorer.live, EventLog):
-        return scorer
-    likes, times = Profiles.liking([[0]] * 4), time + DAY * np.array([-1, -1, 1, 1])
-    said = likes.opinions, likes.kinds, likes.weights, times
-    events = EventBatch(np.arange(4, dtype=np.uint64), likes.items, *said)
-    return scorer.with_live(EventLog(log.by_kind, earlier=log.counts)).observed(events)
