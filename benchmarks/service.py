@@ -189,7 +189,7 @@ def stored_events(bench: Bench, many: int = MANY) -> Iterator[Result]:
 def _store(model: Path, traffic: Traffic, count: int) -> None:
     """Straight into the journal and with no receipts, in a tenth of the time that requests take."""
     change, subject_of = to_json(Event("bulk-%d", "%s", "%s")), cache(digest)
-    insert = f"INSERT INTO {schema.people.name} VALUES (?, ?, NULL, ?)"
+    insert = f"INSERT INTO {schema.people.name} (step, subject, change) VALUES (?, ?, ?)"
     with closing(Store(f"{model}.state")) as store, store.writing() as transaction:
         connection, step = transaction.connection, transaction.step
         for index in schema.people.indexes:
