@@ -156,7 +156,9 @@ def test_hiding_an_item_keeps_the_scorer_and_an_edit_does_not(shop_model, tmp_pa
             writes.upsert_items(service, rows, writes.validate_items(service, rows), {})
             after = service.state.recommender
             is_kept = after.scorer.extractor.content is before.scorer.extractor.content
-            return is_kept, [r.item for r in after.recommend(among=["s1"], where={"genre": "cooking"})]
+            return is_kept, [
+                r.item for r in after.recommend(among=["s1"], where={"genre": "cooking"})
+            ]
 
         assert send(genre="cooking") == (False, ["s1"])
         assert send(hidden="true") == (True, [])

@@ -20,6 +20,7 @@ from newcomer.evaluation.replay import MOST_USERS
 from newcomer.evaluation.statistics import FEWEST_USERS
 from newcomer.models.variants import fit_on_products
 from newcomer.recommender.fitting import check_enough
+from newcomer.recommender.large_jobs import on_disk_if_large
 from newcomer.recommender.recommender import Recommender
 from newcomer.service.export import read_export
 from newcomer.service.refit.files import Original, check_refittable, install, refit_lease
@@ -46,7 +47,8 @@ def refit(model: Path, state: str, out: Path, *, force: bool = False) -> Refit:
 
 def train_and_install(original: Original, store: Store, out: Path, *, force: bool) -> Refit:
     export = read_export(store).without_dropped(with_recorded({}, original.fitted.dataset.reading))
-    new, outcome = _trained(original.fitted, export, force=force)
+    with on_disk_if_large(original.fitted.dataset):
+        new, outcome = _trained(original.fitted, export, force=force)
     if outcome.is_written and not install(new, original, store, out):
         message = "The model file was replaced meanwhile, so the new fit was dropped."
         return outcome._replace(outcome="superseded", message=message)
