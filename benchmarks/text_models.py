@@ -11,7 +11,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import permutations
 from pathlib import Path
 from statistics import median
 
@@ -33,7 +32,7 @@ with Path(__file__).with_name("languages.csv").open(encoding="utf-8") as file:
 ITEMS = [row for row in ROWS if row["kind"] == "item"]
 WISHES = [row for row in ROWS if row["kind"] == "wish"]
 LANGUAGES = list(ROWS[0])[2:]
-STARTS = 3
+STARTS, TITLES = 3, 3000
 
 
 def new_title(bench: Bench) -> Iterator[Result]:
@@ -81,9 +80,8 @@ def many_titles(bench: Bench) -> Iterator[Result]:
         ("English", ENGLISH, LANGUAGES[:1]),
         ("other languages", MULTILINGUAL, LANGUAGES[1:]),
     ):
-        pairs = list(permutations(ITEMS, 2))[: 400 if bench.quick else None]
-        count, seconds = len(languages), []
-        titles = [", ".join(r[languages[n % count]] for r in pair) for n, pair in enumerate(pairs)]
+        written, seconds = [row[language] for row in ITEMS for language in languages], []
+        titles = [f"{written[n % len(written)]} {n}" for n in range(TITLES)]
         for loaded in BertEncoder(model), release:
             encoder._load, start = lambda *_, loaded=loaded: loaded, time.perf_counter()
             list(encoder.encode(model, titles))

@@ -41,7 +41,7 @@ def encoded(model, sentences):
 @pytest.mark.parametrize("model", [ENGLISH, MULTILINGUAL])
 def test_a_default_model_gives_the_vectors_of_sentence_transformers(model, monkeypatch):
     with (Path(__file__).parents[2] / "benchmarks/languages.csv").open(encoding="utf-8") as file:
-        sentences = [cell for row in list(csv.reader(file))[1::8] for cell in row[2:]]
+        sentences = [cell for row in list(csv.reader(file))[1::3] for cell in row[2:]]
     sentences += [
         "ｶﾞｲﾄﾞ Ｎｏ．１ ½ m²",
         "cafe\u0301\t 🧸🦤𓀀\u200b!",

@@ -29,10 +29,10 @@ class BertEncoder:
 
     def __init__(self, model: str) -> None:
         self._is_english = model == ENGLISH
+        # First, so that the memory for reading it is free again when the network needs most.
+        self._tokenizer = english_tokenizer() if self._is_english else multilingual_tokenizer()
         self._weights = Weights(model_file(model, "model.safetensors"))
         self._network = _network(self._weights, LAYERS[model])
-        # Last, so that it takes the memory which building the network has freed.
-        self._tokenizer = english_tokenizer() if self._is_english else multilingual_tokenizer()
         self._type = self._weights["embeddings.token_type_embeddings.weight"][0]
         self._positions = self._weights["embeddings.position_embeddings.weight"]
 

@@ -70,7 +70,7 @@ class Graph:
         session = onnxruntime.InferenceSession(
             self._serialised(output), options, ["CPUExecutionProvider"]
         )
-        return lambda x: session.run([output], {self.INPUT: x})[0]
+        return lambda x: session.run([output], {Graph.INPUT: x})[0]
 
     def _parameters(self, name: str) -> tuple[Floats, Floats]:
         return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]

@@ -1,9 +1,13 @@
 """The tokenizers of the default text models. Each gives a text's ids, `limit` of them at most."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 from tokenizers import Tokenizer, models
+
+from newcomer.core.arrays import Ints
 
 _START, _END, _UNKNOWN = 0, 2, 3
 _MOSTLY = 0.7
@@ -33,12 +37,16 @@ class UnigramTokenizer:
 
     def __init__(self, file: Path, limit: int) -> None:
         described = json.loads(file.read_bytes())
-        self._pieces: list[tuple[str, float]] = described["model"]["vocab"]
-        described["model"]["vocab"] = self._pieces[: _UNKNOWN + 1]
+        pieces = described["model"]["vocab"]
+        described["model"]["vocab"] = pieces[: _UNKNOWN + 1]
         steps = Tokenizer.from_str(json.dumps(described))
         self._normalizer, self._splitter = steps.normalizer, steps.pre_tokenizer
-        self._ids = {piece: n for n, (piece, _) in enumerate(self._pieces)}
-        self._longest, self._limit = max(map(len, self._ids)), limit
+        self._longest, self._limit = max(len(piece) for piece, _ in pieces), limit
+        # As arrays, the vocabulary takes a tenth of the memory.
+        self._scores = np.array([score for _, score in pieces])
+        hashes = _hashes(piece for piece, _ in pieces)
+        self._ids = np.argsort(hashes)
+        self._hashes = hashes[self._ids]
 
     def __call__(self, text: str) -> list[int]:
         text = self._normalizer.normalize_str(_in_usual_case(text[: self._limit * self._longest]))
@@ -49,10 +57,23 @@ class UnigramTokenizer:
             for start in range(len(word))
             for end in range(start + 1, min(start + self._longest, len(word)) + 1)
         }
-        ids = [_UNKNOWN, *sorted(self._ids[part] for part in self._ids.keys() & parts)]
-        model = models.Unigram([tuple(self._pieces[n]) for n in ids], 0, False)
+        known = self._known(sorted(parts))
+        ids, pieces = [_UNKNOWN, *known.values()], ["<unk>", *known]
+        model = models.Unigram(list(zip(pieces, self._scores[ids].tolist(), strict=True)), 0, False)
         tokens = [ids[token.id] for word in words for token in model.tokenize(word)]
         return [_START, *tokens[: self._limit - 2], _END]
+
+    def _known(self, parts: list[str]) -> dict[str, int]:
+        """Those that are pieces, with their ids."""
+        hashes = _hashes(parts)
+        places = self._hashes.searchsorted(hashes).clip(max=len(self._hashes) - 1)
+        found = np.flatnonzero(self._hashes[places] == hashes).tolist()
+        return {parts[n]: int(self._ids[places[n]]) for n in found}
+
+
+def _hashes(texts: Iterable[str]) -> Ints:
+    """Of bytes, because the hash of a Chinese character is that of two Latin letters."""
+    return np.fromiter(map(hash, map(str.encode, texts)), np.int64)
 
 
 def _in_usual_case(text: str) -> str:
