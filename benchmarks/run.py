@@ -26,7 +26,7 @@ from statistics import median
 
 from bench import Bench, call, fit_command
 from measuring import Result, cost_of
-from newcomer.core.cpus import cpu_count, thread_count, thread_variables
+from newcomer.core.cpus import thread_count, thread_variables
 from newcomer.core.subprocesses import run_in_subprocess
 
 Job = Callable[[Bench], Iterable[Result]]
@@ -58,7 +58,7 @@ def two_fits(bench: Bench) -> Iterator[Result]:
     one, cores = bench.fitted(sources)[1].seconds, os.sched_getaffinity(0)
     os.sched_setaffinity(0, sorted(cores)[:2])
     try:
-        one, two = at_once(1) if cpu_count() > 2 else one, at_once(2)
+        one, two = at_once(1) if len(cores) > 2 else one, at_once(2)
     finally:
         os.sched_setaffinity(0, cores)
     unit = f"times one: {two:.3g} s against {one:.3g} s"
@@ -147,6 +147,8 @@ QUICK_JOBS: list[Job] = [
     adding,
     training,
     gated_layer,
+    job_in("text_models", "new_title"),
+    job_in("text_models", "many_titles"),
 ]
 LARGE_JOBS: list[Job] = [
     reading,

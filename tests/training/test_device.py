@@ -13,7 +13,9 @@ from planted import planted
 from shop import write_shop
 
 HAS_GPU = torch.cuda.is_available()
-FEDERATED = [{"name": name} for name in registry.BUILT_IN if registry.find(name).federated]
+# `private` takes no gradient steps, and needs no PyTorch.
+NAMES = [name for name in registry.BUILT_IN if name != "private"]
+FEDERATED = [{"name": name} for name in NAMES if registry.find(name).federated]
 VARIANTS = [{"name": "fr-csu", "recipe": "paper"}, {"name": "fr-csu", "task": "rating"}]
 
 

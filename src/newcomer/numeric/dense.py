@@ -20,7 +20,7 @@ Differentiable: TypeAlias = tuple[Floats, Callable[[Floats], Sequence[Floats | N
 # e⁴⁰·e⁴⁰ still fits in a float32.
 LARGEST_LOGIT = 40.0
 LAYER_ROWS, _SOFTMAX_ROWS = 512, 256
-CACHE_LINE = 64
+_CACHE_LINE = 64
 _SERIES = tuple(np.float32(1 / n) for n in (5040, 720, 120, 24, 6, 2, 1, 1))
 
 
@@ -125,8 +125,8 @@ def totals(parts: Sequence[Sequence[Floats]]) -> Sequence[Floats]:
 def aligned(rows: int, width: int, kind: DTypeLike) -> Floats:
     """As `np.empty`, whose rows would each take one more cache line."""
     size = rows * width * np.dtype(kind).itemsize
-    room = np.empty(size + CACHE_LINE, np.uint8)
-    return np.ndarray((rows, width), kind, room.data, -room.ctypes.data % CACHE_LINE)
+    room = np.empty(size + _CACHE_LINE, np.uint8)
+    return np.ndarray((rows, width), kind, room.data, -room.ctypes.data % _CACHE_LINE)
 
 
 def aligned_zeros(rows: int, width: int, kind: DTypeLike) -> Floats:

@@ -12,17 +12,14 @@ time, whose tables fit in the cache, and its backward pass computes each gate ag
 
 import math
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.cpus import thread_count
 from newcomer.numeric.dense import (
-    CACHE_LINE,
     LARGEST_LOGIT,
     LAYER_ROWS,
     Differentiable,
@@ -33,7 +30,7 @@ from newcomer.numeric.dense import (
     totals,
 )
 from newcomer.numeric.edge_layout import by_relation
-from newcomer.numeric.jit import njit_uncounted
+from newcomer.numeric.jit import njit_uncounted, prefetch_rows
 from newcomer.numeric.threads import over_parts, over_rows
 
 if TYPE_CHECKING:
@@ -210,8 +207,9 @@ def _forward(
     _, heads, tails, shares, a_rows, b_rows = edges
     for edge in range(first, last):
         soon = min(edge + _AHEAD, last - 1)
-        _prefetch_row(vectors, tails[soon])
-        _prefetch_row(b, b_rows[soon])
+        tail, row = tails[soon], b_rows[soon]
+        prefetch_rows(vectors, tail, tail + 1)
+        prefetch_rows(b, row, row + 1)
         h, t, share = np.uint32(heads[edge]), np.uint32(tails[edge]), shares[edge]
         i, j = np.uint32(a_rows[edge]), np.uint32(b_rows[edge])
         if inner:
@@ -240,10 +238,11 @@ def _backward(
     _, heads, tails, shares, a_rows, b_rows = edges
     for edge in range(first, last):
         soon = min(edge + _AHEAD, last - 1)
-        _prefetch_row(vectors, tails[soon])
-        _prefetch_row(d_vectors, tails[soon])
-        _prefetch_row(b, b_rows[soon])
-        _prefetch_row(d_b, b_rows[soon])
+        tail, row = tails[soon], b_rows[soon]
+        prefetch_rows(vectors, tail, tail + 1)
+        prefetch_rows(d_vectors, tail, tail + 1)
+        prefetch_rows(b, row, row + 1)
+        prefetch_rows(d_b, row, row + 1)
         h, t, share = np.uint32(heads[edge]), np.uint32(tails[edge]), shares[edge]
         i, j = np.uint32(a_rows[edge]), np.uint32(b_rows[edge])
         if inner:
@@ -271,23 +270,3 @@ def _inner_gate(a: Floats, i: np.uint32, b: Floats, j: np.uint32) -> np.float32:
     for k in range(a.shape[1]):
         product += a[i, k] * b[j, k]
     return np.float32(1 / (1 + math.exp(min(-float(product), LARGEST_LOGIT))))
-
-
-@intrinsic
-def _prefetch(_: Any, address: Any) -> Any:
-    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
-        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        # To be read, kept in every cache, and data.
-        builder.call(function, [builder.inttoptr(arguments[0], pointer), *map(number, (0, 3, 1))])
-
-    return types.void(types.intp), emit
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _prefetch_row(table: Floats, row: int) -> None:
-    """Asking the processor for a row before it is needed hides the wait for memory."""
-    start = int(table.ctypes.data) + row * table.strides[0]
-    for offset in range(0, table.strides[0], CACHE_LINE):
-        _prefetch(start + offset)  # type: ignore[call-arg]

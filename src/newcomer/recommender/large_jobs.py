@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ import numpy as np
 from newcomer.core.arrays import Ints
 from newcomer.core.cpus import thread_count
 from newcomer.core.dataset import GUEST, Dataset
-from newcomer.core.errors import InputError, collected_warnings
+from newcomer.core.errors import collected_warnings
+from newcomer.core.extras import require
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.core.scratch import Kept, keep, scratch_folder
@@ -91,8 +91,8 @@ def _lists(
 @contextmanager
 def workers_for(cluster: str | None) -> Iterator[Workers]:
     """A cluster's, or else threads. They have a scratch folder."""
-    if cluster is not None and not (find_spec("distributed") and find_spec("cryptography")):
-        raise InputError("--cluster needs Dask", 'Install it with pip install "newcomer[cluster]".')
+    if cluster is not None:
+        require("--cluster", "cluster", "dask", "distributed", "cryptography")
     with scratch_folder() as folder:
         if cluster is None:
             yield Workers.threads(thread_count(), folder)

@@ -14,6 +14,7 @@ from pydantic import Field
 from newcomer.core.arrays import Floats
 from newcomer.core.dataset import Dataset
 from newcomer.core.errors import InputError
+from newcomer.core.extras import require
 from newcomer.core.model import Model
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
@@ -31,6 +32,7 @@ def checked_device(device: str) -> str:
         raise InputError(f"there is no device {device!r}", "Choose cpu, cuda, or cuda:N for GPU N.")
     if match[0] == CPU:
         return CPU
+    require(f"the device {match[0]}", "gpu", "torch")
     import torch
 
     number, count = int(match[1] or os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()

@@ -1,7 +1,6 @@
 """GInRec's first weights, its loss L = L_CF + λ·L_AE + γ·‖Θ‖², and its training."""
 
 import math
-from importlib.util import find_spec
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from newcomer.core.arrays import Floats
 from newcomer.core.dataset import Dataset
-from newcomer.core.errors import InputError
+from newcomer.core.extras import require
 from newcomer.models.graph.ginrec.batches import BatchSampler, Sample
 from newcomer.models.graph.ginrec.network import (
     SHARED,
@@ -57,8 +56,8 @@ def trained_network(
     run: Run,
 ) -> GInRecNetwork:
     """Each recipe is validated on what it is for: histories of any length, or 80% of one."""
-    if run.device != CPU and find_spec("triton") is None:
-        raise InputError("ginrec needs Triton on a GPU", "Install the extra newcomer[gpu].")
+    if run.device != CPU:
+        require("ginrec on a GPU", "gpu", "triton")
     rest, held = hold_out_users(dataset, rng)
     graph, episodic = TrainingGraph(nodes, rest, embedded), settings.plan.episodes
     network, items = initial_network(settings, graph, rng), np.flatnonzero(~dataset.catalog.hidden)
