@@ -30,7 +30,7 @@ def demo(federation, spec, *flags, **options):
 
 
 def test_ctrl_c_leaves_no_process_and_the_demo_resumes(loopback):
-    federation, spec = loopback(), "fr-csu:rounds=50,share=0.5"
+    federation, spec = loopback(), "fedppr:rounds=50,share=0.5"
     first = demo(federation, spec, "--task", "rating")
     first.says("Round 10 of")
     first.signal(signal.SIGINT)

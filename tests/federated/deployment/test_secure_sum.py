@@ -15,6 +15,7 @@ from newcomer.federated.deployment.messages import (
     Contribution,
     Hello,
     NodeFaultError,
+    Registration,
     Reply,
     ServerMessage,
     TaskMessage,
@@ -264,6 +265,16 @@ def test_a_node_helps_to_unmask_a_round_once_and_for_enough_peers(tmp_path):
     nodes.refuses("node-1", Unmask(masked.attempt, {}), "has not agreed")
     unsigned = confirm(1, 2).uploads | {"node-3": masked.uploads["node-2"]}
     nodes.refuses("node-1", Confirm(masked.attempt, unsigned), "signature")
+
+    ours = nodes.group.certificates
+    swapped = Group(ours | {"node-2": ours["node-3"], "node-3": ours["node-2"]}, 3)
+    nodes.ask("node-1", replace(nodes.config, group=swapped), Registration)
+    renamed = confirm(1).uploads | {
+        "node-2": masked.uploads["node-3"],
+        "node-4": masked.uploads["node-4"],
+    }
+    nodes.refuses("node-1", Confirm(masked.attempt, renamed), "signature")
+    nodes.start("node-1")
 
     # Some are told that node-5 is in the sum, and the others that it has dropped out.
     with_it, without = signed(confirm(1, 2, 3, 4, 5), 1, 2, 5), signed(confirm(1, 2, 3, 4), 3, 4)

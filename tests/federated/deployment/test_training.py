@@ -13,6 +13,8 @@ from newcomer.core.errors import InputError
 from newcomer.data.reading import read
 from newcomer.federated.deployment.clients import NodeState
 from newcomer.federated.deployment.protocol import Advert, Advertise, Contribute
+from newcomer.federated.engine.client import UpdateBounds
+from newcomer.federated.models.fr_csu import clicks, recipe
 from newcomer.models import registry
 from shop import INTERACTIONS, ITEMS, SOUP, write_folder, write_shop
 
@@ -30,7 +32,11 @@ ALL = [
     ("spec", "task"),
     [case if case in QUICK else pytest.param(*case, marks=pytest.mark.slow) for case in ALL],
 )
-def test_the_parameters_equal_the_simulator_s(loopback, spec, task):
+def test_the_parameters_equal_the_simulator_s(loopback, monkeypatch, spec, task):
+    # Tables that are rounded for their journey would magnify the least difference.
+    monkeypatch.setattr(recipe, "compressed", dict)
+    monkeypatch.setattr(clicks, "compressed", dict)
+    monkeypatch.setattr(recipe, "GRADIENT_BOUNDS", UpdateBounds(1e4, 1))
     # With this many users, fr-csu also validates its mix.
     federation = loopback(3, users=210 if spec == "fr-csu:" else 48)
     spec += "rounds=5,share=0.5,seed=3"
@@ -72,6 +78,17 @@ def test_each_side_reads_its_files_as_its_flags_say(loopback, tmp_path):
     federation.node_command(1, *flags).ends()
     server.ends()
     assert_same_parameters(federation.out, federation.simulated(spec))
+
+
+@pytest.mark.slow
+def test_one_of_two_nodes_without_noise_stops_unless_it_trusts_the_server(loopback):
+    federation = loopback()
+    federation.server_command("fedmf").says("Secure aggregation needs a quorum of 3")
+    places = "--key", federation.keys / "node-1.key", "--out", federation.folder / "model-1"
+    server = "--server", f"https://localhost:{federation.port}", "--no-noise"
+    node = federation.command("node", federation.folder / "data-1", *places, *server)
+    node.ends(2)
+    assert "the server could read this node's updates" in node.said
 
 
 @pytest.mark.slow

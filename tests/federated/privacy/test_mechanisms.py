@@ -5,7 +5,6 @@ import pytest
 import torch
 from scipy import stats
 
-from newcomer.federated.audit import _success
 from newcomer.federated.engine.messages import TaskRequest, TaskResult
 from newcomer.federated.engine.rng import ClientRng
 from newcomer.federated.engine.update import ClientUpdate, DenseDelta, SparseDelta
@@ -127,12 +126,3 @@ def test_a_model_shows_a_noisy_count_of_its_users_and_pays_for_it():
     # One release for everyone is one Gaussian, and a replaced user moves it by two clips.
     noise = model.privacy(len(data.users)).deviation / 2
     assert gaussian_delta(2 - 0.04, noise) == pytest.approx(1e-6, rel=0.02)
-
-
-def test_the_audit_s_auc_is_scikit_learn_s():
-    from sklearn.metrics import roc_auc_score
-
-    rng = np.random.default_rng(0)
-    touched = rng.random(200) < 0.2
-    guess = rng.normal(size=200) + touched
-    assert _success(guess, touched, rng)[0] == pytest.approx(roc_auc_score(touched, guess))

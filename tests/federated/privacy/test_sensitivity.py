@@ -187,6 +187,32 @@ def test_on_a_node(tmp_path, spec, task):
     assert all(is_the_same.values()), is_the_same
 
 
+@pytest.mark.parametrize("task", ["ranking", "rating"])
+def test_each_sum_of_private_on_a_node(tmp_path, monkeypatch, task):
+    folder, asked, add_up = written(tmp_path / "server", USERS), [], Simulator.add_up
+    data = replace(read_declared([folder]), catalog=read_catalogue(folder).catalog)
+    monkeypatch.setattr(Simulator, "add_up", lambda self, r: asked.append(r) or add_up(self, r))
+    build_model("private", task=task).fit(data)
+
+    def sums(name, users):
+        node = LoneNode(read_declared([written(tmp_path / name, users)]), tmp_path / name, 8)
+        node.reply_to(config_for(data, "private", task).encode())
+        messages = (
+            TaskMessage(r.task, r.given, 1.0, r.round, 0.0, 0, np.arange(0), "") for r in asked
+        )
+        return [node.contribution(message).sums for message in messages]
+
+    first = sums("first", USERS)
+    assert len(first) == 6
+    assert all(first)
+    assert_within_the_clips(
+        {
+            name: max(map(distance, first, sums(name, users)))
+            for name, (users, _) in NEIGHBOURS.items()
+        }
+    )
+
+
 @EVERY
 def test_a_user_who_moves_to_another_node_takes_their_own_update_along(tmp_path, spec, task):
     config, training, evaluation = messages_of(tmp_path, spec, task, hold_out=0)

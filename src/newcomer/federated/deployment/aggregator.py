@@ -34,6 +34,7 @@ from newcomer.federated.deployment.protocol import (
     Unmask,
     Upload,
     survivors_statement,
+    upload_statement,
 )
 from newcomer.federated.deployment.status import note
 from newcomer.federated.models.base import CLIP
@@ -190,7 +191,7 @@ class Aggregator:
 
         def read(node: str, reply: bytes) -> Upload:
             upload, arrays = Upload.decode(reply)
-            self._check_signed(node, attempt, upload.signature)
+            self._check_signed(node, upload_statement(attempt, node), upload.signature)
             forms = {name: (array.shape, array.dtype.name) for name, array in arrays.items()}
             if forms != {MASKED: ((ring.bytes,), "uint8")}:
                 raise NodeFaultError("its update has the wrong shape or type")

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -65,18 +65,29 @@ class Recording(NamedTuple):
     sums: list[tuple[str, Arrays]]
 
     @property
-    def uploads(self) -> list[tuple[str, str, Arrays]]:
+    def config(self) -> RunConfig:
+        return next(m for _, m, _ in self._decoded() if isinstance(m, RunConfig))
+
+    @property
+    def requests(self) -> list[TaskMessage]:
+        """What the first node was asked, for each of the `sums`."""
+        first = self.messages[0][0]
+        works = (m.work for n, m, _ in self._decoded() if n == first and isinstance(m, Contribute))
+        return [work for work in works if isinstance(work, TaskMessage)]
+
+    @property
+    def uploads(self) -> Iterator[tuple[str, str, Arrays]]:
         """Each task and node, and its masked upload, read as if it were a sum."""
-        found = []
-        for node, payload, reply in self.messages:
-            match ServerMessage.decode(payload):
-                case RunConfig() as latest:
-                    config = latest
+        config = self.config
+        for node, message, reply in self._decoded():
+            match message:
                 case Contribute(TaskMessage() as work, _, ring):
                     counts = ring.counts(ring.unpacked(Upload.decode(reply)[1][MASKED]))
                     shapes = config.sum_shapes(work.task, work.shared)
-                    found.append((work.task, node, shaped(counts * ring.step, shapes)))
-        return found
+                    yield work.task, node, shaped(counts * ring.step, shapes)
+
+    def _decoded(self) -> Iterator[tuple[str, object, bytes]]:
+        return ((node, ServerMessage.decode(sent), reply) for node, sent, reply in self.messages)
 
 
 def run_in_process(

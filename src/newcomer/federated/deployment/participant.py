@@ -1,7 +1,7 @@
 """A node's side of a secure sum."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -27,6 +27,7 @@ from newcomer.federated.deployment.protocol import (
     Unmask,
     Upload,
     survivors_statement,
+    upload_statement,
 )
 from newcomer.federated.privacy import masks, noise, shamir
 from newcomer.federated.privacy.group import sign
@@ -98,7 +99,7 @@ class Participant:
         adverts = {name: Advert.model_validate(each) for name, each in message.adverts.items()}
         subject = own.asked.subject(self._run, group)
         for name, advert in adverts.items():
-            self._check_signed({name: advert.signature}, advert.statement(subject), 1)
+            self._check_signed(name, advert.statement(subject), advert.signature)
         _check_enough(len(adverts), group.quorum)
         roster = own.roster = Roster(group, adverts)
         seeds, keys = (
@@ -132,14 +133,18 @@ class Participant:
         terms = attempt, self._group.quorum, roster.needed, shares
         self._hold(HeldShares(self._held.unmasked, self._series(own.asked), asked.round, *terms))
         lacks = tuple(name for name in dealers if not shares[name])
-        upload = Upload(signature=sign(self._key, attempt), lacks=lacks)
+        upload = Upload(
+            signature=sign(self._key, upload_statement(attempt, self._name)), lacks=lacks
+        )
         return upload.encode({MASKED: ring.packed(vector)})
 
     def confirm(self, message: Confirm) -> Confirmation:
         held, survivors = self._held, tuple(sorted(message.uploads))
         if message.attempt != held.attempt or self._name not in survivors:
             raise RefusedStepError("it has no part in this sum")
-        self._check_signed(message.uploads, held.attempt, held.needed)
+        _check_enough(len(survivors), held.needed)
+        for name, signature in message.uploads.items():
+            self._check_signed(name, upload_statement(held.attempt, name), signature)
         if survivors != held.survivors:
             self._check_is_new(held.series, held.round)
             unmasked = held.unmasked | {held.series: held.round}
@@ -151,7 +156,9 @@ class Participant:
         if message.attempt != held.attempt or not held.survivors:
             raise RefusedStepError("it has not agreed to this sum")
         statement = survivors_statement(held.attempt, held.survivors)
-        self._check_signed(message.confirmations, statement, held.quorum)
+        _check_enough(len(message.confirmations), held.quorum)
+        for name, signature in message.confirmations.items():
+            self._check_signed(name, statement, signature)
         middle = 2 * shamir.SHARE_BYTES
         shares = {
             name: both[:middle] if name in held.survivors else both[middle:]
@@ -166,9 +173,8 @@ class Participant:
         if series in self._held.unmasked and not round > self._held.unmasked[series]:
             raise RefusedStepError("it has helped to unmask this round before")
 
-    def _check_signed(self, signatures: Mapping[str, str], statement: str, needed: int) -> None:
-        _check_enough(len(signatures), needed)
-        if not all(self._group.has_signed(name, statement, s) for name, s in signatures.items()):
+    def _check_signed(self, name: str, statement: str, signature: str) -> None:
+        if not self._group.has_signed(name, statement, signature):
             raise RefusedStepError("it was shown a signature that does not hold")
 
     def _hold(self, held: HeldShares) -> None:

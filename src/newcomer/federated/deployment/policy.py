@@ -61,11 +61,9 @@ class PrivacyPolicy:
 
     def in_words(self, group: Group) -> str:
         if group.protects(self._protection.fewest):
-            hidden = (
-                f"The server can read only sums over {group.quorum} or more of {len(group)} nodes."
-            )
-            shared = f" They share the noise, which holds if {group.colluders} of them help it."
-            return hidden + (shared if self.epsilon else "")
+            helpers = f"over {group.colluders} of them help" if group.colluders else "another helps"
+            sums = f"sums over {group.quorum} or more of {len(group)} nodes"
+            return f"The server can read only {sums}, unless {helpers} it."
         if self._protection.trusts_server:
             return "There are too few nodes to hide among, so the server is trusted."
         return "There are too few nodes to hide among, so this one adds all its own noise."

@@ -110,6 +110,11 @@ class Disclosure(Reply):
     shares: dict[str, Hex]
 
 
+def upload_statement(attempt: str, name: str) -> str:
+    """With the name, which a server that has restarted could give to another node."""
+    return digest("upload", attempt, name)
+
+
 def survivors_statement(attempt: str, survivors: tuple[str, ...]) -> str:
     return digest("survivors", attempt, sorted(survivors))
 
