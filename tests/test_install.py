@@ -15,7 +15,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from command import NEWCOMER, rows_in, serving
+from command import rows_in, run, serving
 from shop import SOUP, SPACE, write_folder, write_shop
 
 ROOT = Path(__file__).parents[1]
@@ -104,7 +104,8 @@ def test_an_installed_copy_works_without_the_extra_torch_and_then_with_it(
 
     # A model that was fitted elsewhere needs no PyTorch here.
     fit = "fit shop --model fr-csu:rounds=20 --text-model none --out"
-    call(NEWCOMER, *fit.split(), "elsewhere", cwd=tmp_path)
+    monkeypatch.chdir(tmp_path)
+    run(*fit.split(), "elsewhere")
     first = copy.first_for_a1("elsewhere")
 
     # The command that the error names must need no package called newcomer from an index.
