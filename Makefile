@@ -9,7 +9,7 @@ DATA :=
 ARGS :=
 export DATA
 
-LOWEST_EXTRAS := federated,torch
+LOWEST_EXTRAS := federated,paillier,torch
 
 # Each core gets a process of one thread. A file's tests share fixtures, so they stay together.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile

@@ -14,6 +14,8 @@ PINNED = {line.partition("==")[0] for line in Path("constraints.txt").read_text(
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
 extras = [project["optional-dependencies"][name] for name in sys.argv[1].split(",")]
 for requirement in sorted(set(project["dependencies"]).union(*extras)):
+    if requirement.startswith("newcomer["):
+        continue
     if not (match := re.match(r"([\w.-]+)(?:\[.*\])?>=([\w.]+)", requirement)):
         raise SystemExit(f"{requirement} has no lowest version. Write it as name>=version.")
     if match[1] not in PINNED:

@@ -12,6 +12,7 @@ import pytest
 from sqlalchemy import make_url
 
 from command import NEWCOMER, rows_in, run, serving
+from drawings import write_pictured_shop
 from shop import INTERACTIONS, ITEMS, SOUP, SPACE, write_folder, write_shop
 
 pytestmark = pytest.mark.slow
@@ -44,7 +45,17 @@ def test_a_workbook_a_code_page_and_turtle_are_read_and_their_text_is_encoded(tm
     assert "Crème brûlée" in run("recommend", tmp_path / "model", "--user", "b1").out
 
 
-@pytest.mark.parametrize("spec", ["als", "ginrec:steps=40", "fedmf:rounds=2,epsilon=8"])
+def test_pictures_are_encoded(tmp_path):
+    run(
+        "fit", write_pictured_shop(tmp_path / "shop"), "--model", "content", "--out", tmp_path / "m"
+    )
+    assert first_for_a1(tmp_path / "m") == "s1"
+
+
+@pytest.mark.parametrize(
+    "spec",
+    ["als", "ginrec:steps=40", "fedmf:rounds=2,epsilon=8", "fedmf:rounds=1,width=2,paillier=2048"],
+)
 def test_a_model_of_each_kind_fits_and_lists(shop, tmp_path, spec):
     run("fit", shop, "--model", spec, *NO_TEXT, "--out", tmp_path / "model")
     assert first_for_a1(tmp_path / "model") in SPACE + SOUP
