@@ -159,7 +159,8 @@ def test_an_export_that_was_saved_again_is_the_same_or_refused(tmp_path, name, o
         transaction.add_events([Event("1", "s1", "007", timestamp=1_700_000_000.25)])
         transaction.upsert(schema.items, [RowUpdate("s1", {"hidden": "true"}, {})])
     run("export", "--state", state, "--out", live := tmp_path / "live")
-    assert old in (content := (live / name).read_bytes())
+    content = (live / name).read_bytes()
+    assert old in content
     (live / name).write_bytes(content.replace(old, new))
     if is_same:
         data = read([live])
