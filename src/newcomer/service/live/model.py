@@ -107,9 +107,9 @@ class LiveModel:
             self._set(*self._played(self.recommender.scorer, self._heirs, [page]))
             self._step = entries[-1].step
 
-    def reassign(self) -> None:
-        """Take in the merges and forgettings that have gathered."""
-        if self._heirs:
+    def reassign(self, fewest: int = 1) -> None:
+        """Take in the merges and forgettings that have gathered, if they are so many."""
+        if len(self._heirs) >= fewest:
             self._rebuild(replay=False)
 
     def snapshot(self, model: str) -> Snapshot | None:

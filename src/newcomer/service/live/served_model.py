@@ -135,7 +135,8 @@ class ServedModel:
         with self._changeover:
             state.catch_up()
             self.state = state
-        self.file, self._rewritten = file, 0
+        # A state that starts from a snapshot does not see the forgettings before it.
+        self.file, self._rewritten = file, -1
         # A full collection would walk every person in memory, while a list waits.
         gc.collect(1)
         gc.freeze()

@@ -72,10 +72,6 @@ class Service:
         return self.served["a"].state
 
     @property
-    def arms(self) -> dict[str, ServingState]:
-        return {name: arm.state for name, arm in self.served.items()}
-
-    @property
     def refusal(self) -> str | None:
         return next((arm.refusal for arm in self.served.values() if arm.refusal), None)
 

@@ -23,6 +23,8 @@ from newcomer.storage import record_file
 # A start reads so many of the latest entries about people, or else those after a snapshot.
 RECENT_ENTRIES = 100_000
 _SAVING_SECONDS = 30
+# With more than these waiting to be taken in, they would slow the reading of each page.
+_MANY_TOMBSTONES = 10_000
 # As a multiple of the time worked, and in seconds.
 _REST, _LONGEST_REST = 4, 0.5
 
@@ -110,6 +112,7 @@ class ServingState:
 
             def after_people(count: int) -> None:
                 items.catch_up()
+                self.model.reassign(_MANY_TOMBSTONES)
                 rest(count)
 
             items.catch_up(rest)

@@ -12,8 +12,9 @@ from newcomer.recommender.pipeline import run_batched
 from newcomer.recommender.query import Query
 from newcomer.recommender.recommender import Recommender
 from newcomer.recommender.resolve import resolve
+from newcomer.service.live.edit import Edit
 
-_FEW_ITEMS = 12
+_FEW_ITEMS, _UNUSED_ID = 12, "\0 a copy of the first"
 
 
 def prime(recommender: Recommender) -> None:
@@ -39,9 +40,9 @@ def warm(recommender: Recommender) -> None:
         small.similar(item=first, by="taste")
         small.similar(item=first, by="content", user=fan)
         if model.places_new_items:
-            new = np.array([len(dataset.catalog)])
-            grown = dataset.catalog.take(np.append(np.arange(new[0]), 0))
-            scorer.updated(replace(dataset, catalog=grown), new).score(fan, new)
+            edit = Edit.of(dataset.catalog, {_UNUSED_ID: dataset.catalog.attributes.row(0)})
+            grown = replace(dataset, catalog=edit.completed({}))
+            scorer.updated(grown, edit.changed).score(fan, edit.changed)
 
 
 def _with_few_items(dataset: Dataset) -> Dataset:
