@@ -91,9 +91,6 @@ class Edit:
             return with_rows(catalog, "image", items, rows[:, text_width:])
         return catalog
 
-    def text(self, vectors: Mapping[str, str]) -> TextVectors | None:
-        return self.completed(vectors).text
-
     def stored(self, item: int, sent: Mapping[str, str]) -> dict[str, str]:
         """The cells for the store, which keeps a picture's thumbnail alone."""
         (thumbnail,) = self.after.thumbnails(np.array([item]))

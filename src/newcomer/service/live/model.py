@@ -142,8 +142,10 @@ class LiveModel:
             try:
                 vectors = {**vectors, **edit.encoded(self._encoder, vectors)}
             except UnavailableError as error:
-                log.warning("items are placed without their text", extra={"cause": str(error)})
-            dataset = replace(old.dataset, catalog=replace(edit.after, text=edit.text(vectors)))
+                log.warning(
+                    "items are placed without their text and pictures", extra={"cause": str(error)}
+                )
+            dataset = replace(old.dataset, catalog=edit.completed(vectors))
             return Recommender(old.model, dataset, old.scorer.updated(dataset, edit.changed))
 
     def _rebuild(self, *, replay: bool) -> None:

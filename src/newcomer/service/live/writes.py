@@ -142,7 +142,7 @@ def upsert_items(service: Service, rows: Rows, edit: Edit, vectors: Mapping[str,
     described = []
     for (name, cells), item in zip(rows.items(), edit.after.items.find(rows).tolist(), strict=True):
         own = {key: vectors[key]} if (key := edit.keys.get(item)) else {}
-        described.append(RowUpdate(name, {**cells}, own))
+        described.append(RowUpdate(name, edit.stored(item, cells), own))
     with service.writing(schema.items) as transaction:
         transaction.upsert(schema.items, described)
 

@@ -20,6 +20,18 @@ from newcomer.service.web.fields import Id, Name, Number, Time, Values
 from newcomer.service.web.metrics import Metrics
 from newcomer.service.web.schemas import Body, EventsResponse, WriteResponse
 
+_LONGEST_VECTOR = 8192
+_Picture = Annotated[
+    Annotated[str, Field(pattern="^data:")] | Values,
+    fields._or_else("a data: URL, or a web address"),
+]
+_Vector = Annotated[
+    Annotated[list[Number], Field(max_length=_LONGEST_VECTOR)]
+    | Annotated[str, Field(max_length=30 * _LONGEST_VECTOR)]
+    | Values,
+    fields._or_else(f"a list of at most {_LONGEST_VECTOR:,} finite numbers"),
+]
+
 
 class SentEvent(Body):
     """A row of interactions.csv. It needs a user, or a session to stand in for one."""
@@ -72,11 +84,12 @@ class SentRow(Body):
 
     def cells(self) -> dict[str, str]:
         """As they would be read from a file."""
-        cells = {}
-        for column, value in self.__pydantic_extra__.items():
-            cell = str(value).lower() if isinstance(value, bool) else to_cell(value)
-            cells[column] = unicodedata.normalize("NFC", cell.strip())
-        return cells
+        return {column: _cell(value) for column, value in self.__pydantic_extra__.items()}
+
+
+def _cell(value: object) -> str:
+    cell = str(value).lower() if isinstance(value, bool) else to_cell(value)
+    return unicodedata.normalize("NFC", cell.strip())
 
 
 class SentItem(SentRow):
@@ -86,9 +99,20 @@ class SentItem(SentRow):
     item: Id
     hidden: bool | None = Field(None, description="Keeps the item out of every list.")
     listed_at: Time | None = Field(None, description="When it came on offer.")
+    image: _Picture | None = Field(None, description="A data: URL. No address is fetched.")
+    vector: _Vector | None = Field(None, description="Your own, as wide as those at the fit.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_letter_case(cls, sent: object) -> object:
+        if not isinstance(sent, dict):
+            return sent
+        return {c.lower() if c.lower() in ("image", "vector") else c: sent[c] for c in sent}
 
     def cells(self) -> dict[str, str]:
         cells = super().cells()
+        for column in sorted(self.model_fields_set & {"image", "vector"}):
+            cells[column] = _cell(getattr(self, column))
         if self.hidden is not None:
             cells["hidden"] = str(self.hidden).lower()
         if "listed_at" in self.model_fields_set:
