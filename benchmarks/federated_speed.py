@@ -47,7 +47,7 @@ def whole_fit(source: Path, task: str, model: Path) -> str:
         sys.exit("The fit failed.")
     peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return (
-        f"200 rounds: {time.perf_counter() - start:.0f} s on the clock, "
+        f"A fit: {time.perf_counter() - start:.0f} s on the clock, "
         f"{used.ru_utime + used.ru_stime:.0f} s of processor time, {peak / 1e9:.2f} GB"
     )
 

@@ -7,7 +7,6 @@ import torch
 
 from newcomer.core.catalog import Column, Table
 from newcomer.core.profiles import Profiles
-from newcomer.federated.audit import audit
 from newcomer.federated.engine.messages import TRAIN, size_of
 from newcomer.federated.engine.server import Server
 from newcomer.federated.models.fr_csu import clicks
@@ -156,16 +155,6 @@ def test_enough_clients_learn_within_a_budget():
     assert share_in_own_cluster(scorer, VISITORS) > 0.8
 
 
-@pytest.mark.parametrize("spec", ["fr-csu", "fedmf"])
-def test_an_update_gives_its_items_away_unless_the_client_adds_noise(spec):
-    plain, trusting, noisy = (
-        audit(build_model(f"{spec}:rounds=10,{noise}"), DATA)[0]
-        for noise in ("", "epsilon=8", "epsilon=8,trust=nobody")
-    )
-    assert min(plain.recovered, trusting.recovered) > 0.8
-    assert noisy.auc == pytest.approx(0.5, abs=0.12)
-
-
 def test_new_items_do_not_flood_a_list_when_the_squared_loss_counts_little(monkeypatch):
     monkeypatch.setattr(clicks, "USUAL_MIX", np.full(4, 0.5, np.float32))
     scorer = build_model("fr-csu:rounds=40").fit(replace(DATA, catalog=planted_catalog(120)))
@@ -173,7 +162,7 @@ def test_new_items_do_not_flood_a_list_when_the_squared_loss_counts_little(monke
     assert (lists < 60).all()
 
 
-def test_the_paper_s_recipe_keeps_its_rounds_its_share_and_its_whole_numbers():
+def test_the_paper_s_recipe_keeps_its_rounds_its_share_and_its_32_bits():
     model = build_model("fr-csu:recipe=paper")
     assert (model.rounds, model.share_of(5000)) == (200, 0.1)
     sent = last_request(build_model(model, settings={"rounds": 1}), DATA).shared

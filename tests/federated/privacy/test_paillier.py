@@ -29,6 +29,7 @@ def test_encrypted_training_gives_the_plain_model(task):
     np.testing.assert_allclose(encrypted.layers["mean"], plain.layers["mean"], atol=1e-5)
     # 39 numbers take two ciphertexts of 512 bytes, whichever items the client has.
     assert encrypted.traffic.uploaded == 3 * 4 * 2 * 512
+    assert encrypted.traffic.downloaded == 3 * 4 * 512
 
 
 def test_the_server_gets_ciphertexts_alone_and_no_two_alike(monkeypatch):

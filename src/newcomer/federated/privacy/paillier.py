@@ -31,6 +31,7 @@ from newcomer.federated.engine.messages import (
     TaskRequest,
     TaskResult,
     Tensors,
+    Traffic,
     as_arrays,
     as_tensors,
 )
@@ -46,14 +47,25 @@ Ciphertexts = list[int]
 _STEP, _LARGEST, _WORD_BYTES = 2.0**-24, 2.0**15, 8
 
 
+def _block_bytes(bits: int) -> tuple[int, int]:
+    """Of the whole words that stay below the modulus, and of their ciphertext."""
+    return (bits - 1) // 8 // _WORD_BYTES * _WORD_BYTES, bits // 4
+
+
+def with_encrypted_downloads(traffic: Traffic, bits: int) -> Traffic:
+    """`Server` counts the model's bytes as they are before encryption."""
+    plain, cipher = _block_bytes(bits)
+    blocks = math.ceil(traffic.downloaded / max(traffic.answers, 1) / plain)
+    return replace(traffic, downloaded=traffic.answers * blocks * cipher)
+
+
 class PublicKey:
     """It encrypts and adds. Many words are packed into each ciphertext."""
 
     def __init__(self, modulus: int) -> None:
         self.modulus = modulus
         self._scheme = Paillier(PaillierPublicKey(modulus, modulus + 1), None)
-        self.plain_bytes = (modulus.bit_length() - 1) // 8 // _WORD_BYTES * _WORD_BYTES
-        self.cipher_bytes = math.ceil(modulus.bit_length() / 4)
+        self.plain_bytes, self.cipher_bytes = _block_bytes(modulus.bit_length())
 
     def encrypted(self, plain: bytes) -> Ciphertexts:
         starts = range(0, len(plain), self.plain_bytes)

@@ -43,6 +43,7 @@ from newcomer.federated.models.inputs import AttributeHashing, ClickFeedback
 from newcomer.federated.models.layers import ADAM_FLOOR, minimise_locally
 from newcomer.federated.models.spending import NOTHING_SPENT, Spending
 from newcomer.numeric.topk import LAST
+from newcomer.training.run import PLAIN_RUN, Run
 
 if TYPE_CHECKING:
     from newcomer.federated.engine.client import LocalTask
@@ -206,6 +207,14 @@ class FedMf(Baseline):
 
         task, clients = self.local_tasks(public)[TRAIN], self._clients(public, dataset)
         return EncryptedSimulator(task, clients, self.seed, bits=self.paillier, rounds=self.rounds)
+
+    def fit(self, dataset: Dataset, run: Run = PLAIN_RUN) -> FederatedScorer:
+        scorer = super().fit(dataset, run)
+        if self.paillier is None:
+            return scorer
+        from newcomer.federated.privacy.paillier import with_encrypted_downloads
+
+        return replace(scorer, traffic=with_encrypted_downloads(scorer.traffic, self.paillier))
 
     def guarantee(self) -> str:
         if self.paillier is None:

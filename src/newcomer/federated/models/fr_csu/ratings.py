@@ -32,7 +32,7 @@ class _Usual(NamedTuple):
 
 # Every number gets noise, so under a privacy budget fewer numbers learn more. Clipping shrinks
 # the gradients, and the penalty must shrink with them.
-_PLAIN, _NOISY = _Usual(16, 0.05, 0.1, 1.0), _Usual(4, 0.1, 0.005, 0.3)
+_PLAIN, _NOISY = _Usual(16, 0.05, 0.1, 1.0), _Usual(4, 0.06, 0.005, 0.3)
 _BETA, _ANONYMOUS = 10.0, 0.1
 _PENALTIES = {"items": 10.0, "prototype.0": 1500.0, "usual": 10.0}
 _SOLVER_STEPS, _UNDOING_STEPS = 8, 4
