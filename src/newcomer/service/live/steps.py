@@ -23,7 +23,8 @@ class WrittenSteps:
 
     @staticmethod
     def new_table(workers: int) -> MutableSequence[int]:
-        return multiprocessing.RawArray("q", workers * len(_COLUMNS))  # type: ignore[return-value]
+        table: MutableSequence[int] = multiprocessing.RawArray("q", workers * len(_COLUMNS))
+        return table
 
     def publish(self, journal: sql.Table, stage: Stage, step: int) -> None:
         cell = self._worker * len(_COLUMNS) + _COLUMNS.index((journal, stage))
