@@ -290,7 +290,7 @@ class LiveProfiles:
         if not record.items:
             return known
         added = record.table().T
-        columns = [
+        joined: list[Any] = [
             np.concatenate((old, new), dtype=old.dtype, casting="unsafe")
             for old, new in (
                 (known.items, items.find(record.items)),
@@ -301,7 +301,7 @@ class LiveProfiles:
                 (known.kinds, added[KIND]),
             )
         ]
-        positions, opinions, ratings, weights, times, kinds = columns
+        positions, opinions, ratings, weights, times, kinds = joined
         said, given = (opinions, ratings, weights, times, kinds), times[times == times]
         is_out_of_order = np.count_nonzero(given[1:] < given[:-1])
         if is_out_of_order or positions.min() == MISSING or kinds.max() >= EventKind.UNCART:

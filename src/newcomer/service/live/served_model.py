@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import time
 from contextlib import suppress
 from threading import Lock
@@ -72,7 +73,9 @@ class ServedModel:
             file, partial = self.file, self.state
         if not partial.is_partial:
             return
-        lease, renewal = f"completing {self._name} {file.identity}", 0.0
+        lease = f"completing {self._name} {file.identity}"
+        # Taking a snapshot needs no lease.
+        renewal = math.inf if partial.snapshot_step() else 0.0
 
         def go_on() -> None:
             nonlocal renewal
@@ -84,10 +87,9 @@ class ServedModel:
                 renewal = now + _LEASE_SECONDS / 4
 
         with suppress(_SupersededError):
-            check = (lambda: None) if partial.snapshot_step() else go_on
-            check()
+            go_on()
             state = ServingState(file, self._store, self._encoder, self._name, whole=True)
-            state.catch_up(throttled=True, after_page=check)
+            state.catch_up(throttled=True, after_page=go_on)
             with self._file_lock:
                 if self.state is partial:
                     self._change_over(file, state)

@@ -56,7 +56,8 @@ class SentEvent(Body):
         return self
 
     def stored(self) -> changes.Event:
-        return changes.Event(**vars(self) | {"id": self.id or ""})
+        cells: dict[str, Any] = vars(self) | {"id": self.id or ""}
+        return changes.Event(**cells)
 
 
 class SentRow(Body):

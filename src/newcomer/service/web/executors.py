@@ -70,7 +70,8 @@ class Batcher(Generic[Task, Result]):
     async def run(self, task: Task) -> Result:
         if len(self._waiting) >= MOST_WAITING:
             raise UnavailableError("too many lists are waiting")
-        self._waiting.append((task, future := asyncio.get_running_loop().create_future()))
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._waiting.append((task, future))
         if self._runner is None or self._runner.done():
             self._runner = asyncio.create_task(self._run_waiting())
         return await future
