@@ -1,16 +1,17 @@
 """What posters are worth to new films, alone and beside text, on ml-latest-small.
 
-NEWCOMER_DATA=folder python benchmarks/pictures.py [--model SPEC] [--validate]
+NEWCOMER_DATA=folder python benchmarks/pictures.py [--model SPEC] [--seeds N] [--validate]
 
 A quarter of the films are kept out of the fit and then added. A fifth of the other ratings are
 kept out too. Each user is given a list of the new films, and one of the old. The intervals are of
-95%, from a bootstrap over both users and films. `--validate` does the same within the fit's share
-of the data, for choosing settings.
+95%, from a bootstrap over users, films and the fit's seeds. `--validate` does the same within the
+fit's share of the data, for choosing settings.
 """
 
 import argparse
 import os
 import zipfile
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,10 +19,10 @@ import numpy as np
 import polars as pl
 
 import newcomer
-from newcomer.core.arrays import Floats, Ints, Mask
+from newcomer.core.arrays import Ints, Mask
 from newcomer.data.thumbnails import thumbnail_of
 
-K, DEPTH, RESAMPLES = 20, 100, 1000
+K, DEPTH, RESAMPLES = 20, 100, 500
 NEW_SHARE, HIDDEN_SHARE = 0.25, 0.2
 COLUMNS = {
     "nothing": [],
@@ -44,7 +45,7 @@ class Lists(NamedTuple):
     films: Ints
     wanted: Mask
 
-    def ndcg(self, users: Floats, films: Ints) -> float:
+    def ndcg(self, users: Ints, films: Ints) -> float:
         """With each user and film counted so many times."""
         gains = np.append(0, np.cumsum(1 / np.log2(np.arange(K) + 2)))
         places = np.diff(gains[films[self.films].cumsum(axis=1).clip(max=K)], prepend=0)
@@ -84,36 +85,43 @@ def lists_of(shop: newcomer.Recommender, films: pl.Series, test: pl.DataFrame) -
     return Lists(columns.reshape(len(users), DEPTH), wanted)
 
 
-def compared(without: Lists, given: Lists) -> str:
-    rng, sizes = np.random.default_rng(0), without.wanted.shape
+def compared(without: list[Lists], given: list[Lists]) -> str:
+    """Each has the lists of several fits."""
+    rng, sizes = np.random.default_rng(0), (len(given), *given[0].wanted.shape)
+
+    def mean(fits: list[Lists], seeds: Ints, users: Ints, films: Ints) -> float:
+        return float(np.average([each.ndcg(users, films) for each in fits], weights=seeds))
+
     drawn = ([rng.multinomial(n, np.full(n, 1 / n)) for n in sizes] for _ in range(RESAMPLES))
-    gaps = [given.ndcg(*counts) - without.ndcg(*counts) for counts in drawn]
-    before, after = (each.ndcg(*(np.ones(n, int) for n in sizes)) for each in (without, given))
+    gaps = [mean(given, *counts) - mean(without, *counts) for counts in drawn]
+    before, after = (mean(each, *(np.ones(n, int) for n in sizes)) for each in (without, given))
     low, high = np.percentile(gaps, [2.5, 97.5])
     return f"{before:.3f} | {after:.3f} | {after - before:+.3f} ({low:+.3f} to {high:+.3f})"
 
 
-def measure(films: pl.DataFrame, ratings: pl.DataFrame, model: str) -> None:
+def measure(films: pl.DataFrame, ratings: pl.DataFrame, model: str, seeds: int) -> None:
     old, new, train, test = split(films, ratings)
-    shops, tried = {}, {}
+
+    @cache
+    def fitted(known: str, seed: int) -> newcomer.Recommender:
+        data = newcomer.from_frames(train, items=old.select("item", *COLUMNS[known]))
+        return newcomer.fit(data, model=model, seed=seed)
+
+    def lists(known: str, given: str, which: str) -> list[Lists]:
+        arrivals = newcomer.from_frames(items=new.select("item", *COLUMNS[given]))
+        listed = (new if which == "new" else old)["item"]
+        return [lists_of(fitted(known, seed).add(arrivals), listed, test) for seed in range(seeds)]
+
     print(f"| Fitted with | New films have | Listed | NDCG@{K} without posters | With | Gain |")
-    for comparison in COMPARISONS:
-        for known, given, which in comparison:
-            if known not in shops:
-                data = newcomer.from_frames(train, items=old.select("item", *COLUMNS[known]))
-                shops[known] = newcomer.fit(data, model=model)
-            shop = shops[known].add(newcomer.from_frames(items=new.select("item", *COLUMNS[given])))
-            listed = new if which == "new" else old
-            tried[known, given, which] = lists_of(shop, listed["item"], test)
-        names = (" or ".join(dict.fromkeys(each)) for each in zip(*comparison, strict=True))
-        print(
-            f"| {' | '.join(names)} | {compared(*map(tried.__getitem__, comparison))} |", flush=True
-        )
+    for without, given in COMPARISONS:
+        names = (" or ".join(dict.fromkeys(each)) for each in zip(without, given, strict=True))
+        print(f"| {' | '.join(names)} | {compared(lists(*without), lists(*given))} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="blend")
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--validate", action="store_true", help="leave the test's data unseen")
     given = parser.parse_args()
     if not (data := os.environ.get("NEWCOMER_DATA")):
@@ -121,7 +129,7 @@ def main() -> None:
     films, ratings = read(Path(data))
     if given.validate:
         films, _, ratings, _ = split(films, ratings)
-    measure(films, ratings, given.model)
+    measure(films, ratings, given.model, given.seeds)
 
 
 if __name__ == "__main__":

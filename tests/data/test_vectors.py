@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -16,8 +17,10 @@ from drawings import drawing, saved, write_pictured_shop, write_pictures
 from newcomer.core.errors import InputError, collected_warnings
 from newcomer.data.dinov2 import pixels_of
 from newcomer.data.picture_encoder import picture_vectors
+from newcomer.data.reading import read
 from newcomer.data.thumbnails import opened, thumbnail_of
 from newcomer.data.vectors import DEFAULT_IMAGE_MODEL
+from newcomer.models.content import PrincipalAxes
 from shop import INTERACTIONS, SOUP, SPACE, write_folder, write_shop
 
 
@@ -53,7 +56,7 @@ def test_the_default_needs_no_pytorch(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("model", ["ginrec"])
+@pytest.mark.parametrize("model", ["blend", "ginrec"])
 def test_a_picture_alone_places_a_new_item(tmp_path, model):
     folder = write_pictured_shop(tmp_path / "shop")
     newcomer.fit(folder, model=model).save(tmp_path / "model")
@@ -83,7 +86,7 @@ def own_vector(item):
     return (1e6 * (noise + (3 if item.startswith("s") else -3))).tolist()
 
 
-@pytest.mark.parametrize("model", ["ginrec"])
+@pytest.mark.parametrize("model", ["blend", "ginrec"])
 def test_own_vectors_place_a_new_item(tmp_path, model):
     items = pl.DataFrame({"item": SPACE + SOUP, "vector": [*map(own_vector, SPACE + SOUP)]})
     events = pl.DataFrame(INTERACTIONS[1:], INTERACTIONS[0], orient="row")
@@ -99,3 +102,13 @@ def test_a_column_of_that_name_with_no_vectors_is_an_attribute(tmp_path):
     with collected_warnings() as said:
         catalog = newcomer.fit(write_shop(tmp_path, items=rows)).dataset.catalog
     assert (catalog.attributes.columns["vector"].kind, said) == ("category", [])
+
+
+@pytest.mark.parametrize(("telling", "other"), [("image", "vector"), ("vector", "image")])
+def test_the_kind_of_vector_that_tells_tastes_apart_weighs_most(tmp_path, telling, other):
+    dataset = read(write_shop(tmp_path))
+    by_shelf = np.array([*map(own_vector, dataset.catalog.items)])
+    vectors = {telling: by_shelf, other: np.random.default_rng(0).normal(size=(12, 8))}
+    axes = PrincipalAxes.fit(replace(dataset.catalog, vectors=vectors), dataset.profiles)
+    assert axes.weights[telling] == 1
+    assert 0 < axes.weights[other] < 0.3

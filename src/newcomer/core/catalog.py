@@ -1,7 +1,6 @@
 """What can be recommended, and the ids and tables of attributes that describe items and people."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,7 +15,6 @@ from newcomer.core.stored import Stored
 MISSING = -1
 # The cells of the last two are no features themselves. They lead to `Catalog.vectors`.
 Kind = Literal["category", "number", "text", "picture", "vector"]
-_WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
@@ -56,11 +54,6 @@ class Ids(Stored):
 def values_in(cell: str) -> list[str]:
     """The category values of a cell: `a|b` is two."""
     return [value for value in dict.fromkeys(map(str.strip, cell.split("|"))) if value]
-
-
-def words_in(text: str) -> list[str]:
-    """The distinct words of a text, in lower case and in order."""
-    return list(dict.fromkeys(_WORD.findall(text.casefold())))
 
 
 def number_in(cell: str) -> float:

@@ -20,10 +20,10 @@ from newcomer.numeric.vocabulary import Vocabulary
 _WORDS = 200
 # Sentence vectors see that texts are close without a shared word, but blur names and codes.
 _TEXT_SHARE, _TEXT_IN_KERNEL = 0.25, 0.1
-# Beside a text's cosine, what the others count for: in a lookalike, and in a taste.
+# In a lookalike, what each kind of vector's cosine counts for.
 _LOOKS = {"text": 1, "image": 2, "vector": 2}
-_TASTE = {"text": 1, "image": 1, "vector": 1}
-_AXES = 96
+# A kind that says nothing of tastes is still all that some new items have.
+_AXES, _LEAST_WEIGHT = 96, 0.1
 # A ridge holds a square of its old items.
 MOST_OLD_ITEMS = 8000
 
@@ -122,30 +122,63 @@ class ContentScorer(Scorer):
 
 @dataclass(frozen=True, eq=False)
 class PrincipalAxes(Stored):
-    """For each kind of vector in a catalog: the mean that all share, and the main axes about it."""
+    """For each kind of vector in a catalog: the mean that all share, the main axes about it, and
+    a weight. Pictures may decide what people like in clothes, and say little of films.
+    """
 
     means: dict[str, Floats]
     axes: dict[str, Floats]
+    weights: dict[str, float]
 
     @classmethod
-    def fit(cls, catalog: Catalog) -> "PrincipalAxes":
-        means, axes = {}, {}
-        for name, vectors in catalog.item_vectors().items():
+    def fit(cls, catalog: Catalog, profiles: Profiles | None = None) -> "PrincipalAxes":
+        """Without `profiles`, the kinds weigh the same."""
+        means, axes, kinds = {}, {}, catalog.item_vectors()
+        for name, vectors in kinds.items():
             given = unit(vectors[vectors.any(axis=1)].astype(np.float32))
             means[name] = given.sum(axis=0) / max(len(given), 1)
             given -= means[name]
             with factorising(given.shape[1]):
                 axes[name] = np.linalg.eigh(given.T @ given)[1][:, -_AXES:].copy()
-        return cls(means, axes)
+        even = cls(means, axes, dict.fromkeys(kinds, 1.0))
+        if profiles is None or len(kinds) < 2:
+            return even
+        likes = profiles.likes.matrix(len(catalog))
+        found = {name: _discriminant(even._of(name, kinds[name]), likes) for name in kinds}
+        if (best := max(found.values())) <= 0:
+            return even
+        return cls(means, axes, {name: max(found[name] / best, _LEAST_WEIGHT) for name in kinds})
 
     def project(self, catalog: Catalog, items: Ints) -> Floats:
         """The product of two rows is a weighted sum of cosines, of the kinds that both have."""
-        parts = [np.zeros((len(items), 0), np.float32)]
-        for name, vectors in catalog.item_vectors().items():
-            given = unit(vectors[items].astype(np.float32))
-            projected = unit((given - self.means[name]) @ self.axes[name])
-            parts.append(_TASTE[name] ** 0.5 * projected * given.any(axis=1, keepdims=True))
-        return np.hstack(parts)
+        kinds = catalog.item_vectors()
+        parts = (
+            weight**0.5 * self._of(name, kinds[name][items])
+            for name, weight in self.weights.items()
+        )
+        return np.hstack([np.zeros((len(items), 0), np.float32), *parts])
+
+    def _of(self, name: str, vectors: Floats) -> Floats:
+        given = unit(vectors.astype(np.float32))
+        projected: Floats = unit((given - self.means[name]) @ self.axes[name])
+        projected[~given.any(axis=1)] = 0
+        return projected
+
+
+def _discriminant(vectors: Floats, likes: sparse.csr_array) -> float:
+    """Fisher's weight for the cosine that tells two items of one person from any two liked items:
+    the difference of the means, over the variance. `vectors` are of length one, or zeros.
+    """
+    has = vectors.any(axis=1)
+    likes = likes[likes @ has > 1][:, has]
+    if not likes.nnz:
+        return 0.0
+    vectors, counts, fans = vectors[has], likes.sum(axis=1), likes.sum(axis=0).astype(np.float64)
+    together = (np.square(likes @ vectors).sum(axis=1) - counts) / (counts * (counts - 1))
+    at_random = (np.square(fans @ vectors).sum() - fans @ fans) / (fans.sum() ** 2 - fans @ fans)
+    return float(
+        (together.mean() - at_random) / np.square(vectors.T @ vectors / len(vectors)).sum()
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""What the catalog alone says: TF-IDF terms, each item's nearest by them, and text vectors."""
+"""What the catalog alone says: TF-IDF terms, each item's nearest by them, and dense vectors."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,12 +10,12 @@ from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints, rows_of
 from newcomer.core.catalog import Catalog
+from newcomer.core.profiles import Profiles
 from newcomer.core.receipts import Hashes, hashed
 from newcomer.core.stored import Stored
 from newcomer.models.blend.sources import ContentArrays
-from newcomer.models.content import unit, unit_text
+from newcomer.models.content import PrincipalAxes
 from newcomer.models.live.votes import Csr, greatest
-from newcomer.numeric.threads import factorising
 from newcomer.numeric.vocabulary import ColumnTerms, Vocabulary
 
 _WORDS = 200
@@ -27,7 +27,6 @@ _NEAREST, _FEWEST_NEAREST, _CELLS = 100, 20, 1e7
 _NEAREST_ADDED = 20
 # About so many products are spent on the nearest items, at a fit and among the added items.
 _WORK, _WORK_ON_ADDED = 3e9, 3e7
-_TEXT_AXES = 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,31 +100,26 @@ class ContentKnn(Stored):
 
 @dataclass(frozen=True, eq=False)
 class ItemFeatures(Stored):
-    """`text` has the sentence vectors without the `mean` that all share, on their main `axes`."""
+    """`text` has the vectors of each item's text and picture, and its own, on their `axes`."""
 
     attributes: ContentKnn
     graph: ContentKnn
-    mean: Floats
-    axes: Floats
+    axes: PrincipalAxes
     text: Floats
 
     @classmethod
-    def fit(cls, catalog: Catalog) -> "ItemFeatures":
-        text = unit_text(catalog, np.arange(len(catalog)))
-        written = text[text.any(axis=1)]
-        mean = written.sum(axis=0) / max(len(written), 1)
-        with factorising(len(mean)):
-            axes = np.linalg.eigh((written - mean).T @ (written - mean))[1][:, -_TEXT_AXES:].copy()
+    def fit(cls, catalog: Catalog, profiles: Profiles | None = None) -> "ItemFeatures":
+        axes = PrincipalAxes.fit(catalog, profiles)
         by_terms = ContentKnn.fit("attributes", catalog), ContentKnn.fit("graph", catalog)
-        return cls(*by_terms, mean, axes, _projected(text, mean, axes))
+        return cls(*by_terms, axes, axes.project(catalog, np.arange(len(catalog))))
 
     def __len__(self) -> int:
         return len(self.text)
 
     def updated(self, catalog: Catalog, changed: Ints) -> "ItemFeatures":
-        text = _projected(unit_text(catalog, changed), self.mean, self.axes)
+        text = self.axes.project(catalog, changed)
         by_terms = self.attributes.updated(catalog, changed), self.graph.updated(catalog, changed)
-        return ItemFeatures(*by_terms, self.mean, self.axes, with_rows(self.text, changed, text))
+        return ItemFeatures(*by_terms, self.axes, with_rows(self.text, changed, text))
 
     def terms(self, items: Ints) -> sparse.csr_array:
         """Unit rows of both kinds of term together."""
@@ -149,10 +143,6 @@ def affordable(usual: int, least: int, item_count: int, total: float) -> int:
 
 def _kept(item_count: int) -> int:
     return affordable(_NEAREST, _FEWEST_NEAREST, item_count, _CELLS)
-
-
-def _projected(text: Floats, mean: Floats, axes: Floats) -> Floats:
-    return unit((text - mean) @ axes) * text.any(axis=1, keepdims=True)
 
 
 def _compact(matrix: sparse.csr_array) -> sparse.csr_array:

@@ -40,7 +40,7 @@ def fit(
         sample = _sample(dataset, people, seed)
         by_kind = learn_strengths(sample.profiles)
         content, likes = workers.together(
-            partial(workers.run, ItemFeatures.fit, catalog),
+            partial(workers.run, ItemFeatures.fit, catalog, sample.profiles),
             partial(people.map, partial(Likes.of_people, by_kind, len(catalog))),
         )
         past, listed = (

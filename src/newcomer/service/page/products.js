@@ -17,9 +17,9 @@ form.addEventListener("submit", async () => {
   const isRetry = visitor.unconfirmed?.title === title;
   const item = isRetry ? visitor.unconfirmed.item : `added-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
   const blanks = Object.fromEntries([...form.querySelectorAll("[data-column]")].map(({ dataset }) => [dataset.column, null]));
+  remember({ unconfirmed: { item, title } });
   const [file] = form.elements.picture.files;
   const picture = file ? { image: await asDataUrl(file) } : {};
-  remember({ unconfirmed: { item, title } });
   Object.assign(button, { ariaDisabled: true, textContent: "Adding… the first one takes longest" });
   say("");
   try {
