@@ -16,7 +16,7 @@ from newcomer.data.reading import read
 from newcomer.data.text import with_text
 from newcomer.models.blend.content import ItemFeatures
 from newcomer.models.blend.episodes import Past
-from newcomer.models.blend.ranker import Ranker, RankingExamples
+from newcomer.models.blend.ranker import PRECISION, Ranker, RankingExamples, logits_of
 from newcomer.models.blend.schema import FEATURES
 from newcomer.models.blend.training import examples_of
 from newcomer.models.live.history import learn_strengths
@@ -56,7 +56,8 @@ def questions(past: Past, count: int) -> tuple[RankingExamples, dict[str, Rankin
 def ndcg(ranker: Ranker, test: RankingExamples) -> float:
     values = []
     for features, context, gains, size in zip(*test, strict=True):
-        best = np.argsort(-ranker(features[:, :size].astype("f4"), context))[: len(DISCOUNTS)]
+        logits = logits_of(ranker.weights, features[:, :size] * PRECISION, context)
+        best = np.argsort(-logits)[: len(DISCOUNTS)]
         values.append(gains[best] @ DISCOUNTS[: len(best)])
     return float(np.mean(values))
 
