@@ -3,10 +3,10 @@
 import numpy as np
 
 from newcomer.core.arrays import Floats, Ints
-from newcomer.numeric.jit import njit_uncounted
+from newcomer.numeric.jit import inner
 
 
-@njit_uncounted(cache=True, fastmath=True, forceinline=True)
+@inner(inline=True)
 def dot(a: Floats, b: Floats) -> np.float32:
     total = np.float32(0)
     for n in range(len(a)):
@@ -14,20 +14,20 @@ def dot(a: Floats, b: Floats) -> np.float32:
     return total
 
 
-@njit_uncounted(cache=True, fastmath=True, forceinline=True)
+@inner(inline=True)
 def add_to(total: Floats, weight: np.float32, row: Floats) -> None:
     if weight != 0:
         for n in range(len(total)):
             total[n] += weight * row[n]
 
 
-@njit_uncounted(cache=True, fastmath=True)
+@inner()
 def add_rows(total: Floats, weights: Floats, table: Floats, rows: Ints) -> None:
     for place, row in enumerate(rows):
         add_to(total, weights[place], table[row])
 
 
-@njit_uncounted(cache=True, fastmath=True, error_model="numpy")
+@inner()
 def normalise(table: Floats) -> None:
     """Each row gets the length 1, unless it is zero."""
     for row in range(len(table)):

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.models.blend.schema import RETRIEVAL, VOTES, in_order
@@ -12,7 +11,7 @@ from newcomer.models.blend.sources import FittedArrays, Sources
 from newcomer.models.live import neighbours
 from newcomer.models.live.history import LAST, RECENT, WHOLE, Events, History, history_of
 from newcomer.models.live.votes import Votes, add_votes, empty_votes
-from newcomer.numeric.jit import njit_uncounted
+from newcomer.numeric.jit import inner, kernel
 from newcomer.numeric.vectors import add_rows, add_to, dot, normalise
 
 _EASE, _FOLLOWS, _NEIGHBOURS, _ATTRIBUTES, _GRAPH = map(
@@ -46,7 +45,7 @@ class PersonVotes(NamedTuple):
     retrieval: Floats
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def person_votes(sources: Sources, events: Events, person: int, leanings: Floats) -> PersonVotes:
     fitted, attributes, graph, live, text, _, standing, always_voted = sources
     history, retrieval = history_of(events, person, live.by_kind), standing.copy()
@@ -75,7 +74,7 @@ def person_votes(sources: Sources, events: Events, person: int, leanings: Floats
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def candidates(retrieval: Floats, allowed: Mask, fitted: Mask, count: int) -> Ints:
     """Up to `count` of the `allowed` items, by their first-stage scores."""
     rest = allowed.copy()
@@ -88,7 +87,7 @@ def candidates(retrieval: Floats, allowed: Mask, fitted: Mask, count: int) -> In
     return np.concatenate((best(retrieval, rest, count - len(new)), new))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def best(scores: Floats, allowed: Mask, count: int) -> Ints:
     """The `count` greatest of the allowed, in ascending places. Of equals, the first are taken."""
     places, found = np.empty(len(allowed) + 1, np.int32), 0
@@ -123,7 +122,7 @@ def best(scores: Floats, allowed: Mask, count: int) -> Ints:
     return places[:kept]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inner(allocates=True)
 def _tastes(fitted: FittedArrays, text: Floats, history: History) -> tuple[Floats, Floats]:
     """ALS's vector and the recent vectors' sum; then the sums of directions, and of text."""
     vectors, items, weights = fitted.vectors, history.items, history.weights
@@ -140,7 +139,7 @@ def _tastes(fitted: FittedArrays, text: Floats, history: History) -> tuple[Float
     return tastes, texts
 
 
-@njit_uncounted(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inner()
 def _fold_in(vectors: Floats, items: Ints, weights: Floats, taste: Floats, work: Floats) -> None:
     """argmin Σ weight·(1 − vector·taste)² + penalty·‖taste‖², by conjugate gradients."""
     residual, direction, pushed = work[0], work[1], work[2]
@@ -161,7 +160,7 @@ def _fold_in(vectors: Floats, items: Ints, weights: Floats, taste: Floats, work:
         before, error = error, dot(residual, residual)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inner(allocates=True)
 def _vote_scales(
     votes: Votes, history: History, item_count: int, attributes: float, graph: float
 ) -> Floats:
@@ -187,7 +186,7 @@ def _vote_scales(
     return scales
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inner(allocates=True)
 def _add_personal(
     retrieval: Floats, votes: Votes, scales: Floats, fitted: FittedArrays, tastes: Floats
 ) -> None:
@@ -200,7 +199,7 @@ def _add_personal(
     _add_products(retrieval, votes.items[1 : len(sums)], sums[1:], fitted.vectors, taste)
 
 
-@njit_uncounted(cache=True, nogil=True, fastmath=True)
+@inner()
 def _add_products(
     retrieval: Floats, items: Ints, sums: Floats, vectors: Floats, taste: Floats
 ) -> None:

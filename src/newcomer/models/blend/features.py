@@ -1,7 +1,9 @@
-"""The features of one person's candidates. Training and serving both call `extract`."""
+"""The features of one person's candidates. Training and serving both call `extract`.
+
+Each function that takes `out` fills its first rows, with a column for each item.
+"""
 
 import numpy as np
-from numba import njit
 
 from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.models.blend import schema
@@ -12,7 +14,7 @@ from newcomer.models.live.history import History
 from newcomer.models.live.log import COUNTS
 from newcomer.models.live.neighbours import fans_before
 from newcomer.models.live.votes import Csr, Votes
-from newcomer.numeric.jit import njit_uncounted, prefetch_rows
+from newcomer.numeric.jit import inner, kernel, prefetch_rows
 from newcomer.numeric.vectors import dot
 
 # The row at which each group starts.
@@ -35,11 +37,8 @@ _SMOOTHING, _SMOOTHING_SHARE = 0.2, 0.03
 # An item's rows are asked for from memory so many items ahead.
 _SOON = 3
 
-# Each of these fills its rows of `out`, with a column for each item.
-_fills = njit_uncounted(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
-
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def extract(sources: Sources, person: PersonVotes, items: Ints) -> Floats:
     """`FEATURES` × items. No column depends on which others there are."""
     fitted, attributes, graph, live, text, listed_at, _, _ = sources
@@ -63,7 +62,7 @@ def extract(sources: Sources, person: PersonVotes, items: Ints) -> Floats:
     return out
 
 
-@_fills
+@inner()
 def _votes(votes: Votes, scales: Floats, unanimous: float, items: Ints, out: Floats) -> None:
     table, columns = votes.table, votes.columns
     for n, item in enumerate(items):
@@ -74,7 +73,7 @@ def _votes(votes: Votes, scales: Floats, unanimous: float, items: Ints, out: Flo
             out[CONFIDENCE, n] = np.sqrt(min(table[_RULES, column] / unanimous, 1))
 
 
-@_fills
+@inner()
 def _products(
     tastes: Floats, texts: Floats, fitted: FittedArrays, text: Floats, items: Ints, out: Floats
 ) -> None:
@@ -96,7 +95,7 @@ def _products(
             out[11 + row, n] = dot(texts[row], text[item]) * by_text
 
 
-@_fills
+@inner()
 def _proxies(
     nearest: Csr,
     liked: Mask,
@@ -128,7 +127,7 @@ def _proxies(
         out[3, n] = trend * live.scales[_PROXIED_COUNT] / total
 
 
-@_fills
+@inner()
 def _squash(values: Floats) -> None:
     """Tames long tails much as the inverse hyperbolic sine does, but roots are far quicker."""
     for n in range(len(values)):
@@ -136,7 +135,7 @@ def _squash(values: Floats) -> None:
         values[n] /= root * np.sqrt(root)
 
 
-@_fills
+@inner()
 def _periods(live: LiveArrays, moment: int, items: Ints, out: Floats) -> None:
     log, size = live.positions, len(live.times)
     near, wide = int(size * _PERIOD_SHARES[0]), int(size * _PERIOD_SHARES[1])
@@ -150,7 +149,7 @@ def _periods(live: LiveArrays, moment: int, items: Ints, out: Floats) -> None:
             out[row, n] = 2 * np.log(np.float32((seen + 3) / (usual + 3)))
 
 
-@_fills
+@inner()
 def _own_events(history: History, items: Ints, out: Floats) -> None:
     own = history.items
     for n, item in enumerate(items):
@@ -162,7 +161,7 @@ def _own_events(history: History, items: Ints, out: Floats) -> None:
             out[2, n] = 1 / np.sqrt(1 + len(own) - found)
 
 
-@_fills
+@inner()
 def _segment(fitted: FittedArrays, leanings: Floats, items: Ints, out: Floats) -> None:
     usual, axes, little = fitted.usual, fitted.axes, np.float32(0.1)
     for axis, leaning in enumerate(leanings):
@@ -176,7 +175,7 @@ def _segment(fitted: FittedArrays, leanings: Floats, items: Ints, out: Floats) -
             out[1, n] = np.log(np.float32(1) + worth)
 
 
-@_fills
+@inner()
 def _shares(live: LiveArrays, item_count: int, items: Ints, out: Floats) -> None:
     """The log of each count over the mean item's."""
     table, fading = live.counts, live.fading
@@ -189,7 +188,7 @@ def _shares(live: LiveArrays, item_count: int, items: Ints, out: Floats) -> None
             out[row, n] = np.log(floor + slope * count)
 
 
-@njit_uncounted(cache=True, nogil=True, error_model="numpy")
+@inner(fastmath=False)
 def _novelty(
     live: LiveArrays, fitted: FittedArrays, listed_at: Floats, items: Ints, out: Floats
 ) -> None:

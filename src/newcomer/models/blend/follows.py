@@ -9,7 +9,6 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints, starts_of
@@ -17,6 +16,7 @@ from newcomer.core.scratch import Kept
 from newcomer.core.shards import Shards
 from newcomer.models.blend.likes import ItemTotals, Likes
 from newcomer.models.live.votes import greatest
+from newcomer.numeric.jit import kernel
 
 # An item up to so many steps after another follows it, by this much less for each step.
 _STEPS, _FADING, _BACKWARD, _SHRINKAGE = 10, 0.8, 0.3, 10
@@ -67,7 +67,7 @@ def _block(
     return sparse.csr_array((weights[weights > 0], found[weights > 0], starts), shape)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _add_up_steps(
     starts: Ints,
     items: Ints,
@@ -102,7 +102,7 @@ def _add_up_steps(
         ends[row + 1] = found
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _keep_strongest(
     spans: Ints, others: Ints, terms: Floats, scales: Floats, found: Ints, weights: Floats
 ) -> None:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.core.progress import progress
@@ -20,7 +19,7 @@ from newcomer.models.blend.schema import (
     in_order,
 )
 from newcomer.numeric.adam import Adam
-from newcomer.numeric.jit import typed
+from newcomer.numeric.jit import inner, kernel, typed
 from newcomer.numeric.vectors import add_to
 
 _UNITS = (48, 16)
@@ -136,7 +135,7 @@ class Ranker(Stored):
         return Weights._make(typed(each, "f4") for each in arrays)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def logits_of(weights: Weights, features: Floats, context: Floats) -> Floats:
     """One for each column of `features`."""
     prior, feature_range, context_range, linear, first, first_bias, second, second_bias, last = (
@@ -159,7 +158,7 @@ def logits_of(weights: Weights, features: Floats, context: Floats) -> Floats:
     return logits
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inner(allocates=True)
 def _layer(weights: Floats, biases: Floats, inputs: Floats) -> Floats:
     outputs: Floats = np.dot(weights, inputs)
     for unit, bias in enumerate(biases):

@@ -1,7 +1,6 @@
 """The compiled way to a list: candidates, their features, the ranker, strong rules and dislikes."""
 
 import numpy as np
-from numba import njit
 
 from newcomer.core.arrays import Floats, Ints, Mask
 from newcomer.models.blend.candidates import PersonVotes, best, candidates, person_votes
@@ -9,6 +8,7 @@ from newcomer.models.blend.features import CONFIDENCE, extract
 from newcomer.models.blend.ranker import Weights, logits_of
 from newcomer.models.blend.sources import Sources
 from newcomer.models.live.history import WHOLE, Events, History
+from newcomer.numeric.jit import inner, kernel
 
 _GOOD_ITEMS = 24
 _RULE_ODDS, _RULE_POWER, _NO_ODDS = 25, 8, 1e-20
@@ -19,7 +19,7 @@ _FEW_LIKES = 10
 _LATEST_LIKES = 100
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def shortlist(
     sources: Sources,
     weights: Weights,
@@ -54,7 +54,7 @@ def shortlist(
             scores[row, item] = ranked[place]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def rank(
     sources: Sources, weights: Weights, aversion: float, person: PersonVotes, items: Ints
 ) -> Floats:
@@ -82,7 +82,7 @@ def rank(
     return scores
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inner(allocates=True)
 def _falls(sources: Sources, aversion: float, history: History, items: Ints) -> Floats:
     """What each item loses for being nearer to a dislike than to a like. None dilutes another.
 
@@ -113,7 +113,7 @@ def _falls(sources: Sources, aversion: float, history: History, items: Ints) -> 
     return falls
 
 
-@njit(cache=True, nogil=True)
+@inner(allocates=True)
 def _rows(table: Floats, rows: Ints) -> Floats:
     """`table[rows]`, which takes Numba far longer to compile and to run."""
     taken = np.empty((len(rows), table.shape[1]), np.float32)

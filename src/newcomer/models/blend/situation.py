@@ -1,7 +1,6 @@
 """When a list is for, and what the ranker is told of the person."""
 
 import numpy as np
-from numba import njit
 
 from newcomer.core.arrays import Floats, Mask
 from newcomer.core.times import EARLIEST_DATE
@@ -9,11 +8,12 @@ from newcomer.models.blend.schema import CONTEXT
 from newcomer.models.blend.sources import LiveArrays
 from newcomer.models.live.history import HOUR, History
 from newcomer.models.live.neighbours import fans_before, has_event
+from newcomer.numeric.jit import inner
 
 _CONTEXT_SIZE = len(CONTEXT)
 
 
-@njit(cache=True, nogil=True)
+@inner(allocates=True, fastmath=False)
 def situation(live: LiveArrays, liked: Mask, history: History) -> tuple[int, Floats]:
     """The moment that the list is for, and the `CONTEXT`.
 

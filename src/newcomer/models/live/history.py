@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.profiles import BROWSING, EventKind, Profiles
 from newcomer.core.scale import DISLIKE, LIKE
 from newcomer.core.times import EARLIEST_DATE
-from newcomer.numeric.jit import typed
+from newcomer.numeric.jit import kernel, typed
 
 # What an event of each kind says, beside a purchase or a like.
 USUAL_STRENGTHS = np.ones(len(EventKind), np.float32)
@@ -89,7 +88,7 @@ def learn_strengths(profiles: Profiles) -> Floats:
     return strengths
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def history_of(events: Events, person: int, by_kind: Floats) -> History:
     rows = slice(events.starts[person], events.starts[person + 1])
     items, opinions, kinds = events.items[rows], events.opinions[rows], events.kinds[rows]

@@ -18,6 +18,7 @@ from newcomer.core.events import EventBatch, Heirs
 from newcomer.core.receipts import Hashes
 from newcomer.core.stored import Stored
 from newcomer.models.live.history import HOUR, USUAL_STRENGTHS, is_pause, strengths_of
+from newcomer.numeric.jit import kernel
 
 # Whose events a count takes: everyone's, mostly those early in a history, those after a first
 # visit, one for each person whatever its kind, or those of a first visit. The last two take a
@@ -254,7 +255,7 @@ def _grown(spans: Ints, size: int) -> Ints:
     return grown
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _write(
     people: Ints,
     given: _Columns,

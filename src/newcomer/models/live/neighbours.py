@@ -5,14 +5,12 @@ bounded, however many fans an item has. `moment` is the place in the log that th
 """
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.models.live.history import LAST, RECENT, VISIT, WHOLE, History
 from newcomer.models.live.log import EVENT, MOMENT, PERSON, PLACE, Index
 from newcomer.models.live.votes import Votes, column_of, greatest
-from newcomer.numeric.jit import njit_uncounted, prefetch_rows
+from newcomer.numeric.jit import inner, kernel, prefetch_rows
 
 # The rows that `vote` fills.
 SOURCES = ("user knn", "item knn", "session knn", "same visit", "rules")
@@ -42,10 +40,8 @@ _RULE_STEPS = np.concatenate(
 _SOON = 4
 _ONE, _HALF = np.float32(1), np.float32(0.5)
 
-_loop = njit_uncounted(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
-
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def vote(votes: Votes, row: int, index: Index, size: int, history: History, moment: int) -> float:
     """Fill the rows of `SOURCES`, from `row` on. The log has `size` events.
 
@@ -78,7 +74,7 @@ def vote(votes: Votes, row: int, index: Index, size: int, history: History, mome
     return _rule_votes(votes, row + _RULES, index, history, moment, float(span), rows)
 
 
-@_loop
+@inner()
 def _find_overlaps(
     index: Index, history: History, moment: int, rows: Ints, overlaps: Floats, anchors: Ints
 ) -> int:
@@ -115,7 +111,7 @@ def _find_overlaps(
     return count
 
 
-@_loop
+@inner()
 def _session_votes(
     votes: Votes,
     row: int,
@@ -146,7 +142,7 @@ def _session_votes(
                 by_visit[column] += share
 
 
-@_loop
+@inner()
 def _user_votes(
     votes: Votes,
     row: int,
@@ -171,7 +167,7 @@ def _user_votes(
             flat[column] += share
 
 
-@_loop
+@inner()
 def _rule_votes(
     votes: Votes, row: int, index: Index, history: History, moment: int, span: float, counted: Ints
 ) -> float:
@@ -183,7 +179,7 @@ def _rule_votes(
     for place, item in enumerate(history.items):
         if history.weights[LAST, place] == 0:
             continue
-        oldest, after = _fans_near(index, item, moment, int(_RULE_FANS))
+        oldest, after = _fans_near(index, item, moment, _RULE_FANS)
         weight = history.weights[LAST, place] / np.sqrt(np.float32(after - oldest) + _SHRINKAGE)
         most += weight * _SHRINKAGE
         for n in range(after - 1, oldest - 1, -1):
@@ -203,14 +199,14 @@ def _rule_votes(
     return most
 
 
-@register_jitable(_nrt=False, forceinline=True)
+@inner(inline=True)
 def _around(index: Index, person: int, place: int, behind: int, ahead: int) -> tuple[int, int, int]:
     """The cells of the first event, the one at `place`, and the end, in a person's history."""
     start, length = index.person_spans[person, 0], index.person_spans[person, 1]
     return start + max(place - behind, 0), start + place, start + min(place + ahead, length)
 
 
-@njit_uncounted(cache=True, nogil=True)
+@inner()
 def fans_before(index: Index, item: int, moment: int) -> int:
     """How many events the item had by then."""
     if item >= len(index.item_spans):
@@ -227,7 +223,7 @@ def fans_before(index: Index, item: int, moment: int) -> int:
     return low
 
 
-@njit_uncounted(cache=True, nogil=True)
+@inner()
 def _fans_near(index: Index, item: int, moment: int, most: int) -> tuple[int, int]:
     """The first row of `fans`, and the end."""
     if item >= len(index.item_spans):
@@ -237,10 +233,10 @@ def _fans_near(index: Index, item: int, moment: int, most: int) -> tuple[int, in
     return start + first, start + min(first + most, length)
 
 
-@njit_uncounted(cache=True, nogil=True)
+@inner(fastmath=False)
 def has_event(index: Index, times: Floats, item: int, time: float, moment: int) -> bool:
     """Does the log hold an event of this item and time, near that time's `moment`?"""
-    found, (first, end) = False, _fans_near(index, item, moment, int(_NEAR_FANS))
+    found, (first, end) = False, _fans_near(index, item, moment, _NEAR_FANS)
     for fan in range(first, end):
         found |= times[index.fans[fan, EVENT]] == time
     return found

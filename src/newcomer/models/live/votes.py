@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints
-from newcomer.numeric.jit import njit_uncounted, typed
+from newcomer.numeric.jit import inner, kernel, typed
 
 # The most items that get a column with a vote. Votes for any more are lost.
 _WIDEST = 16_000
@@ -42,7 +41,7 @@ class Csr(NamedTuple):
         )
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def empty_votes(sources: int, item_count: int, first: Ints) -> Votes:
     """The distinct items `first` have columns from the start."""
     width = max(min(_WIDEST, item_count), len(first)) + 1
@@ -55,7 +54,7 @@ def empty_votes(sources: int, item_count: int, first: Ints) -> Votes:
     return Votes(table, columns, items, used, is_whole)
 
 
-@njit_uncounted(cache=True, forceinline=True)
+@inner(inline=True)
 def column_of(votes: Votes, item: int) -> np.uint32:
     """Unsigned, which spares the check for a negative position."""
     _, columns, items, used, is_whole = votes
@@ -69,7 +68,7 @@ def column_of(votes: Votes, item: int) -> np.uint32:
     return np.uint32(column)
 
 
-@njit_uncounted(cache=True, nogil=True, fastmath=True)
+@inner()
 def add_votes(votes: Votes, row: int, matrix: Csr, voters: Ints, weights: Floats) -> None:
     """Add the weighted sum of the voters' rows of the matrix."""
     totals, (starts, others, values) = votes.table[row], matrix
@@ -80,7 +79,7 @@ def add_votes(votes: Votes, row: int, matrix: Csr, voters: Ints, weights: Floats
                 totals[column_of(votes, others[cell])] += weight * values[cell]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def greatest(values: Floats, count: int) -> Ints:
     """The places of up to `count` of the greatest positive values, by halving a threshold."""
     low, high, above = np.float32(0), np.float32(0), np.int32(0)

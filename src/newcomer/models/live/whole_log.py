@@ -17,6 +17,7 @@ from newcomer.core.shards import People, Shards
 from newcomer.models.live import log
 from newcomer.models.live.history import is_pause, strengths_of
 from newcomer.models.live.log import COUNTS, EARLY_EVENTS, GROUPS, TICKS, Counts, EventLog
+from newcomer.numeric.jit import kernel
 
 # An event's place in the log: its time, and then its number. NumPy orders complex numbers so.
 Places: TypeAlias = NDArray[np.complex128]
@@ -120,7 +121,7 @@ def _find_firsts(items: Ints, counted: Mask, times: Floats, firsts: Ints) -> Non
             firsts[item], earliest[item] = event, np.inf if np.isnan(times[event]) else times[event]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _add_up(starts: Ints, items: Ints, strengths: Floats, times: Floats, sums: Floats) -> None:
     """As the log counts them, in its groups: all, early, returning, and people."""
     best, last = np.zeros(len(sums), np.float32), np.zeros(len(sums))
