@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from newcomer.cli import options
-from newcomer.cli.fit import ImageModel
 from newcomer.cli.outputs import check_output, conclude
 from newcomer.cli.reading import as_flags, reads
 from newcomer.core.errors import InputError, warn
@@ -70,7 +69,7 @@ def evaluate(
         Path | None, Option(metavar="FOLDER", help="Write the training data and the test data.")
     ] = None,
     text_model: options.TextModel = None,
-    image_model: ImageModel = None,
+    image_model: options.ImageModel = None,
     *,
     reading: ReadOptions,
 ) -> None:

@@ -12,11 +12,6 @@ from newcomer.cli.reading import FITTED, reads
 from newcomer.core.atomic import descriptor_of
 from newcomer.data.options import ReadOptions
 
-ImageModel = Annotated[
-    str | None,
-    flag("--image-model NAME|FOLDER|none", "The encoder of pictures. By default dinov2-small."),
-]
-
 
 @reads()
 def fit(
@@ -29,7 +24,7 @@ def fit(
     settings_file: Annotated[Path | None, flag("--settings FILE", "What `tune` wrote.")] = None,
     start_from: options.StartFrom = None,
     text_model: options.TextModel = None,
-    image_model: ImageModel = None,
+    image_model: options.ImageModel = None,
     fast: Annotated[bool, flag("--fast", "Train the blend on a quarter of the questions.")] = False,
     cluster: options.Cluster = None,
     device: Annotated[str, flag("--device cpu|cuda", "For ginrec and federated models.")] = "cpu",

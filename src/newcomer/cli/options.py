@@ -35,6 +35,10 @@ TextModel = Annotated[
     str | None,
     flag("--text-model NAME|FOLDER|none", "The encoder of texts. By default, chosen by language."),
 ]
+ImageModel = Annotated[
+    str | None,
+    flag("--image-model NAME|FOLDER|none", "The encoder of pictures. By default dinov2-small."),
+]
 
 
 def parse_groups(flag: str, given: Repeated) -> dict[str, list[str]]:

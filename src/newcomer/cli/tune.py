@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option, echo
 
 from newcomer.cli import options
-from newcomer.cli.fit import ImageModel
 from newcomer.cli.outputs import check_output
 from newcomer.cli.reading import reads
 from newcomer.core.errors import InputError
@@ -33,7 +32,7 @@ def tune(
     cold_share: Annotated[float | None, Option(metavar="X", help="As for `evaluate`.")] = None,
     repeats: Annotated[bool, Option("--repeats", help="As for `evaluate`.")] = False,
     text_model: options.TextModel = None,
-    image_model: ImageModel = None,
+    image_model: options.ImageModel = None,
     *,
     reading: ReadOptions,
 ) -> None:

@@ -25,6 +25,7 @@ from newcomer.models.content import unit
 from newcomer.models.ease import gram, largest, solve
 from newcomer.models.live.votes import Csr
 from newcomer.numeric.jit import typed
+from newcomer.numeric.svd import randomized_svd
 from newcomer.numeric.threads import factorising
 from newcomer.numeric.topk import row_batches
 
@@ -172,9 +173,7 @@ class Segments(Stored):
         worth = likes.matrix(count, likes.weights * worth_of_a_like(likes.starts)[likes.people])
         axes = np.zeros((0, count))
         if worth.nnz and likes.attributes.columns:
-            from sklearn.utils.extmath import randomized_svd
-
-            axes = randomized_svd(worth, _SEGMENT_AXES, n_iter=3, random_state=seed)[2]
+            axes = randomized_svd(worth, _SEGMENT_AXES, iterations=3, seed=seed)[2]
         return axes, AttributePrior.learn(likes.attributes, (worth @ axes.T * scale).astype("f4"))
 
     def leanings(self, people: Table) -> Floats:

@@ -36,5 +36,9 @@ def with_pictures(fields: dict[str, Any]) -> dict[str, Any]:
     table = fields["attributes"]
     if (column := table.columns.get("image")) and column.kind == "category":
         table = replace(table, columns=table.columns | {"image": replace(column, kind="picture")})
-    added = {"pictures": None, "image_model": "facebook/dinov2-small", "vectors": {}}
+    added: dict[str, Any] = {
+        "pictures": None,
+        "image_model": "facebook/dinov2-small",
+        "vectors": {},
+    }
     return fields | {"attributes": table} | added
