@@ -38,7 +38,8 @@ def visits(count: int, length: int, item_count: int) -> pl.DataFrame:
     rng, visitors = np.random.default_rng(1), np.arange(count).repeat(length)
     interests = rng.integers(item_count // TOPIC_SIZE, size=(count, 2))
     items = _chosen(interests[visitors, rng.integers(2, size=len(visitors))], item_count, rng)
-    return pl.DataFrame({"user": visitors, "item": items}).cast(pl.String)
+    rows = pl.DataFrame({"user": visitors, "item": items}).cast(pl.String)
+    return rows.with_columns(user="visitor " + pl.col("user"))
 
 
 def _chosen(topics: np.ndarray, items: int, rng: np.random.Generator) -> np.ndarray:
