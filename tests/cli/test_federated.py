@@ -12,7 +12,6 @@ from newcomer.core.fingerprint import fingerprint
 from newcomer.core.scale import Scale
 from newcomer.data.service_export import EVENT_COLUMNS, ServiceExport
 from newcomer.data.sheet import LINE
-from newcomer.federated.audit import variants
 from newcomer.models import registry
 from newcomer.models.spec import build_model
 from newcomer.storage.tensor_file import read_arrays
@@ -211,29 +210,6 @@ def test_a_shop_with_no_history_still_fits(tmp_path, spec):
     shop = write_shop(tmp_path / "shop", interactions=INTERACTIONS[:1])
     assert "no interactions" in fit(shop, tmp_path / "m", spec, "--set", "rounds=2").err
     assert len(listed(tmp_path / "m", "--liked", "s1")[0]) == 10
-
-
-def test_the_audit_compares_noise_with_none(tmp_path):
-    shop = write_shop(tmp_path / "shop")
-    lines = run("audit", shop, "--model", "fedmf:rounds=4", "--epsilon", 2).out.splitlines()
-    assert [line.split()[0].removeprefix("fedmf:") for line in lines[1:5]] == [
-        "rounds=4",
-        "rounds=4,epsilon=2.0",
-        "rounds=4,epsilon=2.0,trust=nobody",
-        "(no",
-    ]
-    assert "central copy" in run("audit", shop, "--model", "ease", status=2).err
-    assert "greater than 0" in run("audit", shop, "--epsilon", 0, status=2).err
-
-
-@pytest.mark.parametrize(
-    ("noise", "budgets"),
-    [("epsilon=3", [3, 3]), ("recipe=paper,sends=user,laplace=1", [None, 8, 8])],
-)
-def test_the_audit_takes_a_model_that_has_noise_already(noise, budgets):
-    models = variants(build_model(f"fr-csu:{noise}"), ())
-    assert [model.epsilon for model in models] == budgets
-    assert [model.trust for model in models[-2:]] == ["server", "nobody"]
 
 
 def test_the_paper_s_cold_users_are_not_reported_as_new_items(tmp_path):

@@ -2,17 +2,18 @@
 
 from typing import Annotated
 
-from typer import Option, echo
+from typer import Exit, Option, echo
 
 from newcomer.cli import options, tables
 from newcomer.cli.reading import reads
 from newcomer.data.options import ReadOptions
 
+_VIEWS = "one answer in the clear", "all traffic of the run", "the final model alone"
 _MEANING = (
-    "recovered: of a client's n items, the share among the server's n best guesses.\n"
-    "auc: how often a touched item is ranked above an untouched one. Chance is 0.5.\n"
-    "With epsilon alone the server adds the noise, and so sees the updates without it.\n"
-    "A cleverer server, or one that compares several rounds, may learn more."
+    "recovered: of a lone user's n items, the share among the n best guesses.\n"
+    "auc: how often one of them is ranked above another item. Chance is 0.5.\n"
+    "Popularity alone recovers some. The traffic should add nothing to the final model.\n"
+    "A cleverer server may learn more: an audit can show a leak, but cannot rule one out."
 )
 
 
@@ -29,20 +30,37 @@ def audit(
     *,
     reading: ReadOptions,
 ) -> None:
-    """Measure how well a federated server can tell which items a client touched.
+    """Measure what a federated server could learn about a user, and check epsilon.
 
-    The model is fr-csu by default. It is audited as it is, and then with noise.
+    It runs a server and its nodes in this process, without noise and then with each budget. The
+    model is fr-csu by default. The exit status is 1 if a run shows more than its epsilon allows.
     """
     from newcomer.data.reading import read
-    from newcomer.federated import audit as auditing
-    from newcomer.models.spec import build_model, to_spec
+    from newcomer.models import registry
+    from newcomer.models.spec import build_model
 
-    models = auditing.variants(build_model(model or "fr-csu", task=task, seed=seed), epsilons or ())
+    chosen = build_model(model or "fr-csu", task=task, seed=seed)
+    registry.check_installed(chosen)
+
+    from newcomer.federated.audit import experiment, membership
+    from newcomer.federated.models.base import FederatedModel
+
+    budgets = experiment.budgets(chosen, epsilons or ())
+    assert isinstance(chosen, FederatedModel)
     dataset = read(sources, **reading)
-    rows = []
-    for each in models:
-        found, blind = auditing.audit(each, dataset)
-        rows.append((to_spec(each), found.recovered, found.auc, found.clients, found.attack))
-    rows.append(("(no update)", blind.recovered, blind.auc, blind.clients, blind.attack))
-    tables.print_table(("model", "recovered", "auc", "clients", "best attack"), rows)
-    echo(f"\n{_MEANING}")
+    runs = [experiment.audit(chosen, dataset, epsilon) for epsilon in budgets]
+    claims = ["none" if run.epsilon is None else f"{run.epsilon:g}" for run in runs]
+    rows = [
+        (claim, view, found.recovered, found.auc, found.attack)
+        for claim, run in zip(claims, runs, strict=True)
+        for view, found in zip(_VIEWS, (run.unprotected, run.traffic, run.model), strict=True)
+    ]
+    tables.print_table(("epsilon", "seen", "recovered", "auc", "best attack"), rows)
+    echo(f"\n{_MEANING}\n")
+    confidence = f"{membership.CONFIDENCE:.1%} confidence"
+    echo(f"From {experiment.PLANTED_USERS:,} planted users, with {confidence}:")
+    for claim, run in zip(claims, runs, strict=True):
+        verdict = " THAT BREAKS THE CLAIM." if run.breaks_its_claim else ""
+        echo(f"With epsilon {claim}, the measured epsilon is at least {run.bound:.1f}.{verdict}")
+    if any(run.breaks_its_claim for run in runs):
+        raise Exit(1)

@@ -17,7 +17,8 @@ from plain_loop import last_request, summed_gradients
 from planted import planted
 
 DATA = planted(users=24, likes=12, rated=True)
-FEDERATED = [name for name in registry.BUILT_IN if registry.find(name).federated]
+# `private` takes no gradient steps.
+FEDERATED = [n for n in registry.BUILT_IN if registry.find(n).federated and n != "private"]
 TASKS = pytest.mark.parametrize("task", ["ranking", "rating"])
 EVERY = pytest.mark.parametrize("spec", [*FEDERATED, "fr-csu:recipe=paper"])
 

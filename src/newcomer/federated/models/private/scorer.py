@@ -54,10 +54,8 @@ class PrivateScorer(FederatedScorer):
         kinds, ours, theirs = 2 + self.axes.shape[1], self.items[sources], self.items[targets]
         popularity = theirs[:, 0].clip(0) + np.float32(self.floor)
         by_terms = self.content.attributes.votes, self.content.graph.votes
-        alike = [
-            *(votes[sources][:, targets] for votes in by_terms),
-            self._by_text(sources, targets),
-        ]
+        alike = [votes[sources][:, targets] for votes in by_terms]
+        alike.append(self._by_text(sources, targets))
         if isinstance(self.feedback, RatingFeedback):
             base, lifts = np.stack([np.ones(len(targets), "f4"), theirs[:, 1]]), theirs
         else:
@@ -75,9 +73,8 @@ class PrivateScorer(FederatedScorer):
 
     def without_placing(self) -> "PrivateScorer":
         ridge = self.ridge
-        return replace(
-            self, ridge=KernelRidge(ridge.terms[:0], ridge.text[:0], ridge.duals[:0], ridge.mean)
-        )
+        empty = replace(ridge, terms=ridge.terms[:0], text=ridge.text[:0], duals=ridge.duals[:0])
+        return replace(self, ridge=empty)
 
     @cached_property
     def _all_pairs(self) -> sparse.csr_array:
@@ -97,15 +94,12 @@ class PrivateScorer(FederatedScorer):
         if not text.shape[1]:
             return sparse.csr_array((len(sources), len(targets)), dtype=np.float32)
         theirs = text[targets].T
-        for rows in row_batches(len(sources), len(targets)):
-            cosines = text[sources[rows]] @ theirs
-            cells = np.nonzero(cosines > _LEAST_LIKENESS)
-            votes = (cosines[cells] ** 4 - _LEAST_LIKENESS**4) * (
-                sources[rows][cells[0]] != targets[cells[1]]
-            )
-            parts.append(
-                sparse.csr_array((votes, tuple(c.astype("i4") for c in cells)), cosines.shape)
-            )
+        for batch in row_batches(len(sources), len(targets)):
+            cosines = text[sources[batch]] @ theirs
+            rows, columns = np.array(np.nonzero(cosines > _LEAST_LIKENESS), np.int32)
+            votes = cosines[rows, columns] ** 4 - _LEAST_LIKENESS**4
+            votes *= sources[batch][rows] != targets[columns]
+            parts.append(sparse.csr_array((votes, (rows, columns)), cosines.shape))
         return sparse.csr_array(sparse.vstack(parts, "csr"))
 
 

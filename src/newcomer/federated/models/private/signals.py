@@ -56,7 +56,11 @@ class Signals(NamedTuple):
         return cls._make([*(arrays[name] for name in cls._fields[:-1]), tuple(tables)])
 
     def scores(self, events: Profiles, inputs: Floats, feedback: Feedback) -> Iterator[Floats]:
-        """Arrays that broadcast to people × targets. `inputs` are their hashed attributes."""
+        """Arrays that broadcast to people × targets. `inputs` are their hashed attributes.
+
+        In order: the base, segments, the offset for ratings, taste, and each kind of neighbours.
+        For lists, the last two come again for the recent part of the history.
+        """
         yield from self.base
         yield leanings(inputs, self.usual, self.axes) @ self.segments.T
         if isinstance(feedback, RatingFeedback):
@@ -81,7 +85,7 @@ def by_length(events: Profiles) -> Floats:
 
 def totals(events: Profiles, values: Floats) -> Floats:
     """Of each person's events."""
-    return np.bincount(events.people, values, len(events))
+    return np.bincount(events.people, values, len(events)).astype(np.float64, copy=False)
 
 
 def stars(events: Profiles, feedback: RatingFeedback) -> Floats:

@@ -6,10 +6,11 @@ Most are the default model's own statistics, of histories that were scaled to th
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias, get_type_hints
+from typing import Any, NamedTuple, TypeAlias, get_type_hints
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.cpus import thread_count
@@ -36,7 +37,7 @@ from newcomer.models.ease import gram
 from newcomer.numeric.threads import one_blas_thread
 from newcomer.numeric.topk import row_batches
 
-Arrays: TypeAlias = Mapping[str, Floats]
+Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 Shapes: TypeAlias = dict[str, tuple[int, ...]]
 
 # Bounds on what a server may send, so that nothing overflows and no sum fills a node's memory.
@@ -292,7 +293,8 @@ class Mix(_Sum):
         stack = np.empty((len(people), len(scores), len(targets)), np.float32)
         for n, score in enumerate(scores):
             np.multiply(score, weights, out=stack[:, n])
-        return np.einsum("pl,pab->plab", by_length(known), stack @ stack.mT)
+        moments: Floats = np.einsum("pl,pab->plab", by_length(known), stack @ stack.mT)
+        return moments
 
 
 class Plan(NamedTuple):
@@ -318,7 +320,7 @@ def _batches(profiles: Profiles, targets: int) -> Iterator[Profiles]:
         yield profiles.take(rows)
 
 
-def _check_positions(positions: Floats, count: int) -> None:
+def _check_positions(positions: NDArray[Any], count: int) -> None:
     is_list = positions.ndim == 1 and positions.dtype.kind == "i"
     if not is_list or ((positions < 0) | (positions >= count)).any():
         raise ValueError("a position is out of range")

@@ -1,9 +1,10 @@
 """The server's side: each sum is denoised, and says what to ask for in the next."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from newcomer.core.arrays import Floats, Ints, rows_of
@@ -23,12 +24,17 @@ from newcomer.numeric.topk import row_batches
 _CLEAR = 4
 # A sum without noise is still uncertain by about so much. One that was not asked for says nothing.
 _SAMPLING_ERROR, _UNKNOWN = 0.1, 1e6
-_HEAD, _DIRECTIONS, _TARGETS = (100, 1000), (4, 32), 1000
-# An item enters the head at so many deviations. A direction needs so many users for each deviation.
+# The fewest and the most items in the Gram matrix, and directions of taste.
+_HEAD, _DIRECTIONS = (100, 1000), (4, 32)
+# An item enters the head at so many deviations. A direction needs so many users for each `floor`.
 _HEAD_FROM, _USERS_A_DIRECTION = 6, 300
+# The size of the content's part in the Gram matrix, as a multiple of its noise.
+_CONTENT_PRIOR = 4.0
 _PARTNERS, _TEXT_IN_LIKENESS = 20, 0.3
-_EXAMPLES, _SIMULATED_PEOPLE = 3000, 120
-_CONTENT_PRIOR, _FULL_HISTORY, _BIAS_VARIANCE = 4.0, 3, 0.2
+_BIAS_VARIANCE = 0.2
+_TARGETS, _EXAMPLES, _SIMULATED_PEOPLE = 1000, 3000, 120
+# For ratings, a user counts fully in the mix with so many times the typical number of them.
+_FULL_HISTORY = 3
 # By whether it is a rating: what brings an answer to about the size of the signals.
 _ANSWER_SIZES = {False: 10, True: 4}
 # The penalties of the mix, as multiples of its noise.
@@ -101,13 +107,23 @@ class Training:
         axes, segments = self._segments(counts, expected)
         estimates = [counts.whole, second, segments, counts.per_fan(*factors, counts.weights)]
         ridge, items = self._with_content(estimates)
-        known = self._public.feedback, self._server.traffic, self._public.hashing, self._content
-        learnt = ridge, items, counts.floor, counts.usual, axes, self._pairs(counts)
-        scorer = PrivateScorer(*known, *learnt, weights=np.zeros(0))
+        scorer = PrivateScorer(
+            feedback=self._public.feedback,
+            traffic=self._server.traffic,
+            hashing=self._public.hashing,
+            content=self._content,
+            ridge=ridge,
+            items=items,
+            floor=counts.floor,
+            usual=counts.usual,
+            axes=axes,
+            pairs=self._pairs(counts),
+            weights=np.zeros(0),
+        )
         weights = self._mix(scorer, counts, expected)
         return replace(scorer, weights=weights, traffic=self._server.traffic)
 
-    def _sum(self, name: str, **given: Floats | Ints) -> tuple[Floats, float]:
+    def _sum(self, name: str, **given: NDArray[Any]) -> tuple[Floats, float]:
         """The total and its noise."""
         if not (task := getattr(self._plan, name)).share:
             return np.zeros(task.shapes(given)[name]), _UNKNOWN
@@ -123,25 +139,20 @@ class Training:
             Estimate(counts[name][:, np.newaxis], np.full_like(sizes, noise[name]), sizes)
             for name in ("items", "items" if self._is_rated else "late")
         )
-        floor, mean, inputs = float(noise["items"]) / 2, 0.0, counts["inputs"]
+        floor, mean = float(noise["items"]) / 2, 0.0
         if self._is_rated:
             # With few users, it is drawn to the middle of the scale.
-            mean = (
-                2
-                * counts["rating"][0]
-                * self._users
-                / (self._users**2 + (4 * noise["rating"]) ** 2)
-            )
+            trust = 1 / (1 + (_CLEAR * noise["rating"] / self._users) ** 2)
+            mean = float(np.clip(trust * 2 * counts["rating"][0] / self._users, -2, 2))
+        usual = self._usual(counts["inputs"], noise["inputs"])
+        return Counts(whole, late, whole.shrunk()[:, 0].clip(0) + floor, floor, usual, mean)
+
+    def _usual(self, inputs: Floats, noise: float) -> Floats:
         common = np.argsort(-inputs, kind="stable")[:MOST_DIRECTIONS]
-        common, usual = (
-            common[inputs[common] > _CLEAR * noise["inputs"]],
-            np.zeros(len(inputs), "f4"),
-        )
+        common = common[inputs[common] > _CLEAR * noise]
+        usual = np.zeros(len(inputs), np.float32)
         usual[common] = inputs[common] * len(self._public.hashing.columns) ** 0.5 / self._users
-        popularity = whole.shrunk()[:, 0].clip(0) + floor
-        return Counts(
-            whole, late, popularity, floor, usual.clip(max=1), float(np.clip(mean, -2, 2))
-        )
+        return usual.clip(max=1)
 
     def _mean_ratings(self, counts: Counts) -> Estimate:
         """Around a line in the logarithm of popularity, as rare items tend to be rated lower."""
@@ -152,14 +163,9 @@ class Training:
         line = np.column_stack([np.ones(len(mean)), np.log(counts.popularity)])
         line[:, 1] -= np.average(line[:, 1], weights=counts.popularity)
         weighted = line / (biases.noise**2 + _BIAS_VARIANCE)
-        slopes = np.linalg.solve(
-            weighted.T @ line + np.eye(2) / _BIAS_VARIANCE, weighted.T @ biases.values
-        )
-        return Estimate(
-            counts.mean_rating + biases.values,
-            biases.noise,
-            centre=counts.mean_rating + line @ slopes,
-        )
+        gram = weighted.T @ line + np.eye(2) / _BIAS_VARIANCE
+        centre = counts.mean_rating + line @ np.linalg.solve(gram, weighted.T @ biases.values)
+        return Estimate(counts.mean_rating + biases.values, biases.noise, centre=centre)
 
     def _directions(self, counts: Counts, given: dict[str, Floats]) -> Floats:
         """The main axes of the most liked items' Gram matrix. Content fills in for noise."""
@@ -215,9 +221,8 @@ class Training:
         alike = sparse.csr_array(content.attributes.nearest + content.graph.nearest)
         rows, columns, likeness = rows_of(alike.indptr), alike.indices, np.sqrt(alike.data)
         for cells in row_batches(len(rows), text.shape[1]):
-            likeness[cells] += _TEXT_IN_LIKENESS * np.vecdot(
-                text[rows[cells]], text[columns[cells]]
-            )
+            cosines = np.vecdot(text[rows[cells]], text[columns[cells]])
+            likeness[cells] += _TEXT_IN_LIKENESS * cosines
         kept = strongest(alike, likeness * popularity[columns] ** 0.25, _PARTNERS)
         ends = np.sort([rows[kept], columns[kept]], axis=0).astype(np.int32)
         return sparse.csr_array((np.ones(kept.sum()), tuple(ends)), alike.shape)
@@ -245,7 +250,7 @@ class Training:
         whitening = np.zeros((count + 1, count + 1))
         whitening[:count, :count], whitening[count, count] = sizes[:, np.newaxis] * basis, answers
         # Each list counts the same, and so does each rating. Popularity adds up roots of lengths.
-        typical = (counts.whole.values.sum() / self._users) ** 2
+        typical = min((counts.whole.values.sum() / self._users) ** 2, len(expected))
         full = np.array([_FULL_HISTORY * typical if self._is_rated else 1.0])
         given = {"targets": targets, "whitening": whitening, "full": full}
         total, noise = self._sum("mix", **signals.as_arrays(), **given)
@@ -257,7 +262,7 @@ class Training:
 
     def _prior(self, sizes: Floats) -> Floats:
         """Weights for signals of size one. For lists, popularity and content. For ratings, the
-        item's mean, the person's offset and content.
+        item's mean, the person's offset and content. They are in the order of `Signals.scores`.
         """
         prior = np.zeros(len(sizes))
         if self._is_rated:
@@ -274,10 +279,9 @@ class Training:
         Noise hurts least in that basis. Simulated people tell it, at no cost to the budget.
         """
         moments = self._plan.mix.moments(signals, targets, people).mean(axis=(0, 1))[:-1, :-1]
-        # They have no attributes, and real people lean along few of the axes.
-        moments[2, 2] = np.square(signals.segments).sum() / (
-            8 * len(targets) if self._is_rated else 8
-        )
+        # They have no attributes. Real people lean a little along each axis.
+        segments = np.square(signals.segments).sum() / 8
+        moments[2, 2] = segments / len(targets) if self._is_rated else segments
         spread = np.sqrt(moments.diagonal())
         sizes = np.divide(1, spread, out=np.zeros(len(spread)), where=spread > 1e-3)
         spectrum, axes = np.linalg.eigh(moments * sizes * sizes[:, np.newaxis])
