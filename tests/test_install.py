@@ -86,7 +86,7 @@ def test_an_installed_copy_works_without_the_extra_torch_and_then_with_it(
 ):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     copy = Installed(tmp_path, package(tmp_path))
-    assert not {"torch", "transformers"} & {path.name for path in copy.site.iterdir()}
+    assert not {"torch", "sklearn", "transformers"} & {path.name for path in copy.site.iterdir()}
     write_shop(tmp_path / "shop")
     rows = [(user, user % 4 + 4 * (user * n % 7)) for user in range(200) for n in range(6)]
     write_folder(tmp_path / "log", interactions=[("user", "item"), *rows])
