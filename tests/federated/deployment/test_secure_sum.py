@@ -1,6 +1,7 @@
 """The protocol between real nodes and the real server, in one process, with planted numbers."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -81,8 +82,8 @@ class Nodes:
         self.nodes[name] = FederatedNode(DATA, name, self.keys[name], policy, home / "model")
         self.nodes[name].reply_to(self.config.encode())
 
-    def restart_server(self):
-        pool = NodePool(self.link, RunStatus(), self.group.quorum, deadline=0.5)
+    def restart_server(self, deadline=0.5):
+        pool = NodePool(self.link, RunStatus(), self.group.quorum, deadline)
         self.server = Aggregator(pool, self.config, self.folder / "sum")
 
     def relay(self, name, sent):
@@ -181,6 +182,15 @@ def test_a_node_that_restarts_after_any_step_loses_no_round_and_masks_anew(tmp_p
     assert (len(included), error.any()) == (3, False)
     adverts = [reply for _, reply in nodes.sent(Advertise, "node-2")]
     assert len(set(adverts)) == len(adverts) == 1 + (step in STEPS[:2])
+
+
+def test_the_nodes_that_a_quorum_needs_are_waited_for_past_the_deadline(tmp_path):
+    nodes = Nodes(tmp_path, 3)
+    nodes.restart_server(deadline=0)
+    slow, turns = nodes.link.mailboxes["node-1"], cycle([False] * 5 + [True])
+    slow.collect = lambda collect=slow.collect: collect() if next(turns) else None
+    assert not nodes.error()[1].any()
+    assert len(nodes.sent(Advertise, "node-2")) == 1
 
 
 def test_everyone_may_restart_while_a_sum_is_unmasked(tmp_path):

@@ -176,7 +176,7 @@ class Aggregator:
                 raise NodeFaultError("its shares are for other nodes")
             return dealing
 
-        return self._pool.gather(_among(roster.adverts, lambda _: message, read), quorum=0)
+        return self._gather(_among(roster.adverts, lambda _: message, read))
 
     def _uploads(
         self, job: Job, dealings: dict[str, Dealing], ring: Ring, attempt: str
@@ -198,7 +198,7 @@ class Aggregator:
             np.add(total, ring.unpacked(arrays[MASKED]), out=total)
             return upload
 
-        return self._pool.gather(_among(dealings, message, read), quorum=0), total
+        return self._gather(_among(dealings, message, read)), total
 
     def _confirmations(self, masked: MaskedSum) -> dict[str, str]:
         statement = survivors_statement(masked.attempt, tuple(masked.uploads))
@@ -234,12 +234,16 @@ class Aggregator:
     ) -> dict[str, Parsed]:
         """The round cannot be done again, so nodes that have left are given time to come back."""
         task = _among(nodes, lambda _: message, read)
-        if len(self._pool.gather(task, quorum=0)) < needed:
+        if len(self._gather(task)) < needed:
             self._pool.gather(NodeTask.sending(None))
-            self._pool.gather(task, [n for n in nodes if n in self._group.certificates], quorum=0)
+            self._gather(task, [name for name in nodes if name in self._group.certificates])
         if len(task.replies) < needed:
             raise WrongSumError(f"{len(task.replies)} nodes helped to unmask it, and not {needed}")
         return task.replies
+
+    def _gather(self, task: NodeTask[Parsed], awaited: Collection[str] = ()) -> dict[str, Parsed]:
+        """No other node can stand in for one that has left, but slow ones may make the quorum."""
+        return self._pool.gather(task, awaited, quorum=0, wanted=self._group.quorum)
 
     def _check_signed(self, node: str, statement: str, signature: str) -> None:
         if not self._group.has_signed(node, statement, signature):

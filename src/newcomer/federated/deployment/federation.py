@@ -140,7 +140,7 @@ class RemoteFederation:
         message = ValidateMessage(done, scorer.without_placing())
         if any(self._sampler.budgets.values()):
             task = NodeTask(lambda _: message, lambda _, reply: BudgetReply.decode(reply)[0].spent)
-            spent = self._pool.gather(task, quorum=0).values()
+            spent = self._pool.gather(task, quorum=0, wanted=self._config.group.quorum).values()
             return Validation(spent=max(filter(None, spent), default=0.0))
         job = Job(Advertise(message.task, done, 1.0), lambda _: message, numbers=0, largest=0)
         try:

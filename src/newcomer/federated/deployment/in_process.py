@@ -84,7 +84,7 @@ class Recording(NamedTuple):
                 case Contribute(TaskMessage() as work, _, ring):
                     counts = ring.counts(ring.unpacked(Upload.decode(reply)[1][MASKED]))
                     shapes = config.sum_shapes(work.task, work.shared)
-                    yield work.task, node, shaped(counts * ring.step, shapes)
+                    yield work.task, node, shaped(counts.astype(float) * ring.step, shapes)
 
     def _decoded(self) -> Iterator[tuple[str, object, bytes]]:
         return ((node, ServerMessage.decode(sent), reply) for node, sent, reply in self.messages)

@@ -78,11 +78,16 @@ class NodePool:
             peer.first.append(task)
 
     def gather(
-        self, task: NodeTask[Parsed], awaited: Collection[str] = (), quorum: int | None = None
+        self,
+        task: NodeTask[Parsed],
+        awaited: Collection[str] = (),
+        quorum: int | None = None,
+        wanted: int = 0,
     ) -> dict[str, Parsed]:
         """Ends with a quorum, once every node at work on it has replied or the deadline is past.
 
         The `awaited` are waited for even if they are away, for a deadline from the quorum on.
+        No deadline ends it while the `wanted` number of replies is short, and may still come.
         """
         quorum = self._quorum if quorum is None else quorum
         start = time.monotonic()
@@ -96,10 +101,11 @@ class NodePool:
                 self._advance(name, peer, task)
             working = {name for name, peer in self._peers.items() if peer.pending is task}
             missing = (working | set(awaited)) - task.done
+            is_short = len(task.replies) < wanted <= len(task.replies) + len(working)
             if len(task.done) < quorum:
                 self._check_faults()
                 start = now if awaited else start
-            elif now > start + self._deadline or not missing:
+            elif not missing or (now > start + self._deadline and not is_short):
                 break
             if now > reminder:
                 reminder = now + _REMINDER_SECONDS
@@ -168,7 +174,8 @@ class NodePool:
 
     def _remind(self, task: NodeTask[Any], quorum: int, missing: set[str], left: float) -> None:
         if len(task.done) >= quorum:
-            note(f"Waiting {left:.0f} s more for {some_of(sorted(missing))}.")
+            more = f" {left:.0f} s more" if left > 0 else ""
+            note(f"Waiting{more} for {some_of(sorted(missing))}.")
             return
         silent = some_of([name for name in self._peers if name not in task.done])
         note(f"Waiting for a quorum: {len(task.done)} of {quorum} answered. Missing: {silent}.")

@@ -245,7 +245,9 @@ class ServerRun:
         recommender = shutdown.recommender(config)
         recommender.save(self._out)
         members = federation.members()
-        acknowledged = pool.gather(NodeTask.sending(shutdown), awaited=members, quorum=0)
+        acknowledged = pool.gather(
+            NodeTask.sending(shutdown), members, quorum=0, wanted=config.group.quorum
+        )
         if missing := [name for name in members if name not in acknowledged]:
             cure = f"Send them {self._out}, or give this command again when they are back."
             warn(f"These nodes did not get the model: {some_of(missing)}. {cure}")

@@ -47,7 +47,7 @@ class Group(Stored):
 
     def honest(self, present: int) -> float:
         """Of the nodes that are `present` as a round begins, so many give all of its noise."""
-        return float(min(HONEST_SHARE * present, max(present - self.colluders, 1)))
+        return min(float(HONEST_SHARE * present), max(present - self.colluders, 1))
 
     def needed_for_noise(self, present: int) -> int:
         """The others may drop out."""

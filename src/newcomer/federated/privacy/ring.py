@@ -67,7 +67,9 @@ class Ring(Stored):
         body = np.concatenate([tallies, counts]).view(np.uint64)
         if not np.array_equal(_checks(body), total[:_CHECKS]):
             raise WrongSumError("its sum overflowed, or a node sent wrong numbers")
-        return [float(each) * _TALLY_STEP for each in tallies], counts * self.step
+        return [float(each) * _TALLY_STEP for each in tallies], counts.astype(
+            np.float64
+        ) * self.step
 
     def counts(self, vector: Words) -> NDArray[np.int64]:
         spare = 64 - 8 * self.width
