@@ -1,9 +1,7 @@
 """Reading in chunks gives what reading at once does."""
 
 import gzip
-import json
 import warnings
-from dataclasses import asdict
 
 import numpy as np
 import polars as pl
@@ -18,7 +16,8 @@ from newcomer.core.workers import Workers
 from newcomer.data import chunks, large_logs
 from newcomer.data.large_logs import read_in_chunks
 from newcomer.data.reading import read
-from newcomer.data.service_export import MANIFEST
+from newcomer.data.service_export import ServiceExport
+from newcomer.data.sheet import LINE
 
 pytestmark = pytest.mark.filterwarnings("ignore::newcomer.NewcomerWarning")
 
@@ -106,17 +105,15 @@ def test_parts_of_which_some_repeat_others(folder, in_chunks):
     assert_same(in_chunks(*paths), read(paths))
 
 
-def test_a_service_s_export(folder, in_chunks):
+def test_a_service_s_export(folder, in_chunks, tmp_path):
     gone = [("u1", None), ("u2", "u5"), ("u6", "heir")]
     tombstones = [Tombstone(digest(u).hex(), n, START + 300, to) for n, (u, to) in enumerate(gone)]
-    manifest = {"format": 2, "step": 9, "scale": None, "tombstones": [*map(asdict, tombstones)]}
-    sent = log().drop("event").drop_nulls(["user", "id"]).head(5).write_csv()
-    export = folder(
-        {MANIFEST: json.dumps(manifest | {"cleared": {"items": {}, "users": {}}})},
-        interactions=f"{sent}fresh,i1,,1,,{START + 400},x\nu8,i2,,1,,{START},y\n",
-        items="item\n",
-        users="user,age\nu9,50\n",
-    )
+    retried = log().drop("event").drop_nulls(["user", "id"]).head(5)
+    new = {"user": ["fresh", "u8"], "item": ["i1", "i2"], "id": ["x", "y"]}
+    new = pl.DataFrame(new | {"rating": [1, 1], "timestamp": [START + 400, START]})
+    sent = pl.concat([retried, new], how="diagonal_relaxed").with_row_index(LINE)
+    (export := tmp_path / "export").mkdir()
+    ServiceExport("", 9, sent, tombstones, users={"u9": {"age": "50"}}).write(export)
     source = folder(interactions=log().write_csv())
     dataset = in_chunks(source, export)
     assert [user in dataset.users for user in ("u1", "u2", "heir", "fresh")] == [0, 0, 1, 1]

@@ -1,6 +1,3 @@
-import json
-from dataclasses import asdict
-
 import numpy as np
 import polars as pl
 import pytest
@@ -12,7 +9,8 @@ from newcomer.core.dataset import Tombstone, digest
 from newcomer.core.errors import InputError
 from newcomer.core.profiles import Profiles
 from newcomer.data.reading import extend, read
-from newcomer.data.service_export import MANIFEST
+from newcomer.data.service_export import ServiceExport
+from newcomer.data.sheet import LINE
 from newcomer.recommender import large_jobs
 
 
@@ -54,13 +52,10 @@ def test_only_the_blend_is_fitted_on_a_cluster(log):
 def test_an_export_is_added_to_a_large_data_set_with_few_histories_in_memory(
     log, tmp_path, monkeypatch
 ):
+    events = pl.DataFrame({"user": ["7", "new"], "item": ["2", "5"], "id": ["a", "b"]})
+    forgotten = [Tombstone(digest("3").hex(), 1, 2e9)]
     (export := tmp_path / "export").mkdir()
-    manifest = {"format": 2, "step": 1, "scale": None, "cleared": {"items": {}, "users": {}}}
-    forgotten = Tombstone(digest("3").hex(), 1, 2e9)
-    (export / MANIFEST).write_text(json.dumps(manifest | {"tombstones": [asdict(forgotten)]}))
-    (export / "interactions.csv").write_text("user,item,id\n7,2,a\nnew,5,b\n")
-    (export / "items.csv").write_text("item\n")
-    (export / "users.csv").write_text("user\n")
+    ServiceExport("", 1, events.with_row_index(LINE), forgotten).write(export)
     dataset = read(log)
     at_once = extend(dataset, export).dataset
     monkeypatch.setattr(workers, "MOST_EVENTS", 200)
