@@ -53,8 +53,8 @@ def traffic(split: ValidationSplit) -> None:
     """A node's messages in the real protocol. They hardly depend on its users, so it has few."""
     homes = np.array_split(np.arange(30), NODES)
     for epsilon in (None, 8):
-        recording = run_in_process(build_model("fr-csu:rounds=1"), split.train, homes, epsilon)
-        print(f"epsilon {epsilon}, in a run of one round:")
+        recording = run_in_process(build_model("fr-csu:rounds=2"), split.train, homes, epsilon)
+        print(f"epsilon {epsilon}, in two rounds, of which the first sends no table of zeros:")
         for node, down, up in recording.messages:
             if node == "node-1" and len(down) + len(up) > 10_000:
                 message = ServerMessage.decode(down)
