@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from numba.core import event
 
@@ -26,6 +27,10 @@ class _Counter(event.Listener):
 
 
 @contextmanager
-def compiling_shown() -> Iterator[None]:
+def compiling_shown(unless_ready: Any = None) -> Iterator[None]:
+    """Listening takes too long for each list, so it is skipped once that kernel is compiled."""
+    if unless_ready is not None and unless_ready.overloads:
+        yield
+        return
     with ExitStack() as bars, event.install_listener("numba:compile", _Counter(bars)):
         yield

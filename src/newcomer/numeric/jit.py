@@ -45,7 +45,7 @@ def inner(
     Unless it `allocates`, it is as `njit_uncounted`.
     """
     options = {"_nrt": allocates, "fastmath": fastmath, "forceinline": inline}
-    return register_jitable(error_model="numpy", **options)  # type: ignore[no-any-return]
+    return register_jitable(error_model="numpy", **options)
 
 
 @cache

@@ -1,7 +1,6 @@
 """A fitted blend: retrieve candidates, extract their features, and rank them."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -116,5 +115,5 @@ class BlendScorer(Scorer):
 
 def _over_people(work: Callable[[Ints], None], count: int) -> None:
     starts = range(0, count, _PEOPLE_AT_ONCE)
-    with nullcontext() if shortlist.overloads else compiling_shown():
+    with compiling_shown(unless_ready=shortlist):
         over_parts(work, [np.arange(n, min(n + _PEOPLE_AT_ONCE, count)) for n in starts])
