@@ -15,6 +15,7 @@ from newcomer.data.duplicates import are_counted
 from newcomer.data.options import with_recorded
 from newcomer.data.reading import extend
 from newcomer.data.service_export import ServiceExport
+from newcomer.data.vectors import for_refit
 from newcomer.evaluation.backtest import Backtest
 from newcomer.evaluation.replay import MOST_USERS
 from newcomer.evaluation.statistics import FEWEST_USERS
@@ -102,5 +103,6 @@ def _test_start(dataset: Dataset, export: ServiceExport) -> int:
 
 def _fit(model: Model, dataset: Dataset) -> Recommender:
     check_enough(dataset, model)
+    dataset = for_refit(dataset) if model.reads_text else dataset
     scorer = fit_on_products(dataset, model.fit) if model.task == "ranking" else model.fit(dataset)
     return Recommender(model, replace(dataset, fitted_items=len(dataset.catalog)), scorer)

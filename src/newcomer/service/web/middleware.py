@@ -36,7 +36,10 @@ _CLIENT = "/v1/client.js"
 PUBLIC_PATHS = frozenset({"/", "/dashboard", "/health", "/metrics", "/openapi.json", _CLIENT})
 
 _JSON = "application/json"
-_POLICY = b"default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+_POLICY = (
+    b"default-src 'self'; img-src 'self' data:; "
+    b"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
 _HEADERS = [
     (b"content-security-policy", _POLICY),
     (b"cross-origin-resource-policy", b"same-origin"),
