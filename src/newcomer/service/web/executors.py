@@ -1,6 +1,7 @@
 """Threads for each kind of work, so that no kind waits for another."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,8 @@ from newcomer.service.web.schemas import capped_warnings
 
 # Past this, callers would give up before their turn, and every list would be made for nobody.
 MOST_WAITING = 1000
+# The processor's seconds for a task that may hold up the event loop.
+LONGEST_IN_LOOP = 0.005
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -51,8 +54,9 @@ class Batcher(Generic[Task, Result]):
     """Tasks that arrive while others are being done wait, and are then done together.
 
     So the busier the service is, the less each list costs, and an idle one waits for nobody.
-    `work` gives each of its tasks a result, or an error of that task's own. Work that is short and
-    waits for nothing is best done `in_loop`, where no thread takes the interpreter from it.
+    `work` gives each of its tasks a result, or an error of that task's own. Work that waits for
+    nothing is best done `in_loop`, where no thread takes the interpreter from it. It is done there
+    only while it proves short: with a slow model or a large catalog, it would hold up every route.
     """
 
     def __init__(
@@ -63,7 +67,7 @@ class Batcher(Generic[Task, Result]):
         in_loop: bool = False,
     ) -> None:
         self._work, self._largest = work, largest
-        self._thread = None if in_loop else ThreadPoolExecutor(1)
+        self._thread, self._in_loop, self._was_short = ThreadPoolExecutor(1), in_loop, False
         self._waiting: deque[tuple[Task, asyncio.Future[Result]]] = deque()
         self._runner: asyncio.Task[None] | None = None
 
@@ -95,6 +99,12 @@ class Batcher(Generic[Task, Result]):
                 await asyncio.sleep(0)
 
     async def _outcomes(self, tasks: Sequence[Task]) -> Sequence[Result | Exception]:
-        if self._thread is None:
-            return self._work(tasks)
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._work, tasks)
+        if self._in_loop and self._was_short:
+            return self._timed(tasks)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._timed, tasks)
+
+    def _timed(self, tasks: Sequence[Task]) -> Sequence[Result | Exception]:
+        start = time.thread_time()
+        outcomes = self._work(tasks)
+        self._was_short = time.thread_time() - start <= LONGEST_IN_LOOP * len(tasks)
+        return outcomes

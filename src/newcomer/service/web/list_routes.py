@@ -41,6 +41,8 @@ _NO_ROOM = (
 )
 
 _BATCH = 16
+# A request that names more items than this is not for the event loop.
+_FEW_NAMED = 1000
 
 # Not blank, and with no control character.
 Placement = Annotated[str, Field(max_length=64, pattern=r"^[^\x00-\x20][^\x00-\x1f]*$")]
@@ -79,9 +81,9 @@ class ListMaker:
         self._service, self._log, self._metrics = service, service.lists, metrics
 
     def waits_for_nothing(self, body: RecommendBody) -> bool:
-        """Neither for the database, nor for the index of a column, nor for reranking."""
+        """Neither for the database, nor for the index of a column, nor for rules or many ids."""
         has_rules = body.where or body.where_not or body.pin or body.boost or body.repeats
-        if has_rules or self._log.test:
+        if has_rules or body.after or self._log.test or len(body.named_items()) > _FEW_NAMED:
             return False
         return body.user is None or self._service.served["a"].state.people.is_in_memory(body.user)
 
