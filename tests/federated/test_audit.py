@@ -99,7 +99,13 @@ def test_a_model_s_own_budget_is_tried_unless_others_are_given():
 def test_the_command_fails_when_the_noise_is_broken(tmp_path, monkeypatch):
     monkeypatch.setattr(noise, "discrete_gaussian", lambda _, count: np.zeros(count, np.int64))
     flags = "--model", "private:rounds=1", "--epsilon", 2
-    lines = run("audit", write_shop(tmp_path / "shop"), *flags, status=1).out.splitlines()
+    outcome = run("audit", write_shop(tmp_path / "shop"), *flags, status=1)
+    lines, said = outcome.out.splitlines(), outcome.err.splitlines()
+    assert [line for line in said if not line.startswith("Warning")] == [
+        "Without noise: round 1 of 1.",
+        "With epsilon 2: round 1 of 1.",
+    ]
+    assert "too few" in outcome.err
     assert [line.split()[0] for line in lines[1:7]] == 3 * ["none"] + 3 * ["2"]
     assert ["BREAKS" in line for line in lines[-2:]] == [False, True]
 

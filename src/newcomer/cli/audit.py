@@ -1,6 +1,10 @@
 """`newcomer audit`"""
 
-from typing import Annotated
+import io
+import re
+import sys
+from contextlib import redirect_stderr
+from typing import Annotated, TextIO
 
 from typer import Exit, Option, echo
 
@@ -15,6 +19,22 @@ _MEANING = (
     "Popularity alone recovers some. The traffic should add nothing to the final model.\n"
     "A cleverer server may learn more: an audit can show a leak, but cannot rule one out."
 )
+
+
+class _RoundsOnly(io.StringIO):
+    """A server and twelve nodes all report. This passes on each round once, and every warning."""
+
+    def __init__(self, name: str, stream: TextIO) -> None:
+        super().__init__()
+        self._name, self._stream, self._done = name, stream, 0
+
+    def write(self, text: str) -> int:
+        if text.startswith("Warning"):
+            self._stream.write(f"{text}\n")
+        elif (found := re.match(r"Round (\d+) of (\d+)", text)) and int(found[1]) > self._done:
+            self._done = int(found[1])
+            self._stream.write(f"{self._name}: round {found[1]} of {found[2]}.\n")
+        return len(text)
 
 
 @reads()
@@ -48,7 +68,11 @@ def audit(
     budgets = experiment.budgets(chosen, epsilons or ())
     assert isinstance(chosen, FederatedModel)
     dataset = read(sources, **reading)
-    runs = [experiment.audit(chosen, dataset, epsilon) for epsilon in budgets]
+    runs = []
+    for epsilon in budgets:
+        name = "Without noise" if epsilon is None else f"With epsilon {epsilon:g}"
+        with redirect_stderr(_RoundsOnly(name, sys.stderr)):
+            runs.append(experiment.audit(chosen, dataset, epsilon))
     claims = ["none" if run.epsilon is None else f"{run.epsilon:g}" for run in runs]
     rows = [
         (claim, view, found.recovered, found.auc, found.attack)

@@ -41,7 +41,8 @@ def recoveries(
     touched = config.public.feedback.events(lone.profiles).matrix(real_items).toarray() > 0
     (packer := Packer()).pack(scorer, "")
     of_model = {"a stranger's list": scorer.score(STRANGER, np.arange(count))[0]}
-    _add(of_model, "the model", packer.arrays, count)
+    for key, table in packer.arrays.items():
+        _add(of_model, "the model", {key.partition(":")[2].lstrip(".") or key: table}, count)
     of_sums, of_uploads = Guesses(), [Guesses() for _ in rows]
     for each in transcript.rounds():
         _add(of_sums, f"the sum {each.request.task!r}", each.total, count)
