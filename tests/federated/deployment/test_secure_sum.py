@@ -5,13 +5,20 @@ from itertools import cycle
 
 import numpy as np
 import pytest
+from cryptography.hazmat.primitives.serialization import Encoding
 from scipy import stats
 
 from federated.deployment.loopback import config_for, keys_for
 from newcomer.core.errors import InputError, NewcomerWarning
 from newcomer.federated.deployment.aggregator import Aggregator, Job
 from newcomer.federated.deployment.in_process import DirectLink
-from newcomer.federated.deployment.keys import new_authority, new_server
+from newcomer.federated.deployment.keys import (
+    NodeKey,
+    certified,
+    new_authority,
+    new_key,
+    new_server,
+)
 from newcomer.federated.deployment.messages import (
     Contribution,
     Hello,
@@ -331,9 +338,38 @@ def test_the_server_cannot_stand_in_for_a_peer(tmp_path):
         ("not a certificate", "has not signed"),
         (ours["node-2"], "not sound"),
     ]:
-        config = replace(config_for(DATA), group=Group(ours | {"node-3": certificate}, 3))
-        with pytest.raises(InputError, match=cause):
-            node.reply_to(config.encode())
+        listed = Group(ours | {"node-3": certificate}, 3)
+        for message in (Hello(listed), replace(config_for(DATA), group=listed)):
+            with pytest.raises(InputError, match=cause):
+                node.reply_to(message.encode())
+
+
+def test_a_node_does_not_hide_among_a_few_of_many_keys(tmp_path):
+    """The other two could be the colluders that 24 keys allow for."""
+    group, keys = keys_for(24)
+    few = Group({name: group.certificates[name] for name in ("node-1", "node-2", "node-3")}, 3)
+    with pytest.raises(InputError, match="quorum is 3 of 3 nodes, and secure aggregation needs 5"):
+        node_of(tmp_path, keys["node-1"]).reply_to(replace(config_for(DATA), group=few).encode())
+    assert not Protection(8).relies_on(few)
+
+
+def test_nodes_that_were_shown_different_allowances_take_no_sum_together(tmp_path):
+    """Each would count on more noise from the others than they add."""
+    authority, private = new_authority(), {f"node-{n}": new_key() for n in range(1, 6)}
+    trusted, nodes, adverts = authority.certificate.public_bytes(Encoding.PEM), {}, {}
+    for name, key in private.items():
+        issued = 24 if name == "node-1" else 5
+        signed = {n: certified(authority, each.public_key(), issued) for n, each in private.items()}
+        group = Group(
+            {n: each.public_bytes(Encoding.PEM).decode() for n, each in signed.items()}, 5
+        )
+        (home := tmp_path / name).mkdir()
+        nodes[name] = node_of(home, NodeKey(key, trusted))
+        nodes[name].reply_to(replace(config_for(DATA, "fedmf"), group=group).encode())
+        reply = nodes[name].reply_to(Advertise("train", 0, 1.0).encode())
+        adverts[name] = Advert.decode(reply)[0].model_dump()
+    with pytest.raises(NodeFaultError, match="signature"):
+        Dealing.decode(nodes["node-1"].reply_to(Deal(adverts).encode()))
 
 
 def test_the_server_s_own_certificate_is_no_node_s():

@@ -20,6 +20,7 @@ from newcomer.federated.deployment.policy import PrivacyPolicy, Protection
 from newcomer.federated.deployment.server import group_of
 from newcomer.federated.models.fr_csu.clicks import MIX_VALIDATION
 from newcomer.federated.models.fr_csu.recipe import ITEM_COUNTS
+from newcomer.federated.privacy.group import Group
 from newcomer.models.spec import build_model
 from newcomer.storage.migrations import upgraded
 from shop import write_shop
@@ -41,9 +42,10 @@ def test_a_run_resumes_from_a_checkpoint_of_format_1(loopback, tmp_path, capsys)
     assert NodeState.load(tmp_path / "state-1").run == before.run
 
 
-def test_keys_of_format_1_are_signed_and_the_nodes_keep_theirs(tmp_path):
+@pytest.mark.parametrize(("count", "colluders"), [(3, 0), (6, 1)])
+def test_keys_of_format_1_are_signed_and_the_nodes_keep_theirs(tmp_path, count, colluders):
     """No private key is kept with the tests. That format differed only in its bare .pub files."""
-    for path in make_keys(keys := tmp_path / "keys", 3):
+    for path in make_keys(keys := tmp_path / "keys", count):
         public = NodeKey.read(path).private.public_key()
         bare = public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
         path.with_suffix(".pub").write_bytes(b"newcomer public key, format 1\n" + bare)
@@ -54,12 +56,13 @@ def test_keys_of_format_1_are_signed_and_the_nodes_keep_theirs(tmp_path):
     with pytest.raises(InputError, match=r"is not signed.*federate keys"):
         ServerKeys.read(keys)
     (tmp_path / "offline").rename(keys / "authority.pem")
-    assert make_keys(keys, 3) == []
+    assert make_keys(keys, count) == []
     (keys / "authority.pem").unlink()
     group = group_of(ServerKeys.read(keys))
     assert group.protects()
     assert group.name_of(node.private, node.authority) == "node-2"
     assert (keys / "node-2.key").read_bytes() == kept
+    assert Group({"node-2": group.certificates["node-2"]}).colluders == colluders
 
 
 def test_what_a_checkpoint_of_format_1_has_polled_is_not_asked_again():

@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import math
 from itertools import combinations
 
 import numpy as np
@@ -12,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from newcomer.federated.privacy import masks, shamir
-from newcomer.federated.privacy.group import Group
 from newcomer.federated.privacy.noise import Grid
 from newcomer.federated.privacy.ring import Ring, WrongSumError
 
@@ -67,15 +65,3 @@ def test_a_sum_that_overflows_is_noticed(width):
     for more in ([1, 0], [0, -2], [1, -2]):
         with pytest.raises(WrongSumError, match="overflowed"):
             carried(ring, [most, -most], more)
-
-
-@pytest.mark.parametrize("size", [*range(3, 20), 100, 1000])
-def test_whoever_drops_out_or_colludes_the_honest_nodes_give_all_the_noise(size):
-    group = Group(dict.fromkeys(map(str, range(size)), ""))
-    group = Group(group.certificates, max(group.majority, 3))
-    assert 2 * group.quorum - size > group.colluders
-    for present in range(group.quorum, size + 1):
-        needed = group.needed_for_noise(present)
-        assert group.quorum <= needed <= present
-        assert (needed - group.colluders) / group.honest(present) >= 1
-        assert math.isclose(present / group.honest(present), 1.2) or present < 6 * group.colluders

@@ -19,7 +19,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from newcomer.core.atomic import atomic_write
 from newcomer.core.errors import InputError
-from newcomer.federated.privacy.group import NODE_USAGE
+from newcomer.federated.privacy.group import KEYS_ISSUED, NODE_USAGE
 
 _LIFETIME, _CLOCK_SLACK = timedelta(days=3650), timedelta(days=1)
 _HOST_NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
@@ -73,9 +73,15 @@ def new_server(authority: KeyAndCertificate, addresses: Iterable[str]) -> KeyAnd
     return KeyAndCertificate(key, draft.sign(authority.key, hashes.SHA256()))
 
 
-def certified(authority: KeyAndCertificate, node: ec.EllipticCurvePublicKey) -> x509.Certificate:
-    """By this, a node knows that a peer is one, and not the server under another name."""
-    draft = _draft(node, _name("newcomer node"), authority.certificate.subject)
+def certified(
+    authority: KeyAndCertificate, node: ec.EllipticCurvePublicKey, issued: int
+) -> x509.Certificate:
+    """By this, a node knows that a peer is one, and not the server under another name.
+
+    A server must show each node its own, and so cannot hide how many keys were `issued` by then.
+    """
+    name = x509.Name([*_name("newcomer node"), x509.NameAttribute(KEYS_ISSUED, str(issued))])
+    draft = _draft(node, name, authority.certificate.subject)
     draft = draft.add_extension(x509.ExtendedKeyUsage([NODE_USAGE]), critical=False)
     return draft.sign(authority.key, hashes.SHA256())
 
@@ -143,7 +149,8 @@ class ServerKeys:
     def read(cls, folder: Path) -> "ServerKeys":
         server = _read(folder / _SERVER, "server key", KeyAndCertificate.parse)
         paths = sorted(folder.glob("*.pub"), key=lambda path: (len(path.name), path.name))
-        signed = {path.stem: _certificate_in(path) for path in paths}
+        issued = max(_last_number(folder), len(paths))
+        signed = {path.stem: _certificate_in(path, issued) for path in paths}
         nodes = {name: _public_text(each) for name, each in signed.items()}
         if not nodes or len(set(nodes.values())) < len(nodes):
             cause = "holds one node's .pub file twice" if nodes else "holds no node's .pub file"
@@ -161,23 +168,28 @@ def make_keys(folder: Path, nodes: int, addresses: Sequence[str] = ()) -> list[P
     else:
         authority, known = new_authority(), list(_LOOPBACK)
     server = new_server(authority, [*known, *addresses])
-    numbers = (path.stem.removeprefix("node-") for path in folder.glob("node-*"))
-    first = max(map(int, filter(str.isdecimal, numbers)), default=0) + 1
+    last, public = _last_number(folder), list(folder.glob("*.pub"))
+    paths = [folder / f"node-{number}.key" for number in range(last + 1, nodes + 1)]
+    issued = max(last, len(public)) + len(paths)
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot be made ({error.strerror})", "Choose another.", folder) from error
     _write(folder / _AUTHORITY, "authority", authority.text())
     _write(folder / _SERVER, "server key", server.text())
-    for path in folder.glob("*.pub"):
-        _write(path, "public key", _certificate_in(path).public_bytes(_PEM))
-    paths = [folder / f"node-{number}.key" for number in range(first, nodes + 1)]
+    for path in public:
+        _write(path, "public key", _certificate_in(path, issued).public_bytes(_PEM))
     for path in paths:
         key = new_key()
         _write(path, "node key", KeyAndCertificate(key, authority.certificate).text())
-        certificate = certified(authority, key.public_key())
+        certificate = certified(authority, key.public_key(), issued)
         _write(path.with_suffix(".pub"), "public key", certificate.public_bytes(_PEM))
     return paths
+
+
+def _last_number(folder: Path) -> int:
+    numbers = (path.stem.removeprefix("node-") for path in folder.glob("node-*"))
+    return max(map(int, filter(str.isdecimal, numbers)), default=0)
 
 
 def _write(path: Path, kind: str, text: bytes) -> None:
@@ -204,8 +216,8 @@ def _read(path: Path, kind: str, parse: Callable[[bytes], Parsed]) -> Parsed:
         raise InputError("is cut off or damaged", "Copy it again.", path) from error
 
 
-def _certificate_in(path: Path) -> x509.Certificate:
-    """A bare key is signed, if the authority is at hand."""
+def _certificate_in(path: Path, issued: int) -> x509.Certificate:
+    """A bare key is signed as one of so many `issued`, if the authority is at hand."""
     found = _read(path, "public key", _public_key_in)
     if isinstance(found, x509.Certificate):
         return found
@@ -215,7 +227,7 @@ def _certificate_in(path: Path) -> x509.Certificate:
             "files here. The nodes keep their keys."
         )
         raise InputError("is from an earlier release, and is not signed", cure, path)
-    return certified(_read(authority, "authority", KeyAndCertificate.parse), found)
+    return certified(_read(authority, "authority", KeyAndCertificate.parse), found, issued)
 
 
 def _public_key_in(text: bytes) -> x509.Certificate | ec.EllipticCurvePublicKey:

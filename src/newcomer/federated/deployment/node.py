@@ -68,6 +68,7 @@ class FederatedNode:
     def _reply(self, message: object) -> bytes:
         match message, self._joined:
             case Hello(group), _:
+                group.name_of(self._key.private, self._key.authority)
                 self._policy.check_group(group)
                 self._policy.check_budget(run="")
                 return self._info().encode()

@@ -51,7 +51,7 @@ class PrivacyPolicy:
 
     def check_group(self, group: Group) -> None:
         if not (self.epsilon or self._protection.relies_on(group)):
-            needed = max(group.majority, self._protection.fewest)
+            needed = max(group.least_quorum, self._protection.fewest)
             cause = (
                 f"the server could read this node's updates: its quorum is {group.quorum} of "
                 f"{len(group)} nodes, and secure aggregation needs {needed}"

@@ -30,7 +30,7 @@ from newcomer.federated.models.fr_csu.cold import ColdClient
 from newcomer.federated.models.fr_csu.earlier import EarlierModel
 from newcomer.federated.models.fr_csu.model import FrCsu
 from newcomer.federated.models.spending import NOTHING_SPENT
-from newcomer.federated.privacy.group import FEWEST_NODES, Group
+from newcomer.federated.privacy.group import Group
 from newcomer.recommender.recommender import Recommender
 from newcomer.storage import record_file
 
@@ -162,7 +162,7 @@ def group_of(keys: ServerKeys, quorum: int | None = None) -> Group:
     """By default, with the least quorum that protects its nodes. If none does, one is enough."""
     group = Group(keys.node_certificates)
     if quorum is None:
-        quorum = max(group.majority, FEWEST_NODES) if len(group) >= FEWEST_NODES else 1
+        quorum = group.least_quorum if group.least_quorum <= len(group) else 1
     if not 1 <= quorum <= len(group):
         cure = f"Give a number from 1 to {len(group)}, which is how many nodes have keys."
         raise InputError(f"--quorum cannot be {quorum}", cure)
@@ -282,7 +282,7 @@ def _banner(host: str, port: int, keys: ServerKeys, group: Group) -> str:
     sums = f"Only sums over {group.quorum} nodes or more can be read."
     if not group.protects():
         sums = (
-            f"Secure aggregation needs a quorum of {max(group.majority, FEWEST_NODES)}. So each "
+            f"Secure aggregation needs a quorum of {group.least_quorum}. So each "
             "node adds all its own noise, or needs --trust-server."
         )
     elif keys.holds_secrets:

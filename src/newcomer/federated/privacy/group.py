@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.x509.oid import ExtendedKeyUsageOID
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from newcomer.core.errors import InputError
 from newcomer.core.stored import Stored
@@ -18,6 +18,8 @@ from newcomer.federated.privacy.noise import HONEST_SHARE
 # Of two nodes, each could take its own part from the sum, and have the other's.
 FEWEST_NODES = 3
 NODE_USAGE = ExtendedKeyUsageOID.CLIENT_AUTH
+# In a node's certificate, this part of the name says how many keys had been issued.
+KEYS_ISSUED = NameOID.DN_QUALIFIER
 _NODES_FOR_A_COLLUDER = 12
 
 
@@ -31,27 +33,40 @@ class Group(Stored):
     def __len__(self) -> int:
         return len(self.certificates)
 
-    @property
+    @cached_property
     def colluders(self) -> int:
-        """How many nodes may tell the server all that they know, with no harm to the others."""
-        return (len(self) + _NODES_FOR_A_COLLUDER // 2) // _NODES_FOR_A_COLLUDER
+        """How many nodes may tell the server all that they know, with no harm to the others.
+
+        It follows from the keys that were issued, as a server could list just those who help it.
+        """
+        names = (each.subject for each in self._parsed.values())
+        counts = [int(n.value) for name in names for n in name.get_attributes_for_oid(KEYS_ISSUED)]
+        return (max([len(self), *counts]) + _NODES_FOR_A_COLLUDER // 2) // _NODES_FOR_A_COLLUDER
 
     @property
-    def majority(self) -> int:
-        """Any two sets of so many have an honest node in common, which agrees to only one sum."""
-        return (len(self) + self.colluders) // 2 + 1
+    def least_quorum(self) -> int:
+        """Any two sets of so many have an honest node in common, which agrees to only one sum.
+
+        Each also has enough honest nodes to hide among.
+        """
+        return max((len(self) + self.colluders) // 2 + 1, self.colluders + FEWEST_NODES)
 
     def protects(self, fewest: int = FEWEST_NODES) -> bool:
         """Whether the server can unmask each round just once, and over `fewest` nodes at least."""
-        return self.quorum >= max(self.majority, fewest)
+        return self.quorum >= max(self.least_quorum, fewest)
 
     def honest(self, present: int) -> float:
         """Of the nodes that are `present` as a round begins, so many give all of its noise."""
-        return min(float(HONEST_SHARE * present), max(present - self.colluders, 1))
+        return min(float(HONEST_SHARE * present), max(present - self._known, 1))
 
     def needed_for_noise(self, present: int) -> int:
         """The others may drop out."""
-        return max(self.quorum, min(math.ceil(self.honest(present)) + self.colluders, present))
+        return max(self.quorum, min(math.ceil(self.honest(present)) + self._known, present))
+
+    @property
+    def _known(self) -> int:
+        """How many nodes' noise someone may know. Even with no colluders, a peer knows its own."""
+        return max(self.colluders, 1)
 
     @cached_property
     def keys(self) -> dict[str, ec.EllipticCurvePublicKey]:
@@ -60,7 +75,7 @@ class Group(Stored):
     @cached_property
     def digest(self) -> str:
         points = {name: key.public_numbers().x for name, key in self.keys.items()}
-        return digest(points, self.quorum)
+        return digest(points, self.quorum, self.colluders)
 
     def name_of(self, key: ec.EllipticCurvePrivateKey, authority: bytes) -> str:
         """Checks first that the `authority` has signed every node's key, as no server can."""
