@@ -102,6 +102,17 @@ def test_noise_on_clients_is_enough_by_the_closed_form_and_not_much_more(epsilon
     assert gaussian_delta(epsilon, noise) <= 1e-6 < gaussian_delta(epsilon, 0.99 * noise)
 
 
+def test_sums_with_noise_on_clients_cover_a_user_who_is_replaced():
+    """The server sees who answers, and two users' vectors may point opposite ways."""
+    model = build_model("private:trust=nobody")
+    noise = model.privacy(95).deviation / 2
+    assert gaussian_delta(8, noise) <= 1e-6 < gaussian_delta(8, 0.99 * noise)
+    assert "adding or removing" not in model.guarantee()
+    assert "adding or removing" in build_model("private").guarantee()
+    assert model.too_few_users(3_500_000)
+    assert not model.too_few_users(4_000_000)
+
+
 def subsampled_delta(epsilon, chance, noise, count, ours, theirs):
     """By simulating runs in which a user's update is `ours`, against one where it is `theirs`."""
     rng = np.random.default_rng(0)

@@ -1,8 +1,8 @@
 """The least Gaussian noise that keeps a whole run within (ε, δ) for each user.
 
 It accounts for a user who is replaced, which moves a sum by two clips at most. That covers one who
-is added or removed too, since an absent user is one whose updates are all zero. A `SumTask` is
-accounted for a user who is added or removed, who moves it by one clip.
+is added or removed too, since an absent user is one whose updates are all zero. A `SumTask` that
+hides who took part is accounted for a user who is added or removed, who moves it by one clip.
 """
 
 import logging

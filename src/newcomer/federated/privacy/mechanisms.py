@@ -20,7 +20,7 @@ from newcomer.federated.engine.messages import (
 )
 from newcomer.federated.engine.rng import ClientRng
 from newcomer.federated.privacy import noise
-from newcomer.federated.privacy.accountant import COUNT_SHARE, noise_for_sums
+from newcomer.federated.privacy.accountant import COUNT_SHARE, noise_for_sums, noise_multiplier
 from newcomer.federated.privacy.noise import HONEST_SHARE, Grid
 from newcomer.federated.privacy.noise import noisy_count as noisy_count
 
@@ -165,9 +165,10 @@ class NodeGaussian(CentralGaussian):
 
 
 def for_sums(epsilon: float, delta: float, trust: str, population: int) -> Gaussian:
-    """For a model whose tasks are all a `SumTask`, and a user who is added or removed."""
+    """For a model whose tasks are all a `SumTask`."""
     if trust == "nobody":
-        return LocalGaussian(1.0, noise_for_sums(epsilon, delta))
+        # The server sees who answers, so what is hidden is one user's data against any other's.
+        return LocalGaussian(1.0, noise_multiplier(epsilon, delta, 1.0, 1))
     return CentralGaussian(1.0, noise_for_sums(epsilon * (1 - COUNT_SHARE), delta), population)
 
 

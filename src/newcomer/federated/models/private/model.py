@@ -86,8 +86,11 @@ class Private(FederatedModel):
         return for_sums(self.epsilon, self.delta, self.trust, population)
 
     def guarantee(self) -> str:
-        more = "" if self.epsilon is None else " Epsilon is for adding or removing one user."
-        return super().guarantee() + more
+        if self.epsilon is None:
+            return super().guarantee()
+        if self.trust == "nobody":
+            return f"{super().guarantee()} Epsilon is for replacing one user's data by any other."
+        return f"{super().guarantee()} Epsilon is for adding or removing one user."
 
     def too_few_users(self, users: int) -> str | None:
         """What to tell the owner before a run, if the noise will drown the users' tastes."""
