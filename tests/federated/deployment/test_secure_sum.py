@@ -45,6 +45,7 @@ from newcomer.federated.deployment.protocol import (
     Upload,
 )
 from newcomer.federated.deployment.status import RunStatus
+from newcomer.federated.engine.client import UpdateBounds
 from newcomer.federated.privacy import masks, shamir
 from newcomer.federated.privacy.group import Group
 from newcomer.federated.privacy.ring import WrongSumError
@@ -101,7 +102,7 @@ class Nodes:
 
     def masked(self, round=0):
         work = TaskMessage("train", {}, 1.0, round, 0.0, 0, np.arange(0), "")
-        job = Job(Advertise("train", round, 1.0), lambda _: work, NUMBERS, 10 * len(self.keys))
+        job = Job(Advertise("train", round, 1.0), lambda _: work, NUMBERS, UpdateBounds(10, 1), len)
         return self.server.masked(job)
 
     def error(self, round=0):

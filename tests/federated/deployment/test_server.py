@@ -28,8 +28,10 @@ OPTIONS = RunOptions(build_model("fr-csu"), "none")
 
 
 def checked(numbers, weight=2, clients=2, deviation=0.0):
-    masked = SimpleNamespace(deviation=deviation, uploads="abc", ring=Ring(16, 2**-23, 5))
-    check_sum([weight, 0, clients, 0], numbers, masked, UpdateBounds(10, 1), 3)
+    masked = SimpleNamespace(
+        deviation=deviation, uploads="abc", ring=Ring(16, 2**-23, 5), clients=3
+    )
+    check_sum([weight, 0, clients, 0], numbers, masked, UpdateBounds(10, 1))
 
 
 @pytest.mark.parametrize(

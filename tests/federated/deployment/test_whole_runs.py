@@ -1,5 +1,6 @@
 """Whole runs of the model `private` in one process, with real budgets and checkpoints."""
 
+import shutil
 from dataclasses import replace
 
 import dp_accounting as dp
@@ -24,6 +25,7 @@ from newcomer.federated.deployment.protocol import (
     Upload,
 )
 from newcomer.federated.deployment.server import RunOptions, ServerRun
+from newcomer.federated.models.private.training import Training
 from newcomer.federated.privacy import noise
 from newcomer.federated.privacy.accountant import PrivacyLedger
 from newcomer.models.spec import build_model
@@ -39,16 +41,18 @@ def homes(count):
 
 
 class Machines:
-    """Each `train` starts a server and three nodes from what is on their disks."""
+    """Each `train` starts a server and its nodes from what is on their disks."""
 
-    def __init__(self, folder, epsilons=(8, 8, 8)):
-        self.folder, self.epsilons, self.seen = folder, epsilons, []
-        self.group, self.keys = keys_for(3)
+    def __init__(self, folder, epsilons=(8, 8, 8), model=MODEL):
+        self.folder, self.epsilons, self.model, self.seen = folder, epsilons, model, []
+        self.group, self.keys = keys_for(len(epsilons))
+        self.users = [DATA.take_users(users) for users in homes(len(epsilons))]
+        self.away, self.sums = set(), {}
 
     def node(self, name, users, epsilon):
         (home := self.folder / name).mkdir(exist_ok=True)
         policy = PrivacyPolicy(home, Protection(epsilon))
-        return FederatedNode(DATA.take_users(users), name, self.keys[name], policy, home / "model")
+        return FederatedNode(users, name, self.keys[name], policy, home / "model")
 
     def train(self, meddle=lambda name, message, reply: reply):
         def relay(name, node):
@@ -58,10 +62,12 @@ class Machines:
 
             return reply_to
 
-        each = zip(self.keys, homes(3), self.epsilons, strict=True)
-        link = DirectLink({terms[0]: relay(terms[0], self.node(*terms)) for terms in each})
-        run = ServerRun(DATA, RunOptions(MODEL, "none"), self.group, self.folder / "model")
-        return run.train(link, deadline=1)
+        each = zip(self.keys, self.users, self.epsilons, strict=True)
+        self.link = DirectLink({terms[0]: relay(terms[0], self.node(*terms)) for terms in each})
+        for name in self.away:
+            self.link.mailboxes[name].connection = ""
+        run = ServerRun(DATA, RunOptions(self.model, "none"), self.group, self.folder / "model")
+        return run.train(self.link, deadline=1, observer=self.sums.__setitem__)
 
     def of(self, step, name="node-1"):
         return [(m, reply) for node, m, reply in self.seen if node == name and isinstance(m, step)]
@@ -144,10 +150,104 @@ def spoiling(rounds):
     return meddle
 
 
-def test_a_spoilt_sum_is_told_of_and_the_run_goes_on(tmp_path):
-    with pytest.warns(NewcomerWarning, match=r"Round 3 \(.*\) is lost: .* wrong numbers"):
-        model = Machines(tmp_path).train(spoiling([2]))
+@pytest.fixture
+def unknown(monkeypatch):
+    """The sums that the training takes to say nothing."""
+    names, ask = [], Training._sum
+
+    def recorded(self, name, **given):
+        total, error = ask(self, name, **given)
+        if error > 1e3:
+            names.append(name)
+        return total, error
+
+    monkeypatch.setattr(Training, "_sum", recorded)
+    return names
+
+
+@pytest.mark.parametrize(("round", "epsilon"), [(1, 8), (2, None), (3, 8), (4, None), (5, 8)])
+def test_a_spoilt_sum_is_told_of_and_counts_as_unknown(tmp_path, unknown, round, epsilon):
+    task = ["counts", "gram", "factors", "segments", "pairs", "mix"][round]
+    with pytest.warns(NewcomerWarning, match=rf"Round {round + 1} \({task}\) is lost: .* wrong"):
+        model = Machines(tmp_path, [epsilon] * 3).train(spoiling([round]))
+    assert unknown == [task]
     assert np.isfinite(model.scorer.score(DATA.profiles, np.arange(40))).all()
+
+
+def test_a_lost_sum_is_still_unknown_after_a_restart(tmp_path, unknown):
+    machines = Machines(tmp_path)
+
+    def cut(name, message, reply):
+        if isinstance(message, Advertise) and message.round == 2:
+            raise KeyboardInterrupt
+        return spoiling([1])(name, message, reply)
+
+    with pytest.warns(NewcomerWarning, match="is lost"), pytest.raises(KeyboardInterrupt):
+        machines.train(cut)
+    machines.train()
+    assert unknown == ["gram", "gram"]
+
+
+def test_a_sum_that_all_nodes_decline_is_told_of_and_counts_as_unknown(tmp_path, unknown):
+    """With another quorum, the nodes pay twice for round 2, and have too little for one sum."""
+    machines = Machines(tmp_path, [8] * 4)
+
+    def cut(name, message, reply):
+        if name == "node-4" and isinstance(message, Contribute) and message.work.round == 1:
+            raise KeyboardInterrupt
+        return reply
+
+    with pytest.raises(KeyboardInterrupt):
+        machines.train(cut)
+    machines.group = replace(machines.group, quorum=4)
+    with pytest.warns(NewcomerWarning) as said:
+        machines.train()
+    assert unknown == ["pairs"]
+    assert "Round 5 (pairs) is lost: no node has budget for it." in [str(w.message) for w in said]
+
+
+def test_a_run_stops_without_the_counts_that_all_else_rests_on(tmp_path):
+    machines = Machines(tmp_path)
+    with pytest.raises(InputError, match=r"first sum \(counts\) is lost.*model\.checkpoint"):
+        machines.train(spoiling([0]))
+    assert len(machines.of(Contribute)) == 1
+    assert not (tmp_path / "model").exists()
+
+    # A new run has the rest of the same budget.
+    shutil.rmtree(tmp_path / "model.checkpoint")
+    assert machines.train().model.epsilon == 8
+    assert NodeState.load(tmp_path / "node-1").ledger.spent() == pytest.approx(8, rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:node-. is left out", "ignore:The server says")
+def test_a_first_sum_that_too_few_unmask_is_finished_later(tmp_path):
+    """Nearly all its users are on a node that does not come back."""
+    machines = Machines(tmp_path, [None] * 4, build_model("private:rounds=1"))
+    machines.users[3] = planted(3000, 40)
+
+    def garble(name, message, reply):
+        return b"" if isinstance(message, Unmask) and name != "node-1" else reply
+
+    with pytest.raises(InputError, match=r"first sum.* helped to unmask"):
+        machines.train(garble)
+    machines.away = {"node-4"}
+    machines.train()
+    assert [message.work.task for message, _ in machines.of(Contribute)].count("counts") == 1
+    assert machines.sums["counts"]["items"].sum() > 3000
+
+
+@pytest.mark.parametrize("epsilon", [1000, None])
+def test_a_large_node_that_joins_as_a_sum_begins_is_counted_in_its_bounds(tmp_path, epsilon):
+    machines = Machines(tmp_path, [epsilon] * 4, build_model("private:rounds=1"))
+    machines.users[3], machines.away = planted(20_000, 40), {"node-4"}
+
+    def join(name, message, reply):
+        if isinstance(message, Advertise):
+            machines.link.mailboxes["node-4"].connection = "direct"
+        return reply
+
+    machines.train(join)
+    assert machines.sums["counts"]["items"].sum() > 20_000
 
 
 @pytest.mark.filterwarnings("ignore:Round . .* is lost")

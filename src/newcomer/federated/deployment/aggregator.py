@@ -37,26 +37,32 @@ from newcomer.federated.deployment.protocol import (
     upload_statement,
 )
 from newcomer.federated.deployment.status import note
+from newcomer.federated.engine.client import UpdateBounds
 from newcomer.federated.models.base import CLIP
 from newcomer.federated.privacy import masks, shamir
 from newcomer.federated.privacy.noise import Grid
-from newcomer.federated.privacy.ring import WIDEST, Ring, WrongSumError
+from newcomer.federated.privacy.ring import Ring, WrongSumError
 from newcomer.storage import record_file
 
 # Without noise, as fine as a float of 32 bits is near 1.
 _FINE_STEP = 2.0**-23
 # Noise is this many deviations from zero once in 10²³ times.
 NOISE_MARGIN = 10
+# A clipped update may be longer than its clip by this factor.
+ROUNDING = 1.001
 
 
 class Job(NamedTuple):
-    """Each node's `work` gives `numbers` numbers. No sum of them exceeds `largest` before noise."""
+    """Each node's `work` gives `numbers` numbers, of which each client's are within `bounds`.
+
+    `clients` gives the most that some nodes may have. It is asked late, as nodes may still join.
+    """
 
     asked: Advertise
     work: Callable[[str], TaskMessage | ValidateMessage]
     numbers: int
-    largest: float
-    widest: int = WIDEST
+    bounds: UpdateBounds
+    clients: Callable[[Collection[str]], float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +71,7 @@ class MaskedSum(Stored):
 
     `uploads` are the signatures of the nodes in the sum, and `places` those of their shares. For
     each dealer, `digests` are of the shares that are wanted, and `proofs` tell the right secret.
+    At most `clients` are in the sum.
     """
 
     subject: str
@@ -72,6 +79,7 @@ class MaskedSum(Stored):
     ring: Ring
     total: masks.Words
     deviation: float
+    clients: float
     threshold: int
     uploads: dict[str, str]
     places: dict[str, int]
@@ -121,7 +129,8 @@ class Aggregator:
         roster = Roster(self._group, self._adverts(job.asked))
         if len(dealings := self._dealings(roster)) < roster.needed:
             return None
-        ring = _ring_for(job, roster)
+        clients = job.clients(dealings)
+        ring = _ring_for(job, roster, clients)
         attempt = roster.attempt(list(dealings), ring)
         uploads, total = self._uploads(job, dealings, ring, attempt)
         lacking = Counter(dealer for upload in uploads.values() for dealer in set(upload.lacks))
@@ -138,6 +147,7 @@ class Aggregator:
             ring,
             total,
             _deviation(roster, ring.grid, uploads),
+            clients,
             self._group.quorum,
             uploads={name: upload.signature for name, upload in uploads.items()},
             places={name: roster.names.index(name) for name in uploads},
@@ -258,11 +268,12 @@ def _among(
     return NodeTask(lambda node: message(node) if node in nodes else None, read)
 
 
-def _ring_for(job: Job, roster: Roster) -> Ring:
+def _ring_for(job: Job, roster: Roster, clients: float) -> Ring:
+    largest = job.bounds.length * job.bounds.weight * clients * ROUNDING
     grid, nodes = Grid.for_noise(job.numbers, CLIP), len(roster.names)
     if deviation := _deviation(roster, grid, roster.names):
-        return Ring.holding(job.largest + NOISE_MARGIN * deviation, grid, nodes)
-    return Ring.holding(job.largest, Grid(job.numbers, _FINE_STEP), nodes, job.widest)
+        return Ring.holding(largest + NOISE_MARGIN * deviation, grid, nodes)
+    return Ring.holding(largest, Grid(job.numbers, _FINE_STEP), nodes, job.bounds.number_bytes)
 
 
 def _deviation(roster: Roster, grid: Grid, nodes: Collection[str]) -> float:

@@ -1,7 +1,7 @@
 """Real nodes as a `Federation`: drawing their clients, and checking the sum of their updates."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,13 @@ from numpy.typing import NDArray
 from newcomer.core.arrays import Ints
 from newcomer.core.errors import InputError, warn
 from newcomer.core.stored import Stored
-from newcomer.federated.deployment.aggregator import NOISE_MARGIN, Aggregator, Job, MaskedSum
+from newcomer.federated.deployment.aggregator import (
+    NOISE_MARGIN,
+    ROUNDING,
+    Aggregator,
+    Job,
+    MaskedSum,
+)
 from newcomer.federated.deployment.messages import (
     BudgetReply,
     Registration,
@@ -36,6 +42,7 @@ from newcomer.federated.engine.messages import (
     as_tensors,
 )
 from newcomer.federated.engine.simulator import sample_evenly
+from newcomer.federated.engine.sums import SumTask
 from newcomer.federated.models.base import FederatedScorer
 from newcomer.federated.privacy.accountant import COUNT_SHARE
 from newcomer.federated.privacy.ring import WrongSumError
@@ -111,7 +118,7 @@ class RemoteFederation:
         self._pool, self._config, self._sampler, self._status = pool, config, sampler, status
         self._aggregator, self._observer = Aggregator(pool, config, pending), observer
         self._shapes: dict[str, Shapes] = {}
-        self._lost = 0
+        self._checkpoint, self._lost = pending.parent, 0
         pool.on_connect(NodeTask(lambda _: config, self._register))
 
     @property
@@ -132,8 +139,7 @@ class RemoteFederation:
         return TaskResult(as_tensors(noisy.values), weight, loss, round(clients), round(size))
 
     def add_up(self, request: SumRequest) -> NoisySum:
-        everyone = {node: (0, np.arange(len(turns))) for node, turns in self._sampler.turns.items()}
-        return self._sum(Advertise(request.task, request.round, 1.0), request.given, everyone)[0]
+        return self._sum(Advertise(request.task, request.round, 1.0), request.given, {})[0]
 
     def validate(self, done: int, scorer: FederatedScorer) -> Validation:
         """Where there are budgets, all that comes back is the most that a node has spent."""
@@ -142,7 +148,8 @@ class RemoteFederation:
             task = NodeTask(lambda _: message, lambda _, reply: BudgetReply.decode(reply)[0].spent)
             spent = self._pool.gather(task, quorum=0, wanted=self._config.group.quorum).values()
             return Validation(spent=max(filter(None, spent), default=0.0))
-        job = Job(Advertise(message.task, done, 1.0), lambda _: message, numbers=0, largest=0)
+        asked = Advertise(message.task, done, 1.0)
+        job = Job(asked, lambda _: message, 0, UpdateBounds(0, 1), clients=lambda _: 0)
         try:
             (cases, total, *_), _ = self._aggregator.unmasked(self._aggregator.masked(job))
         except WrongSumError as error:
@@ -157,7 +164,7 @@ class RemoteFederation:
         samples: dict[str, tuple[int, Ints]],
         progress: float = 0.0,
     ) -> tuple[NoisySum, list[float]]:
-        """With its tallies. A round that is lost gives zeros."""
+        """With its tallies. A round that is lost gives zeros, with no weight and infinite noise."""
         if asked.task not in self._shapes:
             self._shapes[asked.task] = self._config.sum_shapes(asked.task, shared)
         shapes, bounds = self._shapes[asked.task], self._config.bounds(asked.task)
@@ -166,33 +173,49 @@ class RemoteFederation:
             timing, sample = (asked.share, asked.round, progress), samples.get(node, (0, _NOBODY))
             return TaskMessage(asked.task, shared, *timing, *sample, self._status.turnout)
 
-        largest = bounds.length * bounds.weight * self._most_clients(samples)
-        masked = self._aggregator.masked(
-            Job(asked, work, size_in(shapes), largest * _ROUNDING, bounds.number_bytes)
-        )
+        def clients(nodes: Collection[str]) -> float:
+            return sum(self._most_clients(node, work(node)) for node in nodes)
+
+        masked = self._aggregator.masked(Job(asked, work, size_in(shapes), bounds, clients))
         self._status.turnout = f"{len(masked.uploads)} of {len(self._config.group)} nodes answered"
         try:
             tallies, numbers = self._aggregator.unmasked(masked)
-            check_sum(tallies, numbers, masked, bounds, self._most_clients(samples))
-            self._lost = 0
+            check_sum(tallies, numbers, masked, bounds)
+            self._check_paid_for(asked.task, masked)
+            self._lost, deviation = 0, masked.deviation
         except WrongSumError as error:
             self._lose(asked, error)
-            tallies, numbers = [0.0] * 4, np.zeros(masked.ring.numbers)
+            tallies, numbers, deviation = [0.0] * 4, np.zeros(masked.ring.numbers), math.inf
         sums = shaped(numbers, shapes)
         if self._observer:
             self._observer(asked.task, sums)
-        return NoisySum(sums, masked.deviation), tallies
+        return NoisySum(sums, deviation), tallies
 
-    def _most_clients(self, samples: dict[str, tuple[int, Ints]]) -> float:
+    def _is_sum_task(self, task: str) -> bool:
+        return isinstance(self._config.tasks[task], SumTask)
+
+    def _most_clients(self, node: str, work: TaskMessage) -> float:
         """A node with a budget draws its clients in secret, and may have more than it said."""
-        return sum(
-            len(self._sampler.turns[node]) + _COUNT_MARGIN / (COUNT_SHARE * epsilon)
-            if epsilon
-            else len(samples.get(node, (0, _NOBODY))[1])
-            for node, epsilon in self._sampler.budgets.items()
-        )
+        registered = len(self._sampler.turns[node])
+        if epsilon := self._sampler.budgets[node]:
+            return registered + _COUNT_MARGIN / (COUNT_SHARE * epsilon)
+        return registered if self._is_sum_task(work.task) else len(work.asked)
+
+    def _check_paid_for(self, task: str, masked: MaskedSum) -> None:
+        """A node that cannot pay sends zeros and asks for no noise. Other tasks then weigh 0."""
+        have_budgets = all(map(self._sampler.budgets.get, masked.uploads))
+        if self._is_sum_task(task) and have_budgets and not masked.deviation:
+            raise WrongSumError("no node has budget for it")
 
     def _lose(self, asked: Advertise, error: WrongSumError) -> None:
+        if self._is_sum_task(asked.task) and not asked.round:
+            cause = f"the first sum ({asked.task}) is lost, and all others build on it: {error}"
+            cure = (
+                "If nodes were away, give this command again when they are back. If not, revoke "
+                f"the node that is at fault, and remove {self._checkpoint} to start afresh with "
+                "the budget that is left."
+            )
+            raise InputError(cause, cure)
         self._lost += 1
         warn(f"Round {asked.round + 1} ({asked.task}) is lost: {error}.")
         if self._lost == _MOST_LOST:
@@ -209,21 +232,14 @@ class RemoteFederation:
         note(f"{node} has joined. Clients: {about}{registration.clients:,}, with {noise}.")
 
 
-_ROUNDING = 1.001
-
-
 def check_sum(
-    tallies: list[float],
-    numbers: NDArray[np.float64],
-    masked: MaskedSum,
-    bounds: UpdateBounds,
-    clients: float,
+    tallies: list[float], numbers: NDArray[np.float64], masked: MaskedSum, bounds: UpdateBounds
 ) -> None:
     """No single update can be seen, so this alone bounds what a liar can do in a round.
 
-    At most `clients` took part. With noise, it is a secret how many did.
+    With noise, it is a secret how many clients took part.
     """
-    weight, _, answered, _ = tallies
+    (weight, _, answered, _), clients = tallies, masked.clients
     if min(tallies) < 0 or answered > clients or weight > clients * bounds.weight:
         raise WrongSumError("its sum claims a weight that the clients cannot have")
     root = math.sqrt(len(numbers))
@@ -231,5 +247,5 @@ def check_sum(
     longest += (
         masked.deviation * (root + NOISE_MARGIN) + len(masked.uploads) * masked.ring.step * root
     )
-    if np.linalg.norm(numbers) > longest * _ROUNDING:
+    if np.linalg.norm(numbers) > longest * ROUNDING:
         raise WrongSumError("its sum is longer than the clients' clipped updates can be")

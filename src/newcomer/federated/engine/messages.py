@@ -49,7 +49,7 @@ class SumRequest:
 
 @dataclass(frozen=True)
 class NoisySum:
-    """`deviation` is that of the noise in each number."""
+    """`deviation` is that of the noise in each number. It is infinite for a sum that was lost."""
 
     values: dict[str, Floats]
     deviation: float

@@ -22,7 +22,7 @@ from newcomer.numeric.topk import row_batches
 
 # A count of so many deviations is no accident of the noise.
 _CLEAR = 4
-# A sum without noise is still uncertain by about so much. One that was not asked for says nothing.
+# A sum without noise is still uncertain by about so much. One that is missing says nothing.
 _SAMPLING_ERROR, _UNKNOWN = 0.1, 1e6
 # The fewest and the most items in the Gram matrix, and directions of taste.
 _HEAD, _DIRECTIONS = (100, 1000), (4, 32)
@@ -128,7 +128,8 @@ class Training:
         if not (task := getattr(self._plan, name)).share:
             return np.zeros(task.shapes(given)[name]), _UNKNOWN
         noisy = self._server.sum(name, given)
-        return noisy.values[name].astype("f8"), float(np.hypot(noisy.deviation, _SAMPLING_ERROR))
+        error = min(float(np.hypot(noisy.deviation, _SAMPLING_ERROR)), _UNKNOWN)
+        return noisy.values[name].astype("f8"), error
 
     def _counts(self) -> Counts:
         noisy, parts = self._server.sum("counts"), self._plan.counts.parts
