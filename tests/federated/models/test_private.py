@@ -176,6 +176,21 @@ def test_sums_that_came_back_empty_leave_the_content(task, monkeypatch):
     assert share_in_own_cluster(Private(task=task).fit(DATA), visitors) > 0.9
 
 
+@TASKS
+@pytest.mark.parametrize("lost", range(1, 6))
+def test_whichever_later_sum_is_lost_the_others_still_give_good_lists(task, lost, monkeypatch):
+    def losing(self, request, add_up=Simulator.add_up):
+        noisy = add_up(self, request)
+        zeros = {name: 0 * values for name, values in noisy.values.items()}
+        return NoisySum(zeros, np.inf) if request.round == lost else noisy
+
+    monkeypatch.setattr(Simulator, "add_up", losing)
+    scorer = Private(task=task).fit(planted(users=300, rated=True))
+    visitors = planted(40, likes=3, rated=True, seed=1).profiles
+    assert np.isfinite(scorer.score(visitors, ITEMS)).all()
+    assert share_in_own_cluster(scorer, visitors) > 0.9
+
+
 def test_it_says_before_the_first_sum_that_users_are_too_few(monkeypatch):
     monkeypatch.setattr(Simulator, "add_up", lambda *_: 1 / 0)
     with collected_warnings() as said, pytest.raises(ZeroDivisionError):
