@@ -63,7 +63,7 @@ class Shards(Generic[Shard]):
 
     def _groups(self) -> list[Sequence[Kept[Shard]]]:
         count = min(_TASKS_A_WORKER * self.workers.count, len(self.parts))
-        cuts = [len(self.parts) * n // count for n in range(count + 1)]
+        cuts = [-(-len(self.parts) * n // count) for n in range(count + 1)]
         return [self.parts[first:end] for first, end in pairwise(cuts)]
 
 

@@ -64,10 +64,10 @@ def _in_pytorch(model: str) -> Callable[[Image], Floats]:
 
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     # It would list the weights that only a classifier uses.
-    logging.set_verbosity_error()
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     for name in ("preprocessor_config.json", "model.safetensors"):
         folder = _file(model, name).parent
-    processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)  # type: ignore[no-untyped-call]
+    processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
     network = transformers.AutoModel.from_pretrained(folder, trust_remote_code=False).float()
 
     @torch.inference_mode()

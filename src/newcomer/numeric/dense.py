@@ -48,7 +48,7 @@ def leaky_layer(leak: float, constant: bool, bias: Floats, *factors: Floats) -> 
         _activate(sums, bias, np.float32(leak))
 
     def pullback(d_result: Floats) -> list[Floats | None]:
-        d_inputs = [None if constant else aligned(*x.shape, x.dtype) for x, _ in terms]
+        d_inputs = [None if constant else _aligned_like(x) for x, _ in terms]
 
         def backward(rows: slice) -> list[Floats]:
             d_sums, d_bias = np.empty_like(result[rows]), np.zeros_like(bias)
@@ -92,7 +92,7 @@ def plus_rows(scale: float, rows: Ints, values: Floats, table: Floats) -> Differ
         add_to_rows(d_table, rows, np.float32(scale), d_result)
         return d_result, d_table
 
-    result = aligned(*values.shape, values.dtype)
+    result = _aligned_like(values)
     _plus_rows(values, np.float32(scale), table, rows, result)
     return result, pullback
 
@@ -101,7 +101,7 @@ def dropout(draws: NDArray[np.uint8], least: int, values: Floats) -> Differentia
     """Keeps the values whose random byte is at `least` so high, and scales them to make up."""
 
     def thinned(values: Floats) -> Floats:
-        result = aligned(*values.shape, values.dtype)
+        result = _aligned_like(values)
         _thin(values.ravel(), draws.ravel(), np.uint8(least), result.ravel())
         return result
 
@@ -133,6 +133,10 @@ def aligned_zeros(rows: int, width: int, kind: DTypeLike) -> Floats:
     table = aligned(rows, width, kind)
     table.fill(0)
     return table
+
+
+def _aligned_like(table: Floats) -> Floats:
+    return aligned(len(table), table.shape[1], table.dtype)
 
 
 def _runs(rows: int, length: int) -> list[slice]:

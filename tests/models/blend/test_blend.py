@@ -15,6 +15,7 @@ from newcomer.models.blend.candidates import best
 from newcomer.models.blend.content import ItemFeatures
 from newcomer.models.blend.fitted import KernelRidge
 from newcomer.models.blend.model import Blend
+from newcomer.numeric import topk
 from newcomer.numeric.topk import rank, top_k
 from planted import cluster_of, planted, planted_catalog
 
@@ -55,6 +56,21 @@ def test_the_candidates_hold_what_scoring_everything_finds():
 def test_filters_come_before_the_candidates():
     fan, others = Profiles.liking([[0, 4, 8]]), ITEMS[cluster_of(ITEMS) == 1]
     assert set(rank(replace(fitted(), candidates=4), fan, others, 6)[0][0]) < set(others)
+
+
+def test_a_few_items_are_ranked_for_many_people_in_small_batches_as_for_each_alone(monkeypatch):
+    few = ITEMS[::6]
+    alone = [rank(fitted(), VISITORS.take(np.array([n])), few, 4)[0][0] for n in range(40)]
+    monkeypatch.setattr(topk, "_SCORES_AT_ONCE", 40 * len(few))
+    np.testing.assert_array_equal(rank(fitted(), VISITORS, few, 4)[0], alone)
+
+
+@pytest.mark.parametrize("position", [-1, 60])
+def test_a_position_outside_the_catalog_never_reaches_compiled_code(position):
+    with pytest.raises(IndexError, match="outside the catalog"):
+        fitted().score(VISITORS, np.array([position]))
+    with pytest.raises(IndexError, match="outside the catalog"):
+        fitted().score(Profiles.liking([[position]]), ITEMS)
 
 
 @pytest.mark.parametrize("count", [0, 1, 37, 500])

@@ -48,8 +48,8 @@ def test_features_in_training_are_those_of_a_model_fitted_then_and_fed_since(pas
             scorer, done = scorer.observed(past.events.take(slice(done, done + 1))), done + 1
         assert past.events.items[done] == episode.wanted[0]
         examples = examples_of([episode], 2, np.random.default_rng(0))
-        events, leanings = scorer.extractor.evidence(episode.person)
-        served = person_votes(scorer.extractor.sources, events, 0, leanings[0])
+        events, segment_weights = scorer.extractor.evidence(episode.person)
+        served = person_votes(scorer.extractor.sources, events, 0, segment_weights[0])
         for size in examples.sizes[:1]:
             offered = np.flatnonzero(episode.offered)
             scores = np.sort(rank(scorer, episode.person, offered, size)[1][0])

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from newcomer.core.arrays import Floats, Ints, Mask
+from newcomer.models.blend.context import context_of
 from newcomer.models.blend.schema import RETRIEVAL, VOTES, in_order
-from newcomer.models.blend.situation import situation
 from newcomer.models.blend.sources import FittedArrays, Sources
 from newcomer.models.live import neighbours
 from newcomer.models.live.history import LAST, RECENT, WHOLE, Events, History, history_of
@@ -28,32 +28,34 @@ class PersonVotes(NamedTuple):
     """What the sources say for one person, before any candidate is chosen.
 
     `scales` takes each row of `votes` to its usual size, and `unanimous` is the most that `rules`
-    could give. `tastes` and `texts` are unit vectors for the ways of forgetting, and the first of
-    `tastes` is ALS's. `moment` is the place in the log that the list is for. `retrieval` is every
-    item's first-stage score.
+    could give. `user_vectors` and `texts` are unit vectors for the ways of forgetting, and the
+    first of `user_vectors` is ALS's. `moment` is the place in the log that the list is for.
+    `retrieval` is every item's first-stage score.
     """
 
     history: History
     votes: Votes
     scales: Floats
     unanimous: float
-    tastes: Floats
+    user_vectors: Floats
     texts: Floats
-    leanings: Floats
+    segment_weights: Floats
     moment: int
     context: Floats
     retrieval: Floats
 
 
 @kernel()
-def person_votes(sources: Sources, events: Events, person: int, leanings: Floats) -> PersonVotes:
-    fitted, attributes, graph, live, text, _, standing, always_voted = sources
-    history, retrieval = history_of(events, person, live.by_kind), standing.copy()
+def person_votes(
+    sources: Sources, events: Events, person: int, segment_weights: Floats
+) -> PersonVotes:
+    fitted, attributes, graph, live, text, _, base_scores, always_voted = sources
+    history, retrieval = history_of(events, person, live.by_kind), base_scores.copy()
     items, weights, log = history.items, history.weights, live.positions
-    moment, context = situation(live, fitted.liked, history)
-    tastes, texts = _tastes(fitted, text, history)
+    moment, context = context_of(live, fitted.liked, history)
+    user_vectors, texts = _user_vectors(fitted, text, history)
 
-    votes = empty_votes(len(_BY_VOTES), len(standing), always_voted)
+    votes = empty_votes(len(_BY_VOTES), len(base_scores), always_voted)
     unanimous = neighbours.vote(votes, int(_NEIGHBOURS), log, len(live.times), history, moment)
     for first, matrix, ways in (
         (_ATTRIBUTES, attributes.votes, range(LAST + 1)),
@@ -66,11 +68,20 @@ def person_votes(sources: Sources, events: Events, person: int, leanings: Floats
     scales = _vote_scales(votes, history, len(fitted.liked), attributes.spread, graph.spread)
 
     if len(items):
-        _add_personal(retrieval, votes, scales, fitted, tastes)
-    for axis, leaning in enumerate(leanings):
-        add_to(retrieval[: len(fitted.liked)], _BY_SEGMENT * leaning, fitted.axes[axis])
+        _add_personal(retrieval, votes, scales, fitted, user_vectors)
+    for axis, weight in enumerate(segment_weights):
+        add_to(retrieval[: len(fitted.liked)], _BY_SEGMENT * weight, fitted.axes[axis])
     return PersonVotes(
-        history, votes, scales, unanimous, tastes, texts, leanings, moment, context, retrieval
+        history,
+        votes,
+        scales,
+        unanimous,
+        user_vectors,
+        texts,
+        segment_weights,
+        moment,
+        context,
+        retrieval,
     )
 
 
@@ -123,20 +134,21 @@ def best(scores: Floats, allowed: Mask, count: int) -> Ints:
 
 
 @inner(allocates=True)
-def _tastes(fitted: FittedArrays, text: Floats, history: History) -> tuple[Floats, Floats]:
+def _user_vectors(fitted: FittedArrays, text: Floats, history: History) -> tuple[Floats, Floats]:
     """ALS's vector and the recent vectors' sum; then the sums of directions, and of text."""
     vectors, items, weights = fitted.vectors, history.items, history.weights
-    tastes = np.zeros((2 + len(weights), vectors.shape[1]), np.float32)
+    user_vectors = np.zeros((2 + len(weights), vectors.shape[1]), np.float32)
     texts = np.zeros((len(weights) - 1, text.shape[1]), np.float32)
-    _fold_in(vectors, items, weights[WHOLE], tastes[0], np.zeros((3, len(tastes[0])), np.float32))
-    add_rows(tastes[1], weights[RECENT], vectors, items)
+    work = np.zeros((3, vectors.shape[1]), np.float32)
+    _fold_in(vectors, items, weights[WHOLE], user_vectors[0], work)
+    add_rows(user_vectors[1], weights[RECENT], vectors, items)
     for row in range(len(weights)):
-        add_rows(tastes[2 + row], weights[row], fitted.directions, items)
+        add_rows(user_vectors[2 + row], weights[row], fitted.directions, items)
     for row in range(len(texts)):
         add_rows(texts[row], weights[row], text, items)
-    normalise(tastes)
+    normalise(user_vectors)
     normalise(texts)
-    return tastes, texts
+    return user_vectors, texts
 
 
 @inner()
@@ -188,14 +200,14 @@ def _vote_scales(
 
 @inner(allocates=True)
 def _add_personal(
-    retrieval: Floats, votes: Votes, scales: Floats, fitted: FittedArrays, tastes: Floats
+    retrieval: Floats, votes: Votes, scales: Floats, fitted: FittedArrays, user_vectors: Floats
 ) -> None:
     """For the items that have a column: their weighted votes, and ALS's score."""
-    sums, taste = np.zeros(votes.used[0], np.float32), np.zeros(len(tastes[0]), np.float32)
+    sums, taste = np.zeros(votes.used[0], np.float32), np.zeros(len(user_vectors[0]), np.float32)
     for row, weight in enumerate(_BY_VOTES):
         add_to(sums, weight * scales[row], votes.table[row])
     for row, weight in enumerate(_BY_ALS):
-        add_to(taste, np.float32(weight / fitted.spread), tastes[row])
+        add_to(taste, np.float32(weight / fitted.spread), user_vectors[row])
     _add_products(retrieval, votes.items[1 : len(sums)], sums[1:], fitted.vectors, taste)
 
 

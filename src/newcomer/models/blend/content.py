@@ -19,7 +19,7 @@ from newcomer.models.live.votes import Csr, greatest
 from newcomer.numeric.vocabulary import ColumnTerms, Vocabulary
 
 _WORDS = 200
-# ColumnTerms that come after the fit share so many columns, by their hashes.
+# Terms that come after the fit share so many columns, by their hashes.
 _SPARE_COLUMNS = 1 << 18
 # The "2" of two titles is their rarest word, yet does not make them alike.
 _SHORT_NUMBER, _NUMBER_WEIGHT = 3, 0.5
@@ -94,8 +94,8 @@ class ContentKnn(Stored):
     @cached_property
     def arrays(self) -> ContentArrays:
         closeness = np.bincount(rows_of(self.nearest.indptr), self.nearest.data, len(self.lengths))
-        traits = np.log1p([np.diff(self.terms.indptr), closeness]).astype(np.float32)
-        return ContentArrays(Csr.of(self.votes), Csr.of(self.nearest), traits, self.spread)
+        term_features = np.log1p([np.diff(self.terms.indptr), closeness]).astype(np.float32)
+        return ContentArrays(Csr.of(self.votes), Csr.of(self.nearest), term_features, self.spread)
 
 
 @dataclass(frozen=True, eq=False)

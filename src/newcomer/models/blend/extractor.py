@@ -50,24 +50,31 @@ class FeatureExtractor(Stored):
         return replace(self, content=content, fitted=fitted, listed_at=catalog.listing_times())
 
     def evidence(self, people: Profiles) -> tuple[Events, Floats]:
-        """Their events, and how their attributes make each lean."""
-        return Events.of(people), typed(self.fitted.segments.leanings(people.attributes), "f4")
+        """Their events, and what their attributes give each axis of the segments."""
+        self.checked(people.items)
+        return Events.of(people), typed(self.fitted.segments.weights(people.attributes), "f4")
+
+    def checked(self, items: Ints) -> Ints:
+        """As compiled code takes them. It checks no bounds of its own."""
+        if len(items) and not 0 <= items.min() <= items.max() < len(self):
+            raise IndexError(f"an item's position is outside the catalog of {len(self)}")
+        return typed(items, "i4")
 
     @cached_property
     def sources(self) -> Sources:
         """What `features.py` and `candidates.py` read."""
         content, fitted, live = self.content, self.fitted.arrays, self._live()
         known, voted = len(fitted.liked), np.arange(len(self), dtype=np.int32)
-        standing = RETRIEVAL["predicted likes"] * fitted.predicted[:, -1]
-        standing[:known] *= ~fitted.liked
-        standing[:known] += RETRIEVAL["segment worth"] * fitted.usual
-        standing[: len(live.first)] += (_BY_COUNTS * live.scales) @ live.counts
+        base_scores = RETRIEVAL["predicted likes"] * fitted.predicted[:, -1]
+        base_scores[:known] *= ~fitted.liked
+        base_scores[:known] += RETRIEVAL["segment worth"] * fitted.usual
+        base_scores[: len(live.first)] += (_BY_COUNTS * live.scales) @ live.counts
         if known > self.exact_items:
-            bestsellers = greatest(standing[:known], _BESTSELLERS)
+            bestsellers = greatest(base_scores[:known], _BESTSELLERS)
             voted = np.append(voted[bestsellers], voted[known:][-_LATEST:])
         by_terms = content.attributes.arrays, content.graph.arrays
         text, listed_at = typed(content.text, "f4"), typed(self.listed_at, "f8")
-        return Sources(fitted, *by_terms, live, text, listed_at, standing, voted)
+        return Sources(fitted, *by_terms, live, text, listed_at, base_scores, voted)
 
     def _live(self) -> LiveArrays:
         log, counts = self.log, self.log.counts

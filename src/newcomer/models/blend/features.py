@@ -42,21 +42,21 @@ _SOON = 3
 def extract(sources: Sources, person: PersonVotes, items: Ints) -> Floats:
     """`FEATURES` × items. No column depends on which others there are."""
     fitted, attributes, graph, live, text, listed_at, _, _ = sources
-    history, votes, scales, unanimous, tastes, texts, leanings, moment, _, _ = person
+    history, votes, scales, unanimous, user_vectors, texts, segment_weights, moment, _, _ = person
     out = np.zeros((_FEATURE_COUNT, len(items)), np.float32)
     _votes(votes, scales, unanimous, items, out)
     if len(history.items):
-        _products(tastes, texts, fitted, text, items, out[_PRODUCTS:])
+        _products(user_vectors, texts, fitted, text, items, out[_PRODUCTS:])
         _own_events(history, items, out[_OWN:])
     for n, content in enumerate((attributes, graph)):
         _proxies(content.nearest, fitted.liked, votes, scales, live, items, out[_PROXIES + 4 * n :])
         for place, item in enumerate(items):
             for row in range(2):
-                out[_TERMS + 2 * n + row, place] = content.traits[row, item]
+                out[_TERMS + 2 * n + row, place] = content.term_features[row, item]
     _squash(out.reshape(-1)[: _PERIODS * len(items)])
     if moment < len(live.times):
         _periods(live, moment, items, out[_PERIODS:])
-    _segment(fitted, leanings, items, out[_SEGMENT:])
+    _segment(fitted, segment_weights, items, out[_SEGMENT:])
     _shares(live, len(fitted.liked), items, out[_COUNTS:])
     _novelty(live, fitted, listed_at, items, out[_NOVELTY:])
     return out
@@ -75,7 +75,12 @@ def _votes(votes: Votes, scales: Floats, unanimous: float, items: Ints, out: Flo
 
 @inner()
 def _products(
-    tastes: Floats, texts: Floats, fitted: FittedArrays, text: Floats, items: Ints, out: Floats
+    user_vectors: Floats,
+    texts: Floats,
+    fitted: FittedArrays,
+    text: Floats,
+    items: Ints,
+    out: Floats,
 ) -> None:
     vectors, directions, predicted = fitted.vectors, fitted.directions, fitted.predicted
     width, by_size = vectors.shape[1], np.float32(1 / fitted.spread)
@@ -86,12 +91,12 @@ def _products(
             prefetch_rows(table, soon, soon + 1)
         guess, guessed_direction = predicted[item, :width], predicted[item, width : 2 * width]
         for row in range(2):
-            out[row, n] = dot(tastes[row], vectors[item]) * by_size
-            out[6 + row, n] = dot(tastes[row], guess) * by_size
+            out[row, n] = dot(user_vectors[row], vectors[item]) * by_size
+            out[6 + row, n] = dot(user_vectors[row], guess) * by_size
         for row in range(4):
-            out[2 + row, n] = dot(tastes[2 + row], directions[item]) * by_angle
+            out[2 + row, n] = dot(user_vectors[2 + row], directions[item]) * by_angle
         for row in range(3):
-            out[8 + row, n] = dot(tastes[2 + row if row else 0], guessed_direction) * by_angle
+            out[8 + row, n] = dot(user_vectors[2 + row if row else 0], guessed_direction) * by_angle
             out[11 + row, n] = dot(texts[row], text[item]) * by_text
 
 
@@ -162,12 +167,12 @@ def _own_events(history: History, items: Ints, out: Floats) -> None:
 
 
 @inner()
-def _segment(fitted: FittedArrays, leanings: Floats, items: Ints, out: Floats) -> None:
+def _segment(fitted: FittedArrays, segment_weights: Floats, items: Ints, out: Floats) -> None:
     usual, axes, little = fitted.usual, fitted.axes, np.float32(0.1)
-    for axis, leaning in enumerate(leanings):
-        for n in range(len(items) * (leaning != 0)):
+    for axis, weight in enumerate(segment_weights):
+        for n in range(len(items) * (weight != 0)):
             if items[n] < len(usual):
-                out[0, n] += leaning * axes[axis, np.uint32(items[n])]
+                out[0, n] += weight * axes[axis, np.uint32(items[n])]
     for n, item in enumerate(items):
         if item < len(usual):
             worth = max(usual[item] + out[0, n], little * usual[item])

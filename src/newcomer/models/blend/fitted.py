@@ -171,17 +171,17 @@ class Segments(Stored):
         likes: Profiles, count: int, scale: float, seed: int
     ) -> tuple[Floats, AttributePrior]:
         worth = likes.matrix(count, likes.weights * worth_of_a_like(likes.starts)[likes.people])
-        axes = np.zeros((0, count))
+        axes: Floats = np.zeros((0, count))
         if worth.nnz and likes.attributes.columns:
             axes = randomized_svd(worth, _SEGMENT_AXES, iterations=3, seed=seed)[2]
         return axes, AttributePrior.learn(likes.attributes, (worth @ axes.T * scale).astype("f4"))
 
-    def leanings(self, people: Table) -> Floats:
+    def weights(self, people: Table) -> Floats:
         """People × axes."""
         if not (people.columns and len(self.axes)):
             return np.zeros((people.size, len(self.axes)), np.float32)
-        leanings: Floats = self.prior.predict(people) - self.prior.mean
-        return leanings
+        segment_weights: Floats = self.prior.predict(people) - self.prior.mean
+        return segment_weights
 
 
 @dataclass(frozen=True, eq=False)

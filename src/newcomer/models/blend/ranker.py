@@ -24,7 +24,7 @@ from newcomer.numeric.vectors import add_to
 
 _UNITS = (48, 16)
 _BATCH, _RATE, _WARM_UP, _WEIGHT_DECAY = 48, 0.005, 30, 0.15
-# Without noise, the network tells the few items of a small catalog apart by their exact traits.
+# Without noise, the network tells the few items of a small catalog apart by their exact features.
 _NOISE, _COMMON_NOISE, _NOISE_ROWS = 0.05, 0.25, 96
 # The share of the items that lose each group of features in a step of training.
 _DROPOUTS = ((0.03, OF_CONTENT), (0.02, OF_FIT))
@@ -131,8 +131,8 @@ class Ranker(Stored):
         features, context = len(FEATURES), len(CONTEXT)
         shapes = (2, features), (2, context), (context, features), (1, features), (context, 1)
         silent = Network(*(np.zeros(shape) for shape in (*shapes, (1, 1), (1,), (1,))))
-        arrays = self.prior, *vars(self.network or silent).values()
-        return Weights._make(typed(each, "f4") for each in arrays)
+        arrays = vars(self.network or silent) | {"prior": self.prior}
+        return Weights(**{name: typed(each, "f4") for name, each in arrays.items()})
 
 
 @kernel(fastmath=True)

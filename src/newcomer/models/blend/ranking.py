@@ -13,7 +13,7 @@ from newcomer.numeric.jit import inner, kernel
 _GOOD_ITEMS = 24
 _RULE_ODDS, _RULE_POWER, _NO_ODDS = 25, 8, 1e-20
 # What an item loses if it is just like a disliked one and like nothing that was liked.
-_FALL = 5.0
+_DISLIKE_PENALTY = 5.0
 # With fewer likes than this to steer the first stage, dislikes steer it too.
 _FEW_LIKES = 10
 _LATEST_LIKES = 100
@@ -26,7 +26,7 @@ def shortlist(
     aversion: float,
     count: int,
     events: Events,
-    leanings: Floats,
+    segment_weights: Floats,
     allowed: Mask,
     k: int,
     people: Ints,
@@ -37,12 +37,12 @@ def shortlist(
     If `k` are more, the rest follow them in the first stage's order.
     """
     for row in people:
-        person = person_votes(sources, events, row, leanings[row])
+        person = person_votes(sources, events, row, segment_weights[row])
         retrieval, history = person.retrieval, person.history
         if aversion and len(history.disliked) and len(history.items) < _FEW_LIKES:
             retrieval, voted = retrieval.copy(), person.votes.items[1 : person.votes.used[0]]
-            for place, fall in enumerate(_falls(sources, aversion, history, voted)):
-                retrieval[voted[place]] += (1 + abs(retrieval[voted[place]])) * np.expm1(-fall)
+            for place, penalty in enumerate(_dislike_penalties(sources, aversion, history, voted)):
+                retrieval[voted[place]] += (1 + abs(retrieval[voted[place]])) * np.expm1(-penalty)
         chosen = candidates(retrieval, allowed[row], sources.fitted.liked, count)
         ranked = rank(sources, weights, aversion, person, chosen)
         if len(chosen) == count < k:
@@ -77,13 +77,13 @@ def rank(
         if by_rule > _NO_ODDS:
             scores[n] = np.logaddexp(scores[n], np.float32(np.log(by_rule)))
     if aversion and len(history.disliked):
-        for place, fall in enumerate(_falls(sources, aversion, history, items)):
-            scores[place] -= fall
+        for place, penalty in enumerate(_dislike_penalties(sources, aversion, history, items)):
+            scores[place] -= penalty
     return scores
 
 
 @inner(allocates=True)
-def _falls(sources: Sources, aversion: float, history: History, items: Ints) -> Floats:
+def _dislike_penalties(sources: Sources, aversion: float, history: History, items: Ints) -> Floats:
     """What each item loses for being nearer to a dislike than to a like. None dilutes another.
 
     An item is as near to one as their squared cosine, or their likeness by content if that is more.
@@ -106,11 +106,11 @@ def _falls(sources: Sources, aversion: float, history: History, items: Ints) -> 
             cosine = max(cosines[row, n], nought)
             nearest[side, n] = max(nearest[side, n], weight * max(cosine * cosine, likeness[n]))
             likeness[n] = 0
-    falls = np.empty(len(items), np.float32)
+    penalties = np.empty(len(items), np.float32)
     for n, item in enumerate(items):
         nearer = nearest[0, places[item]] - nearest[1, places[item]]
-        falls[n] = aversion * _FALL * max(nearer, nought)
-    return falls
+        penalties[n] = aversion * _DISLIKE_PENALTY * max(nearer, nought)
+    return penalties
 
 
 @inner(allocates=True)

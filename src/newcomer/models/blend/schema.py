@@ -36,11 +36,11 @@ SEGMENT = ("segment lift", "segment worth")
 # These are the same for everyone.
 NOVELTY = ("age", "no events", "not fitted", "worth lift", "predicted log likes", "predicted likes")
 TERMS = ("attributes count", "attributes closeness", "graph count", "graph closeness")
-TRAITS = (*COUNTS, *NOVELTY, *TERMS)
-FEATURES = (*VOTES, *PRODUCTS, *PROXIES, *PERIODS, *CONFIDENCE, *OWN, *SEGMENT, *TRAITS)
+OF_ITEM = (*COUNTS, *NOVELTY, *TERMS)
+FEATURES = (*VOTES, *PRODUCTS, *PROXIES, *PERIODS, *CONFIDENCE, *OWN, *SEGMENT, *OF_ITEM)
 
 # These tell items apart whoever asks, so only many items can show what they are worth.
-COMMON = (*TRAITS, "segment worth", *(name for name in PROXIES if name.endswith("trend")))
+COMMON = (*OF_ITEM, "segment worth", *(name for name in PROXIES if name.endswith("trend")))
 # These are zero for an item whose content is like no other's.
 OF_CONTENT = tuple(
     name

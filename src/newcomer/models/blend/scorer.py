@@ -18,8 +18,8 @@ from newcomer.models.blend.ranking import rank, shortlist
 from newcomer.models.blend.schema import VOTES, in_order
 from newcomer.models.live.log import EventLog
 from newcomer.numeric.compiling import compiling_shown
-from newcomer.numeric.jit import typed
 from newcomer.numeric.threads import over_parts
+from newcomer.numeric.topk import row_batches
 
 _ITEMS_AT_ONCE, _PEOPLE_AT_ONCE = 2048, 32
 _BY_BEHAVIOUR = in_order({"ease whole": 0.4, "item knn": 0.3, "same visit": 0.3}, VOTES)
@@ -41,13 +41,17 @@ class BlendScorer(Scorer):
     aversion: float
 
     def score(self, profiles: Profiles, items: Ints) -> Floats:
-        scores, items = np.empty((len(profiles), len(items)), np.float32), typed(items, "i4")
-        sources, (events, leanings) = self.extractor.sources, self.extractor.evidence(profiles)
+        scores = np.empty((len(profiles), len(items)), np.float32)
+        items = self.extractor.checked(items)
+        sources, (events, segment_weights) = (
+            self.extractor.sources,
+            self.extractor.evidence(profiles),
+        )
         model = sources, self.ranker.weights, float(self.aversion)
 
         def fill(rows: Ints) -> None:
             for row in rows.tolist():
-                person = person_votes(sources, events, row, leanings[row])
+                person = person_votes(sources, events, row, segment_weights[row])
                 for start in range(0, len(items), _ITEMS_AT_ONCE):
                     part = slice(start, start + _ITEMS_AT_ONCE)
                     scores[row, part] = rank(*model, person, items[part])
@@ -59,16 +63,30 @@ class BlendScorer(Scorer):
         self, profiles: Profiles, items: Ints, barred: tuple[Ints, Ints], k: int
     ) -> Floats:
         """The candidates do not depend on `k`. The rest follow them, in the first stage's order."""
+        if len(items) == len(self.extractor):
+            return self._of_catalog(profiles, slice(None), barred, k)
+        # However few the items, each person needs a row for the whole catalog.
+        scores, (people, places) = np.empty((len(profiles), len(items)), np.float32), barred
+        for rows in row_batches(len(profiles), len(self.extractor)):
+            theirs = (rows[0] <= people) & (people <= rows[-1])
+            cells = people[theirs] - rows[0], items[places[theirs]]
+            found = self._of_catalog(profiles.take(rows), items, cells, min(k, len(items)))
+            scores[rows] = found.take(items, axis=1)
+        return scores
+
+    def _of_catalog(
+        self, profiles: Profiles, items: Ints | slice, barred: tuple[Ints, Ints], k: int
+    ) -> Floats:
+        """A column for every item. Those that are not among `items` get -inf."""
         extractor, shape = self.extractor, (len(profiles), len(self.extractor))
         scores, allowed = np.full(shape, -np.inf, np.float32), np.zeros(shape, bool)
-        has_all = len(items) == len(extractor)
-        allowed[0, slice(None) if has_all else items] = True
+        allowed[0, items] = True
         allowed[1:] = allowed[0]
-        allowed[barred[0], items[barred[1]]] = False
+        allowed[barred] = False
         model = extractor.sources, self.ranker.weights, float(self.aversion), self.candidates
-        people = *extractor.evidence(profiles), allowed, min(k, len(items))
+        people = *extractor.evidence(profiles), allowed, k
         _over_people(lambda rows: shortlist(*model, *people, rows, scores), len(profiles))
-        return scores if has_all else scores.take(items, axis=1)
+        return scores
 
     def similar(self, sources: Ints, items: Ints) -> Floats:
         """By behaviour and by content. The fewer fans the source has, the more content counts."""
@@ -77,9 +95,9 @@ class BlendScorer(Scorer):
         fans = log.count("people", sources)[:, np.newaxis]
         trust = fans / (fans + min(_FANS, _SHARE_OF_PEOPLE * len(log.index.person_spans)) + 1e-6)
         by_votes = np.empty((2, len(sources), len(items)), np.float32)
-        events, leanings = extractor.evidence(Profiles.liking(sources[:, np.newaxis]))
+        events, segment_weights = extractor.evidence(Profiles.liking(sources[:, np.newaxis]))
         for row in range(len(sources)):
-            person = person_votes(extractor.sources, events, row, leanings[row])
+            person = person_votes(extractor.sources, events, row, segment_weights[row])
             sums = np.array([_BY_BEHAVIOUR, _BY_CONTENT]) * person.scales @ person.votes.table
             by_votes[:, row] = np.arcsinh(sums[:, person.votes.columns[items]] / 2)
         by_taste = directions[sources] @ directions[items].T

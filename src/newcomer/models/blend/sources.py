@@ -8,13 +8,13 @@ from newcomer.models.live.votes import Csr
 
 
 class ContentArrays(NamedTuple):
-    """Of a `ContentKnn`. `traits` has the log of how many terms each item has, which tells its
-    fame, and of how close its nearest are.
+    """Of a `ContentKnn`. `term_features` has the log of how many terms each item has, which
+    tells its fame, and of how close its nearest are.
     """
 
     votes: Csr
     nearest: Csr
-    traits: Floats
+    term_features: Floats
     spread: float
 
 
@@ -56,7 +56,7 @@ class LiveArrays(NamedTuple):
 
 
 class Sources(NamedTuple):
-    """`standing` is the part of each item's first-stage score that is the same for everyone.
+    """`base_scores` is the part of each item's first-stage score that is the same for everyone.
 
     The items that are `always_voted` are looked at for anyone, and the others only with a vote.
     """
@@ -67,5 +67,5 @@ class Sources(NamedTuple):
     live: LiveArrays
     text: Floats
     listed_at: Floats
-    standing: Floats
+    base_scores: Floats
     always_voted: Ints

@@ -83,8 +83,8 @@ def examples_of(
     with progress("Replaying the past", count, "question") as bar:
         for episode in episodes:
             sources = episode.extractor.sources
-            events, leanings = episode.extractor.evidence(episode.person)
-            person = person_votes(sources, events, 0, leanings[0])
+            events, segment_weights = episode.extractor.evidence(episode.person)
+            person = person_votes(sources, events, 0, segment_weights[0])
             for allowed, wants in _lists(episode, person.history, rng):
                 items = candidates(person.retrieval, allowed, sources.fitted.liked, _WIDTH)
                 if found < room and wants[items].any():

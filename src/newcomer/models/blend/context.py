@@ -14,7 +14,7 @@ _CONTEXT_SIZE = len(CONTEXT)
 
 
 @inner(allocates=True, fastmath=False)
-def situation(live: LiveArrays, liked: Mask, history: History) -> tuple[int, Floats]:
+def context_of(live: LiveArrays, liked: Mask, history: History) -> tuple[int, Floats]:
     """The moment that the list is for, and the `CONTEXT`.
 
     A history with old times that the log never had is from another source, and about its own
