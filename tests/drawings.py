@@ -1,5 +1,7 @@
 """Simulated product photos: the space stories have rings, and the soup books stripes."""
 
+import struct
+import zlib
 from base64 import b64encode
 from io import BytesIO
 
@@ -25,6 +27,13 @@ def drawing(item):
 def saved(picture, format="PNG", **options):
     picture.save(file := BytesIO(), format, **options)
     return file.getvalue()
+
+
+def claiming(side):
+    """A small file whose header claims so many pixels."""
+    png = saved(drawing("s1"))
+    header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
+    return png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
 
 
 def data_url(content):

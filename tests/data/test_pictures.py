@@ -3,9 +3,7 @@
 import os
 import shutil
 import socket
-import struct
 import unicodedata
-import zlib
 
 import numpy as np
 import polars as pl
@@ -13,7 +11,7 @@ import pytest
 from PIL import Image, ImageCms, ImageOps
 
 import newcomer
-from drawings import data_url, drawing, saved, write_pictured_shop
+from drawings import claiming, data_url, drawing, saved, write_pictured_shop
 from newcomer.core.errors import collected_warnings
 from newcomer.data.reading import extend, read
 from newcomer.data.thumbnails import content_of, opened, thumbnail_of
@@ -33,12 +31,6 @@ def black_where_transparent():
     clear = Image.new("RGBA", PICTURE.size)
     clear.paste(PICTURE, mask=is_drawn)
     return clear
-
-
-def claiming(side):
-    """A small file whose header claims so many pixels."""
-    header = b"IHDR" + struct.pack(">II", side, side) + PNG[24:29]
-    return PNG[:12] + header + struct.pack(">I", zlib.crc32(header)) + PNG[33:]
 
 
 def thumbnails_in(folder, *cells):
