@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+import uvicorn
 
 import newcomer
 from command import run
@@ -58,6 +59,15 @@ def test_each_command_names_it_on_one_line(shop, uninstall, monkeypatch, argumen
     write_settings(build_model("ginrec"), "tuned", {})
     uninstall("torch")
     assert CURE in run(*arguments.split(), status=2).err
+
+
+def test_a_refit_names_it_at_the_start(shop, uninstall, tmp_path, monkeypatch):
+    model, state = tmp_path / "model", tmp_path / "state"
+    newcomer.fit(shop, model="idcf:steps=1").save(model)
+    uninstall("torch")
+    monkeypatch.setattr(uvicorn.Server, "run", lambda *_: pytest.fail("the service started"))
+    assert CURE in run("serve", model, "--state", state, "--port", 0, "--refit", "1h", status=2).err
+    assert CURE in run("refit", model, "--state", state, "--out", model, status=2).err
 
 
 def test_a_stored_model_s_settings_can_change_without_pytorch(shop, uninstall):

@@ -17,6 +17,7 @@ from newcomer.core.errors import InputError
 from newcomer.core.fingerprint import fingerprint
 from newcomer.core.model import Model
 from newcomer.core.progress import progress
+from newcomer.models import registry
 from newcomer.recommender.recommender import Recommender, load
 from newcomer.service.live.model_file import ModelFile, stamp_of
 from newcomer.service.store.database import UnavailableError
@@ -55,6 +56,7 @@ def check_refittable(model: Model, path: Path) -> None:
     if model.federated:
         cause = f"cannot be refitted: {model.name} is federated, so its file holds no histories"
         raise InputError(cause, "Train it again with `fit` or `federate`.", path)
+    registry.check_installed(model)
 
 
 def previous_of(model: Path) -> Path:
