@@ -3,11 +3,12 @@ import re
 import pytest
 
 from command import run
+from drawings import write_pictured_shop
 from newcomer import InputError
-from newcomer.data import text_cache
+from newcomer.data import picture_encoder, text_cache
 from newcomer.data.reading import extend, read
 from newcomer.demo.visit import Visit
-from shop import INTERACTIONS, write_folder, write_shop
+from shop import INTERACTIONS, ITEMS, write_folder, write_shop
 
 
 def lists_in(out):
@@ -51,6 +52,34 @@ def test_the_demo_runs_on_one_s_own_data(tmp_path, changes):
     out = run("demo", folder, "--model", "content", "--text-model", "none").out
     assert "simulated" not in out
     assert [len(items) >= 5 for items in lists_in(out)] == [True] * 5
+
+
+def test_the_new_product_is_placed_by_its_picture(tmp_path):
+    outcome = run("demo", write_pictured_shop(tmp_path), "--model", "content")
+    assert "go without" not in outcome.err
+    *_, new_fan = lists_in(outcome.out)
+    arrival = re.search(r"A new product is added: (\w+)", outcome.out)[1]
+    assert {item[0] for item in new_fan} == {arrival[0]}
+
+
+def test_the_demo_goes_on_when_the_picture_model_cannot_be_had(tmp_path, monkeypatch):
+    def offline(model, thumbnails):
+        raise InputError("the picture model cannot be downloaded")
+
+    monkeypatch.setattr(picture_encoder, "picture_vectors", offline)
+    outcome = run("demo", write_pictured_shop(tmp_path), "--model", "content")
+    assert "cannot be downloaded" in outcome.err
+    assert len(lists_in(outcome.out)) == 5
+
+
+def test_the_demo_runs_on_products_that_come_in_sizes(tmp_path):
+    sized = ((f"{item}-{size}", *rest, item) for item, *rest in ITEMS[1:] for size in "SM")
+    sold = [(user, f"{item}-{size}") for user, item in INTERACTIONS[1:] for size in "SM"]
+    items = [(*ITEMS[0], "variant_of"), *sized]
+    write_folder(tmp_path, items=items, interactions=[INTERACTIONS[0], *sold])
+    out = run("demo", tmp_path, "--model", "content", "--text-model", "none").out
+    assert "22 products" in out
+    assert "of 9." in out
 
 
 def test_too_few_items_for_a_demo_are_refused(tmp_path):

@@ -147,7 +147,7 @@ def _sizes(dataset: "Dataset") -> str:
 def _fitted(model: "Model", dataset: "Dataset", text_model: str | None) -> "Recommender":
     from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
     from newcomer.data.vectors import with_vectors
-    from newcomer.recommender.recommender import Recommender
+    from newcomer.recommender.fitting import fit_dataset
 
     try:
         if model.reads_text:
@@ -156,9 +156,14 @@ def _fitted(model: "Model", dataset: "Dataset", text_model: str | None) -> "Reco
         if text_model:
             raise
         warn(f"The demo goes on without a text model, because {error.cause}.")
-    dataset = with_vectors(dataset) if model.reads_text else dataset
+    try:
+        if model.reads_text:
+            dataset = with_vectors(dataset)
+    except InputError as error:
+        warn(f"The demo goes on without a picture model, because {error.cause}.")
+        dataset = with_vectors(dataset, None)
     say(f"Fitting {model.name}...")
-    return Recommender(model, dataset, model.fit(dataset))
+    return fit_dataset(model, dataset)
 
 
 def _save_fitted(model: "Model", dataset: "Dataset", text_model: str | None, file: Path) -> None:

@@ -31,7 +31,7 @@ class Visit:
         The arrival is the one among those that looks most like the clicks.
         """
         catalog, counts = dataset.catalog, dataset.like_counts()
-        shown = np.flatnonzero(~catalog.hidden)
+        shown = _one_of_each_product(catalog, counts)
         if len(shown) < _CLICKS + 2:
             cause = f"the demo needs {_CLICKS + 2} items, and the data has {len(shown)}"
             raise InputError(cause, "Give more, or use `newcomer fit`, which takes any number.")
@@ -51,16 +51,26 @@ class Visit:
         return cls(tuple(catalog.items.take(clicks)), catalog.items[arrival])
 
     def split(self, dataset: Dataset) -> tuple[Dataset, Source]:
-        """The data with no trace of the arrival, and the arrival's listing, without its events."""
-        catalog = dataset.catalog
+        """The data with no trace of the arrival or its variants, and the arrival's listing."""
+        catalog, products = dataset.catalog, _products(dataset.catalog)
         arrival = int(catalog.items.find([self.arrival])[0])
-        events = dataset.profiles.where(dataset.profiles.items != arrival)
-        before = replace(
-            dataset,
-            catalog=catalog.take(np.delete(np.arange(len(catalog)), arrival)),
-            profiles=events.with_items(events.items - (events.items > arrival)),
-        )
+        kept = np.flatnonzero(is_kept := products != products[arrival])
+        events = dataset.profiles.where(is_kept[dataset.profiles.items])
+        profiles = events.with_items(kept.searchsorted(events.items).astype(events.items.dtype))
+        before = replace(dataset, catalog=catalog.take(kept), profiles=profiles)
         return before, _listing(catalog, arrival)
+
+
+def _products(catalog: Catalog) -> Ints:
+    products = catalog.products()
+    return np.arange(len(catalog)) if products is None else products
+
+
+def _one_of_each_product(catalog: Catalog, counts: Ints) -> Ints:
+    """The most liked variant that is not hidden. A list never has a second one."""
+    shown = np.flatnonzero(~catalog.hidden)
+    shown = _best_first(shown, counts[shown].astype(float))
+    return np.sort(shown[np.unique(_products(catalog)[shown], return_index=True)[1]])
 
 
 def _best_first(items: Ints, scores: Floats) -> Ints:
@@ -73,7 +83,11 @@ def _listing(catalog: Catalog, item: int) -> Source:
 
     own = catalog.triples[(catalog.triples[:, ::2] == item).any(axis=1)].tolist()
     triples = [(name(head), catalog.relations[kind], name(tail)) for head, kind, tail in own]
+    cells = catalog.attributes.row(item)
+    if column := catalog.attributes.column_called("image"):
+        # A frame is not in the folder that has the picture's file.
+        (cells[column],) = catalog.thumbnails(np.array([item]))
     return from_frames(
-        items=pl.DataFrame([{"item": name(item), **catalog.attributes.row(item)}]),
+        items=pl.DataFrame([{"item": name(item), **cells}]),
         graph=pl.DataFrame(triples, ["head", "relation", "tail"], orient="row") if own else None,
     )

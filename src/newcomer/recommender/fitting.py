@@ -1,6 +1,6 @@
 """From data to a recommender."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -116,8 +116,6 @@ def fit(
     train = partial(_fitted, chosen, device=device, checkpoint=checkpoint, distributed=distributed)
     if earlier and isinstance(chosen, Continuable):
         train = partial(chosen.fit, run=Run(device), start_from=earlier)
-    # A rating is for one variant, and a federated model's items are those that its clients name.
-    by_product = chosen.task == "ranking" and not federated
     with (
         nullcontext(federated.read(sources, reading))
         if federated
@@ -128,9 +126,22 @@ def fit(
             dataset = with_text(dataset, str(text_model))
         if chosen.reads_text and not federated:
             dataset = with_vectors(dataset, image_model)
-        scorer = fit_on_products(dataset, train) if by_product else train(dataset)
-    kept = federated.published(dataset) if federated else dataset
-    return Recommender(chosen, replace(kept, fitted_items=len(kept.catalog)), scorer)
+        fitted = fit_dataset(chosen, dataset, train)
+    if not federated:
+        return fitted
+    kept = federated.published(dataset)
+    return replace(fitted, dataset=replace(kept, fitted_items=len(kept.catalog)))
+
+
+def fit_dataset(
+    model: Model, dataset: Dataset, train: Callable[[Dataset], Scorer] | None = None
+) -> Recommender:
+    """For data that is read and encoded. `train` stands in for `model.fit`."""
+    train = train or model.fit
+    # A rating is for one variant, and a federated model's items are those that its clients name.
+    by_product = model.task == "ranking" and not isinstance(model, Federated)
+    scorer = fit_on_products(dataset, train) if by_product else train(dataset)
+    return Recommender(model, replace(dataset, fitted_items=len(dataset.catalog)), scorer)
 
 
 def supports_distributed(model: Model) -> bool:

@@ -19,8 +19,7 @@ from newcomer.data.vectors import for_refit
 from newcomer.evaluation.backtest import Backtest
 from newcomer.evaluation.replay import MOST_USERS
 from newcomer.evaluation.statistics import FEWEST_USERS
-from newcomer.models.variants import fit_on_products
-from newcomer.recommender.fitting import check_enough
+from newcomer.recommender.fitting import check_enough, fit_dataset
 from newcomer.recommender.large_jobs import on_disk_if_large
 from newcomer.recommender.recommender import Recommender
 from newcomer.service.export import read_export
@@ -103,6 +102,4 @@ def _test_start(dataset: Dataset, export: ServiceExport) -> int:
 
 def _fit(model: Model, dataset: Dataset) -> Recommender:
     check_enough(dataset, model)
-    dataset = for_refit(dataset) if model.reads_text else dataset
-    scorer = fit_on_products(dataset, model.fit) if model.task == "ranking" else model.fit(dataset)
-    return Recommender(model, replace(dataset, fitted_items=len(dataset.catalog)), scorer)
+    return fit_dataset(model, for_refit(dataset) if model.reads_text else dataset)
