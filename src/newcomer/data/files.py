@@ -110,7 +110,7 @@ Files: TypeAlias = dict[str, File]
 
 
 def files_in(folder: Path) -> Files:
-    """Of a packed file and its unpacked twin, the second is chosen."""
+    """Of a packed file and its unpacked copy, the second is chosen."""
     try:
         paths = sorted(folder.iterdir(), reverse=True)
     except OSError as error:

@@ -167,8 +167,8 @@ def _repeats(events: Profiles) -> str:
     words = f"{again:,} rows ({again / len(pairs):.0%}) repeat a user and an item"
     rows = pairs.with_columns(time=events.times, weight=events.weights, rating=events.ratings)
     timed = rows.filter(pl.col("time").is_not_nan())
-    twins = len(timed) - timed.n_unique()
-    return f"{words}; {twins:,} of them at the same time, so may be copies" if twins else words
+    copies = len(timed) - timed.n_unique()
+    return f"{words}; {copies:,} of them at the same time, so may be copies" if copies else words
 
 
 def _count(total: int, *parts: tuple[int | np.integer, str]) -> str:
@@ -221,8 +221,8 @@ def likely_problems(
         yield "Nothing counts as a like. --scale and --liked-from say how ratings are meant."
     yield from _unmatched(outlines, "items", [n for table in events for n in table.items.names])
     yield from _unmatched(outlines, "users", [n for table in events for n in table.users.names])
-    yield from _case_twins(catalog.items, "item")
-    yield from _case_twins(dataset.users, "user")
+    yield from _differing_in_case(catalog.items, "item")
+    yield from _differing_in_case(dataset.users, "user")
     if fees := likely_fees(dataset):
         yield fees_in_words(dataset, fees)
     yield from _odd_users(dataset)
@@ -257,14 +257,14 @@ def _unmatched(outlines: Sequence[TableSummary], part: str, active: list[str]) -
         yield f"{share} have no interaction: {some_of(idle)}."
 
 
-def _case_twins(ids: Iterable[str], noun: str) -> Iterator[str]:
+def _differing_in_case(ids: Iterable[str], noun: str) -> Iterator[str]:
     spellings = defaultdict(list)
     for name in ids:
         spellings[name.casefold()].append(name)
-    if twins := [names for names in spellings.values() if len(names) > 1]:
+    if alike := [names for names in spellings.values() if len(names) > 1]:
         yield (
-            f"{sum(len(names) - 1 for names in twins):,} {noun} ids differ from another only in "
-            f"letter case, such as {twins[0][0]!r} and {twins[0][1]!r}. Each is its own {noun}."
+            f"{sum(len(names) - 1 for names in alike):,} {noun} ids differ from another only in "
+            f"letter case, such as {alike[0][0]!r} and {alike[0][1]!r}. Each is its own {noun}."
         )
 
 

@@ -1,4 +1,4 @@
-"""The replay: the end of a log is played in order, as a service would hear it, with questions.
+"""The replay: the end of a log is played in order, as a service would get it, with questions.
 
 At a question, a model knows the items and events of earlier times, and the asker's own events so
 far. It has been given nothing else, so nothing else can leak.

@@ -227,7 +227,7 @@ class Explainer:
         return found
 
     def completed(self, item: int, reasons: list[Reason], personal: bool) -> tuple[Reason, ...]:
-        """With a reason that holds for anyone, if there is no other or it is news."""
+        """With a reason that holds for anyone, if it has no other, or is trending or fresh."""
         if self._is_promoted(item):
             reasons = [Reason("promoted", (), "Promoted by the shop."), *reasons]
         is_trending = bool(self.context.scorer.trending(np.array([item]))[0])

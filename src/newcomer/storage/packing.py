@@ -26,7 +26,7 @@ _NARROWED_SIZES = range(10_000, 4_000_000)
 
 
 class Packer:
-    """Gathers `arrays`, each named for the place where it was first met.
+    """Gathers `arrays`, each named for the place where it was first found.
 
     If it `narrows`, whole numbers are kept in the smallest type that holds them.
     """

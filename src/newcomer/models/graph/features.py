@@ -46,10 +46,10 @@ class NodeFeatures(Stored):
         nodes = np.arange(schema.size)
         degrees = links.take(links.heads < schema.size).degrees(nodes, schema.relation_count)
         logs = np.log1p(degrees, dtype=np.float32)
-        content = text_of(schema, catalog, nodes)
-        textless = np.count_nonzero(content, axis=1) == 0
-        textless[schema.items] = False  # A new item could not be given a ComplEx vector.
-        embedded = _complex(links, textless, rng)
+        content = content_of_nodes(schema, catalog, nodes)
+        without_content = np.count_nonzero(content, axis=1) == 0
+        without_content[schema.items] = False  # A new item could not get a ComplEx vector.
+        embedded = _complex(links, without_content, rng)
         spread = np.maximum(logs.std(axis=0), _LEAST_DEGREE_SPREAD)
         ends = np.cumsum([each.shape[1] for each in catalog.item_vectors().values()] or [0])
         kinds = (each[each.any(axis=1)] for each in np.hsplit(content, ends[:-1]))
@@ -84,7 +84,7 @@ class NodeFeatures(Stored):
         return columns
 
 
-def text_of(schema: GraphSchema, catalog: Catalog, nodes: Ints) -> Floats:
+def content_of_nodes(schema: GraphSchema, catalog: Catalog, nodes: Ints) -> Floats:
     """Each node's vectors side by side, or zeros. An entity can have only the first, of text."""
     if not (kinds := [*catalog.item_vectors().values()]):
         return np.zeros((len(nodes), 0), np.float32)

@@ -19,7 +19,7 @@ from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.models.graph import sage
-from newcomer.models.graph.features import NodeFeatures, text_of
+from newcomer.models.graph.features import NodeFeatures, content_of_nodes
 from newcomer.models.graph.layers import Array
 from newcomer.models.graph.sampling import Block, NeighbourSampler
 from newcomer.models.graph.schema import GraphSchema, Links
@@ -54,7 +54,7 @@ class GraphSage(sage.SageModel):
         degrees = links.degrees(nodes, schema.relation_count)
         sampler = NeighbourSampler(links, len(nodes), rng)
         graph = sage.SageGraph(
-            features.of(degrees, text_of(schema, catalog, nodes), embedded),
+            features.of(degrees, content_of_nodes(schema, catalog, nodes), embedded),
             Block.of(nodes, links),
             lambda heads: Block.of(heads, sampler.neighbours(heads, self.neighbours)),
         )
@@ -93,7 +93,7 @@ class GraphSageScorer(sage.SageScorer):
         links = _links(schema, dataset, changed, self.walks)
         links = links.take(np.isin(links.heads, nodes))
         degrees = links.degrees(nodes, schema.relation_count)
-        features = self.features.of(degrees, text_of(schema, dataset.catalog, nodes))
+        features = self.features.of(degrees, content_of_nodes(schema, dataset.catalog, nodes))
         block = Block.of(nodes, links.take(links.tails != MISSING))
         network, vectors = self.network.refreshed(features, block)
         rows = sage.normalised(vectors[np.searchsorted(nodes, schema.items[changed])])

@@ -176,10 +176,6 @@ class EventLog(Stored):
             trending |= self.count(name, items) > _SURGE * usual + _FEW_PEOPLE
         return trending
 
-    def moment_at(self, time: float) -> int:
-        """How many events had come when the log's time passed this one."""
-        return int(self.index.stamps[: len(self)].searchsorted(time, "right"))
-
     def extended(self, events: EventBatch) -> "EventLog":
         """A log with these events too. This one stays as it is, also for other threads."""
         strengths = strengths_of(events.opinions, self.by_kind[events.kinds], events.weights)

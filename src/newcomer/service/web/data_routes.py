@@ -23,13 +23,13 @@ from newcomer.service.web.schemas import Body, EventsResponse, WriteResponse
 _LONGEST_VECTOR = 8192
 _Picture = Annotated[
     Annotated[str, Field(pattern="^data:")] | Values,
-    fields._or_else("a data: URL, or a web address"),
+    fields.or_else("a data: URL, or a web address"),
 ]
 _Vector = Annotated[
     Annotated[list[Number], Field(max_length=_LONGEST_VECTOR)]
     | Annotated[str, Field(max_length=30 * _LONGEST_VECTOR)]
     | Values,
-    fields._or_else(f"a list of at most {_LONGEST_VECTOR:,} finite numbers"),
+    fields.or_else(f"a list of at most {_LONGEST_VECTOR:,} finite numbers"),
 ]
 
 

@@ -26,7 +26,7 @@ _LARGEST = 1e30
 _EPOCH_SECONDS, _TICKS_A_SECOND = (6.3e8, 4.1e9), (1e3, 1e6, 1e9)
 
 
-def _or_else(expected: str) -> WrapValidator:
+def or_else(expected: str) -> WrapValidator:
     """One message for a choice of types, in place of one for each."""
 
     def checked(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -70,13 +70,13 @@ Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Time = Annotated[
     Number | Name,
     AfterValidator(_seconds),
-    _or_else("a finite number, or a date such as 2024-01-31T14:05:09Z"),
+    or_else("a finite number, or a date such as 2024-01-31T14:05:09Z"),
 ]
 
 _Value = Text | bool | int | Number
 Values = Annotated[
     _Value | Annotated[list[_Value], Field(max_length=MOST_VALUES)],
-    _or_else(
+    or_else(
         f"text of at most {LONGEST_TEXT:,} characters, a finite number, "
         f"or a list of at most {MOST_VALUES} of those"
     ),

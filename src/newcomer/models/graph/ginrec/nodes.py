@@ -9,7 +9,7 @@ from newcomer.core.arrays import Floats, Ints, starts_of, take_rows
 from newcomer.core.catalog import MISSING, Catalog
 from newcomer.core.dataset import Dataset
 from newcomer.core.stored import Stored
-from newcomer.models.graph.features import NodeFeatures, text_of
+from newcomer.models.graph.features import NodeFeatures, content_of_nodes
 from newcomer.models.graph.ginrec.network import SHARED
 from newcomer.models.graph.ginrec.settings import GInRecSettings
 from newcomer.models.graph.schema import LIKED_BY, GraphSchema, Links
@@ -68,8 +68,8 @@ class Nodes(Stored):
     ) -> Floats:
         """The features of the ascending `nodes`, of which the last may be people."""
         things = np.searchsorted(nodes, self.schema.size)
-        text = text_of(self.schema, catalog, nodes[:things])
-        of_things = self.features.of(degrees[:things], text, embedded)
+        content = content_of_nodes(self.schema, catalog, nodes[:things])
+        of_things = self.features.of(degrees[:things], content, embedded)
         return np.concatenate([of_things, self.x_of_people(degrees[things:])])
 
     def x_of_people(self, degrees: Ints) -> Floats:
@@ -139,5 +139,6 @@ def _parents(schema: GraphSchema, catalog: Catalog, links: Links, first: int = 0
     places, parents = links.heads - first, nodes.copy()
     parents[places] = links.tails
     parents[places[parents[places] != links.tails]] = MISSING
-    parents[np.isin(nodes, schema.items) | text_of(schema, catalog, nodes).any(axis=1)] = MISSING
+    has_content = content_of_nodes(schema, catalog, nodes).any(axis=1)
+    parents[np.isin(nodes, schema.items) | has_content] = MISSING
     return np.append(parents, np.int32(MISSING))
