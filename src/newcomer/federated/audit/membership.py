@@ -33,7 +33,7 @@ def with_planted_users(
             name: np.pad(each, ((0, count), (0, 0))) for name, each in catalog.vectors.items()
         },
     )
-    ratings = dataset.scale and np.full(count, dataset.scale.high)
+    ratings = np.full(count, dataset.scale.high) if dataset.scale else None
     people, items = len(dataset.users) + rows, len(catalog) + rows
     likes = Profiles.from_events(Table(len(dataset.users) + count), people, items, ratings=ratings)
     users, profiles = dataset.users.extended(names), dataset.profiles.followed_by(likes)

@@ -43,7 +43,7 @@ class Round(NamedTuple):
         seed = shamir.combine({n: bytes.fromhex(self.disclosed[name][node]) for n, name in holders})
         words = ring.unpacked(Upload.decode(self.replies[node])[1][MASKED])
         counts = ring.counts(words - masks.mask(seed, ring.words))
-        return shaped(counts * ring.step, shapes_of(self.total))
+        return shaped(counts * np.float64(ring.step), shapes_of(self.total))
 
 
 @dataclass(frozen=True)
