@@ -20,7 +20,8 @@ from newcomer.data.picture_encoder import picture_vectors
 from newcomer.data.reading import read
 from newcomer.data.thumbnails import opened, thumbnail_of
 from newcomer.data.vectors import DEFAULT_IMAGE_MODEL
-from newcomer.models.content import PrincipalAxes
+from newcomer.federated.models.private.model import Private
+from newcomer.models.content import Content, PrincipalAxes
 from shop import INTERACTIONS, SOUP, SPACE, write_folder, write_shop
 
 
@@ -95,6 +96,26 @@ def test_own_vectors_place_a_new_item(tmp_path, model):
     write_folder(tmp_path, items=[("item", "vector"), *rows, ("x", "1|2"), ("y", "nan " * 8)])
     with pytest.warns(match="not 8 numbers: 'x', 'y'"):
         assert_placed(shop.add(tmp_path))
+
+
+def test_each_model_is_evaluated_with_the_vectors_that_its_fit_gets(tmp_path, monkeypatch):
+    kinds = []
+
+    def watch(model):
+        def fit(self, dataset, *arguments, real=model.fit):
+            kinds.append((self.name, [*dataset.catalog.vectors]))
+            return real(self, dataset, *arguments)
+
+        monkeypatch.setattr(model, "fit", fit)
+
+    watch(Content)
+    watch(Private)
+    write_shop(tmp_path, items=[("item", "vector"), *((i, own_vector(i)) for i in SPACE + SOUP)])
+    with collected_warnings():
+        for name in ("content", "private"):
+            newcomer.fit(tmp_path, model=name)
+        assert not newcomer.evaluate(tmp_path, models=["content", "private"]).failures
+    assert kinds == [("content", ["vector"]), ("private", [])] * 2
 
 
 def test_a_column_of_that_name_with_no_vectors_is_an_attribute(tmp_path):

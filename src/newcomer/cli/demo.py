@@ -157,7 +157,7 @@ def _fitted(model: "Model", dataset: "Dataset", text_model: str | None) -> "Reco
             raise
         warn(f"The demo goes on without a text model, because {error.cause}.")
     try:
-        if model.reads_text:
+        if model.reads_pictures:
             dataset = with_vectors(dataset)
     except InputError as error:
         warn(f"The demo goes on without a picture model, because {error.cause}.")

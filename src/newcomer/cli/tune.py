@@ -59,6 +59,7 @@ def tune(
     check_enough(dataset, chosen)
     if chosen.reads_text:
         dataset = with_text(dataset, text_model or DEFAULT_TEXT_MODEL)
+    if chosen.reads_pictures:
         dataset = with_vectors(dataset, image_model or DEFAULT_IMAGE_MODEL)
     best = tuning.tune(space, dataset, out, seconds=seconds, trials=trials)
     echo(

@@ -53,6 +53,11 @@ class Model(BaseModel, ABC):
     task: Task = "ranking"
     seed: int = Field(0, ge=0, lt=2**32)
 
+    @property
+    def reads_pictures(self) -> bool:
+        """And the owner's own vectors. A federated model's nodes get neither."""
+        return self.reads_text and not self.federated
+
     @abstractmethod
     def fit(self, dataset: Dataset) -> Scorer: ...
 

@@ -132,11 +132,21 @@ def evaluate(
     splits = make_splits(dataset, config)
     given = {"text_model": text_model, "image_model": image_model}
     encoders = {name: None if model is None else str(model) for name, model in given.items()}
+    # Splitting is quick, so bad input has been refused before the encoders load.
+    encoded, federated_splits = dataset, splits
     if any(model.reads_text for model in chosen.values()):
-        # Splitting is quick, so bad input has been refused before the encoders load.
-        encoded = with_vectors(with_text(dataset, encoders["text_model"]), image_model)
+        encoded = with_text(dataset, encoders["text_model"])
+        if any(model.federated for model in chosen.values()):
+            federated_splits = make_splits(encoded, config)
+        if any(model.reads_pictures for model in chosen.values()):
+            encoded = with_vectors(encoded, image_model)
         splits = make_splits(encoded, config)
-    runs = {label: [run_model(m, part, config) for part in splits] for label, m in chosen.items()}
+    runs = {
+        label: [
+            run_model(m, part, config) for part in (federated_splits if m.federated else splits)
+        ]
+        for label, m in chosen.items()
+    }
     experiment = Experiment(dataset, config, splits, chosen, runs, unloaded)
     for label, error in experiment.failures.items():
         warn(f"{label} failed, and the others went on: {error}")

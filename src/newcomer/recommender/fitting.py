@@ -124,7 +124,7 @@ def fit(
         check_enough(dataset, chosen)
         if chosen.reads_text and text_model is not None:
             dataset = with_text(dataset, str(text_model))
-        if chosen.reads_text and not federated:
+        if chosen.reads_pictures:
             dataset = with_vectors(dataset, image_model)
         fitted = fit_dataset(chosen, dataset, train)
     if not federated:

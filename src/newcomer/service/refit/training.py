@@ -102,4 +102,4 @@ def _test_start(dataset: Dataset, export: ServiceExport) -> int:
 
 def _fit(model: Model, dataset: Dataset) -> Recommender:
     check_enough(dataset, model)
-    return fit_dataset(model, for_refit(dataset) if model.reads_text else dataset)
+    return fit_dataset(model, for_refit(dataset) if model.reads_pictures else dataset)
