@@ -77,6 +77,7 @@ def test_only_interest_in_an_item_of_the_list_counts_and_each_item_has_one_click
         two.send("ann", "x", key, kind)
     two.send("ann", "y", key, None, rating=5, scale=(1, 5))
     two.send("ann", "s", key, None, rating=1, scale=(1, 5))
+    two.send("ann", "w", key, None, rating=2.5, scale=(0, 5))
     for item, kind in zip("tuvq", ("dislike", "impression", "return", "click"), strict=True):
         two.send("ann", item, key, kind, value=3)
     two.send("ann", "z", "no list's id")

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from newcomer.core.dataset import digest
 from newcomer.core.profiles import EventKind
+from newcomer.core.scale import Scale
 from newcomer.core.times import EARLIEST_DATE
 from newcomer.data.weights import sent_meaning
 from newcomer.service.reporting.ledger import CLICK, DAY, Credit, Ledger
@@ -12,7 +13,7 @@ from newcomer.service.reporting.list_ids import first_key, key_of
 from newcomer.service.store.changes import Event
 
 LAST_CLICK_DAYS = 7
-_CLICKS = {EventKind[name] for name in ("NONE", "VIEW", "CLICK", "CART", "LIKE", "RATE")}
+_INTEREST = {EventKind[k] for k in ("NONE", "VIEW", "CLICK", "CART", "PURCHASE", "LIKE", "RATE")}
 
 # What `--event-weight` told the fit about a shop's own words.
 EventWeights: TypeAlias = Mapping[str, float | str]
@@ -26,20 +27,33 @@ def attributed(
     A shop's server seldom knows the list behind a purchase. So one that names none goes to the
     latest list in which that person clicked the item, which is last-click attribution.
     """
-    words = {event.event for event in events if event.event}
-    kinds = {word: sent_meaning(word, event_weights).kind for word in words}
-    named, unnamed = [], []
+    kinds, named, unnamed = kinds_of(events, event_weights), [], []
     for event in events:
-        kind, key = kinds.get(event.event or "", EventKind.NONE), key_of(event.list)
+        kind, key = kinds[event.event], key_of(event.list)
         if kind == EventKind.PURCHASE or (event.value and not event.event):
             if key:
                 named.append(_purchase(event, key))
             else:
                 unnamed.append(event)
-        elif key and kind in _CLICKS and _is_positive(event):
+        elif key and shows_interest(event, kind):
             named.append(Credit(key, digest(event.item), CLICK, _person(event), 0))
     credited = ledger.add_credits(named)
     return credited + ledger.add_credits(_by_last_click(ledger, unnamed, now))
+
+
+def kinds_of(events: Sequence[Event], event_weights: EventWeights) -> dict[str | None, EventKind]:
+    """The kind that each word in their column `event` stands for."""
+    words = {event.event for event in events}
+    return {w: sent_meaning(w, event_weights).kind if w else EventKind.NONE for w in words}
+
+
+def shows_interest(event: Event, kind: EventKind) -> bool:
+    """Not if its rating is low or, without one, its weight is zero or less."""
+    if kind not in _INTEREST:
+        return False
+    if event.rating is not None and event.scale:
+        return event.rating >= Scale(*event.scale).neutral
+    return event.weight is None or event.weight > 0
 
 
 def _by_last_click(ledger: Ledger, purchases: Sequence[Event], now: float) -> list[Credit]:
@@ -53,12 +67,6 @@ def _by_last_click(ledger: Ledger, purchases: Sequence[Event], now: float) -> li
             if before := [key for key in keys if first <= key <= last]:
                 found.append(_purchase(event, max(before)))
     return found
-
-
-def _is_positive(event: Event) -> bool:
-    if event.rating is not None and event.scale:
-        return event.rating >= sum(event.scale) / 2
-    return event.weight is None or event.weight > 0
 
 
 def _purchase(event: Event, key: bytes) -> Credit:

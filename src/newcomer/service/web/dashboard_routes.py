@@ -8,18 +8,16 @@ import numpy as np
 from fastapi import APIRouter, FastAPI
 
 from newcomer.core.catalog import MISSING, Catalog, Ids
-from newcomer.core.profiles import EventKind
 from newcomer.core.times import EARLIEST_DATE
-from newcomer.data.event_kinds import event_kind
 from newcomer.data.pictures import is_data_url
 from newcomer.recommender.recommender import Recommender
 from newcomer.service.live.model_file import stamp_of
 from newcomer.service.live.served_model import ServedModel
 from newcomer.service.live.service import Service
 from newcomer.service.refit.records import read_refits
+from newcomer.service.reporting.attribution import kinds_of, shows_interest
 from newcomer.service.store import schema
 from newcomer.service.store.changes import Event
-from newcomer.service.store.store import Store
 from newcomer.service.web.data_routes import ItemBody, UserBody
 from newcomer.service.web.executors import Executor
 
@@ -31,7 +29,6 @@ _LATEST_ENTRIES, _SLICES, _RECENT_SLICES = 20_000, 20, 2
 _RISE, _CLEAR_RISE = 2, 4
 _ROWS, _HISTORY_ROWS = 8, 50
 _VECTOR_SHOWN = 40
-_INTEREST = {EventKind[k] for k in ("NONE", "VIEW", "CLICK", "CART", "PURCHASE", "LIKE", "RATE")}
 
 
 def add_dashboard_routes(app: FastAPI, service: Service) -> None:
@@ -62,14 +59,15 @@ class _Activity:
     So a busy shop and a quiet one both have enough in each. A person counts once for an item.
     """
 
-    def __init__(self, store: Store, catalog: Catalog) -> None:
+    def __init__(self, service: Service, catalog: Catalog) -> None:
+        store = service.store
         pages = store.since(schema.people, store.step_before(_LATEST_ENTRIES))
         entries = (entry for page in pages for entry in page)
         self.events = [_dated(e.change, e.step) for e in entries if isinstance(e.change, Event)]
-        kinds = {word: event_kind(word or "none") for word in {e.event for e in self.events}}
+        kinds = kinds_of(self.events, service.state.people.event_weights)
         firsts: dict[tuple[str, str], Event] = {}
         for event in sorted(self.events, key=lambda event: event.timestamp or 0):
-            if kinds[event.event] in _INTEREST and _is_positive(event):
+            if shows_interest(event, kinds[event.event]):
                 firsts.setdefault((event.person, event.item), event)
         counted = [event for event in firsts.values() if event.item in catalog.items]
         slices = np.arange(len(counted)) * _SLICES // max(len(counted), 1)
@@ -103,15 +101,9 @@ def _dated(event: Event, step: int) -> Event:
     return event if is_date else event._replace(timestamp=step / 1e6)
 
 
-def _is_positive(event: Event) -> bool:
-    if event.rating is not None and event.scale:
-        return event.rating > sum(event.scale) / 2
-    return event.weight is None or event.weight > 0
-
-
 def _overview(service: Service) -> dict[str, object]:
     catalog = (recommender := service.state.recommender).dataset.catalog
-    activity = _Activity(service.store, catalog)
+    activity = _Activity(service, catalog)
     return {
         "now": time.time(),
         "notice": (service.store.get(NOTICE) or b"").decode(),
@@ -143,7 +135,7 @@ def _item(service: Service, name: str) -> dict[str, object] | None:
     catalog = (recommender := service.state.recommender).dataset.catalog
     if (item := int((items := catalog.items.find([name]))[0])) == MISSING:
         return None
-    activity = _Activity(service.store, catalog)
+    activity = _Activity(service, catalog)
     states = {
         "Hidden": catalog.hidden[item],
         "New": recommender.context.is_new[item],
