@@ -183,3 +183,15 @@ def test_a_model_by_entry_point_and_one_that_cannot_be_loaded(shop, tmp_path, mo
     assert "--model co-liked:damping=0.3 --out" in ended.out
     assert "gone failed and is left out: AttributeError" in ended.out
     assert "popular" in run("evaluate", shop, "--model", "gone", status=1).out
+
+
+def test_a_saved_split_tells_dislikes_and_views_from_likes(tmp_path):
+    kinds = ("view", "purchase", "dislike")
+    rows = [(f"u{u}", f"i{(u + 7 * n) % 30}") for u in range(40) for n in range(12)]
+    events = pl.DataFrame(rows, ["user", "item"], orient="row")
+    events = events.with_columns(event=pl.Series([kinds[n % 3] for n in range(len(rows))]))
+    found = newcomer.evaluate(newcomer.from_frames(events), models="popular")
+    found.save(split=tmp_path / "split")
+    shown = pl.read_csv(tmp_path / "split" / "groups" / "new-users-80%" / "histories.csv")
+    assert set(shown["event"]) == set(kinds)
+    assert set(shown.rows()) <= set(events.rows())

@@ -14,7 +14,7 @@ from newcomer.core.atomic import atomic_write
 from newcomer.core.catalog import MISSING, Catalog, Column, Table
 from newcomer.core.dataset import GUEST, Dataset, digest
 from newcomer.core.errors import InputError
-from newcomer.core.profiles import EventKind
+from newcomer.core.profiles import EventKind, Profiles
 from newcomer.core.scale import DISLIKE, SEEN
 from newcomer.data.cells import without_dot_zero
 from newcomer.data.events import LABELS, EventTable
@@ -79,6 +79,12 @@ def write_folder(
     return [paths[part] for part in needed] + [folder / _PICTURES] * bool(pictures)
 
 
+def event_column(events: Profiles) -> pl.Series:
+    """Each event's kind, or null. Without a rating, only this tells a dislike from a like."""
+    is_dislike = np.isnan(events.ratings) & (events.opinions == DISLIKE)
+    return _gathered(_KINDS, np.where(is_dislike, EventKind.DISLIKE, events.kinds)).alias("event")
+
+
 def _with_picture_files(catalog: Catalog) -> tuple[Catalog, dict[str, str]]:
     """Also each thumbnail's file. A cell that led to no picture stays as it is."""
     table, thumbnails = catalog.attributes, catalog.thumbnails(items := np.arange(len(catalog)))
@@ -126,11 +132,9 @@ def _interactions(dataset: Dataset) -> pl.DataFrame:
     }
     if not np.isnan(events.ratings).all():
         columns["rating"] = _numbers(events.ratings)
-    unrated = np.isnan(events.ratings)
-    kinds = np.where(unrated & (events.opinions == DISLIKE), EventKind.DISLIKE, events.kinds)
-    if kinds.any():
-        columns["event"] = _gathered(_KINDS, kinds)
-    weights = np.where(unrated & (events.opinions == SEEN), 0, events.weights)
+    if (kinds := event_column(events)).count():
+        columns["event"] = kinds
+    weights = np.where(np.isnan(events.ratings) & (events.opinions == SEEN), 0, events.weights)
     if (weights != 1).any():
         columns["weight"] = _numbers(weights)
     if not np.isnan(events.times).all():

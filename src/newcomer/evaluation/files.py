@@ -15,7 +15,7 @@ from newcomer.core.dataset import GUEST, Dataset
 from newcomer.core.errors import InputError
 from newcomer.core.profiles import Profiles
 from newcomer.data.formulas import with_quoted_texts
-from newcomer.data.writing import write_folder
+from newcomer.data.writing import event_column, write_folder
 from newcomer.evaluation.conclusion import Conclusion
 from newcomer.evaluation.experiment import Experiment
 from newcomer.evaluation.models import description
@@ -187,5 +187,5 @@ def _events(events: Profiles, users: pl.Series, items: pl.Series) -> pl.DataFram
     if (events.weights == 1).all():
         del numbers["weight"]
     given = (pl.Series(name, values, nan_to_null=True) for name, values in numbers.items())
-    filled = (column for column in given if column.count())
+    filled = (column for column in (*given, event_column(events)) if column.count())
     return pl.DataFrame([users.gather(events.people), items.gather(events.items), *filled])
