@@ -105,7 +105,9 @@ def by_item_id(dataset: Dataset) -> Dataset:
     names = dataset.catalog.items.names
     order = np.array(sorted(range(len(names)), key=names.__getitem__), np.int64)
     catalog = dataset.catalog.take(order)
-    return with_catalog(dataset, replace(catalog, attributes=catalog.attributes.compacted()))
+    attributes, pictures = catalog.attributes.compacted(), catalog.pictures
+    catalog = replace(catalog, attributes=attributes, pictures=pictures and pictures.compacted())
+    return with_catalog(dataset, catalog)
 
 
 def without_people(dataset: Dataset) -> Dataset:
@@ -120,7 +122,7 @@ _PUBLIC = ("items.", "graph.", "entities.")
 
 
 def read_catalogue(source: Path, **reading: Unpack[ReadOptions]) -> Dataset:
-    """The public part of a data folder. The rest is not decode."""
+    """The public part of a data folder. The rest is not read."""
     files = data_files_in(source) if source.is_dir() else [source]
     public = [file for file in files if file.name.lower().startswith(_PUBLIC)]
     if not source.exists():
