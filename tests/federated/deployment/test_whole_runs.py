@@ -9,6 +9,7 @@ import pytest
 
 from federated.deployment.loopback import config_for, keys_for
 from newcomer.core.errors import InputError, NewcomerWarning
+from newcomer.federated.audit.transcript import Transcript
 from newcomer.federated.deployment.clients import NodeState
 from newcomer.federated.deployment.in_process import DirectLink, run_in_process
 from newcomer.federated.deployment.messages import ServerMessage
@@ -88,8 +89,9 @@ def test_the_nodes_together_add_the_noise_of_fit(monkeypatch):
     MODEL.fit(DATA)
     assert together == pytest.approx(list(dict.fromkeys(variances)), rel=0.002)
     assert recording.recommender.model.epsilon == 8
-    assert [each.task for each in recording.requests] == [task for task, _ in recording.sums]
-    assert len([*recording.uploads]) == 6 * len(recording.sums) == 6 * len(together)
+    rounds = [*Transcript(recording).rounds()]
+    assert [each.request.task for each in rounds] == [task for task, _ in recording.sums]
+    assert [len(each.replies) for each in rounds] == [6] * len(together)
 
 
 def test_without_noise_the_nodes_reach_the_model_of_fit():

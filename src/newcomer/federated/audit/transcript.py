@@ -54,7 +54,7 @@ class Transcript:
 
     @cached_property
     def config(self) -> RunConfig:
-        return self.recording.config
+        return next(sent for _, sent, _ in self._exchanges() if isinstance(sent, RunConfig))
 
     def rounds(self) -> Iterator[Round]:
         totals, replies = iter(self.recording.sums), {}

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -11,15 +11,10 @@ from newcomer.core.arrays import Ints
 from newcomer.core.dataset import Dataset
 from newcomer.federated.deployment.keys import NodeKey, ServerKeys, make_keys
 from newcomer.federated.deployment.messages import (
-    RunConfig,
-    ServerMessage,
-    TaskMessage,
     deployable,
-    shaped,
 )
 from newcomer.federated.deployment.node import FederatedNode
 from newcomer.federated.deployment.policy import PrivacyPolicy, Protection
-from newcomer.federated.deployment.protocol import MASKED, Contribute, Upload
 from newcomer.federated.deployment.server import RunOptions, ServerRun, group_of
 from newcomer.federated.models.base import FederatedModel
 from newcomer.recommender.recommender import Recommender
@@ -63,31 +58,6 @@ class Recording(NamedTuple):
     recommender: Recommender
     messages: list[tuple[str, bytes, bytes]]
     sums: list[tuple[str, Arrays]]
-
-    @property
-    def config(self) -> RunConfig:
-        return next(m for _, m, _ in self._decoded() if isinstance(m, RunConfig))
-
-    @property
-    def requests(self) -> list[TaskMessage]:
-        """What the first node was asked, for each of the `sums`."""
-        first = self.messages[0][0]
-        works = (m.work for n, m, _ in self._decoded() if n == first and isinstance(m, Contribute))
-        return [work for work in works if isinstance(work, TaskMessage)]
-
-    @property
-    def uploads(self) -> Iterator[tuple[str, str, Arrays]]:
-        """Each task and node, and its masked upload, read as if it were a sum."""
-        config = self.config
-        for node, message, reply in self._decoded():
-            match message:
-                case Contribute(TaskMessage() as work, _, ring):
-                    counts = ring.counts(ring.unpacked(Upload.decode(reply)[1][MASKED]))
-                    shapes = config.sum_shapes(work.task, work.shared)
-                    yield work.task, node, shaped(counts.astype(float) * ring.step, shapes)
-
-    def _decoded(self) -> Iterator[tuple[str, object, bytes]]:
-        return ((node, ServerMessage.decode(sent), reply) for node, sent, reply in self.messages)
 
 
 def run_in_process(

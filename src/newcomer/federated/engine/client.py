@@ -96,10 +96,6 @@ class Mechanism:
         """What is released of the total of a `SumTask` with this `share` of the budget."""
         return NoisySum({name: values.astype(np.float32) for name, values in total.items()}, 0.0)
 
-    def on_client(self) -> "Mechanism":
-        """The part that is done before the server sees an update."""
-        return self
-
 
 # A batch is small enough for the processor's cache: it has this many events at most, and its
 # clients times the rows of the largest table are this many at most.

@@ -47,8 +47,3 @@ class Simulator:
         task = self._sums[request.task]
         total = task.total(request.given, self.clients.profiles)
         return self._privacy.noisy_sum(total, task.share, len(self.clients))
-
-    def update_of(self, client: int) -> TaskResult:
-        """One client's answer to the latest round, as it reaches the server."""
-        task, privacy = self._tasks[TRAIN], self._privacy.on_client()
-        return run_clients(task, self.latest_round, self.clients, np.array([client]), privacy)

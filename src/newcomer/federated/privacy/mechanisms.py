@@ -152,9 +152,6 @@ class CentralGaussian(Gaussian):
     def _variance(self, clients: int) -> float:
         return float(1 / HONEST_SHARE)
 
-    def on_client(self) -> Mechanism:
-        return LocalGaussian(self.clip, 0.0)
-
 
 @dataclass(frozen=True)
 class NodeGaussian(CentralGaussian):
