@@ -1,6 +1,5 @@
 """The kinds of value in a request, and their limits."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import (
@@ -12,7 +11,7 @@ from pydantic import (
 )
 from pydantic.json_schema import WithJsonSchema
 
-from newcomer.core.catalog import number_in
+from newcomer.data.times import time_in
 
 MOST_BYTES = 8_000_000
 MOST_EVENTS, MOST_ROWS, MOST_COLUMNS = 10_000, 1000, 200
@@ -22,8 +21,6 @@ LONGEST_ID, LONGEST_TEXT = 1000, 20_000
 
 # As in a file: room is left to add up weights in single precision.
 _LARGEST = 1e30
-# A time that falls in the years 1990 to 2100 once divided by a unit is in that unit.
-_EPOCH_SECONDS, _TICKS_A_SECOND = (6.3e8, 4.1e9), (1e3, 1e6, 1e9)
 
 
 def or_else(expected: str) -> WrapValidator:
@@ -49,13 +46,9 @@ def _filled(text: str) -> str:
 
 
 def _seconds(time: float | str) -> float:
-    if isinstance(time, str):
-        if not abs(number := number_in(time)) <= _LARGEST:
-            moment = datetime.fromisoformat(time.strip())
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-        time = number
-    low, high = _EPOCH_SECONDS
-    return next((time / ticks for ticks in _TICKS_A_SECOND if low <= time / ticks <= high), time)
+    if not abs(seconds := time_in(str(time).strip())) <= _LARGEST:
+        raise ValueError(time)
+    return seconds
 
 
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_ID), AfterValidator(_filled)]
