@@ -277,9 +277,13 @@ class Recommender:
 
 def with_scorer(recommender: Recommender, scorer: Scorer) -> Recommender:
     """For a scorer that has followed the log. All that was worked out from the data is shared."""
-    followed = Recommender(recommender.model, recommender.dataset, scorer)
-    vars(followed)["context"] = recommender.context.with_scorer(scorer)
-    return followed
+    return recommender_of(recommender.context.with_scorer(scorer))
+
+
+def recommender_of(context: ModelContext) -> Recommender:
+    recommender = Recommender(context.model, context.dataset, context.scorer)
+    vars(recommender)["context"] = context
+    return recommender
 
 
 def load(path: str | PathLike[str]) -> Recommender:

@@ -18,8 +18,7 @@ from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
 from newcomer.data.event_kinds import OUTSIDE_HISTORY
 from newcomer.data.patches import Rows
-from newcomer.recommender.context import ModelContext
-from newcomer.recommender.recommender import Recommender, with_scorer
+from newcomer.recommender.recommender import Recommender, recommender_of, with_scorer
 from newcomer.service.live.edit import Edit
 from newcomer.service.live.encoder import Encoder
 from newcomer.service.live.people import KIND, OPINION, STEP, TIME, WEIGHT
@@ -123,10 +122,10 @@ class LiveModel:
         """Events go on meanwhile, and the new scorer then takes over their statistics."""
         context = (old := self.recommender).context
         if (hidden := _hidden_if_all_else_stays(old.dataset.catalog, rows)) is not None:
-            placed = _recommender_of(context.with_hidden(hidden))
+            placed = recommender_of(context.with_hidden(hidden))
         else:
             placed = self._with_items(old, rows, vectors)
-            placed = _recommender_of(context.with_catalog(placed.dataset.catalog, placed.scorer))
+            placed = recommender_of(context.with_catalog(placed.dataset.catalog, placed.scorer))
             prime(placed)
         with self._lock:
             scorer = placed.scorer.with_live(self.recommender.scorer.live)
@@ -216,12 +215,6 @@ def _hidden_if_all_else_stays(catalog: Catalog, rows: Rows) -> Mask | None:
         if flag := cells.get("hidden"):
             hidden[item] = flag == "true"
     return hidden
-
-
-def _recommender_of(context: ModelContext) -> Recommender:
-    recommender = Recommender(context.model, context.dataset, context.scorer)
-    vars(recommender)["context"] = context
-    return recommender
 
 
 def _reassigned(scorer: Scorer, heirs: Heirs) -> Scorer:

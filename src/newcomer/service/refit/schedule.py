@@ -13,7 +13,7 @@ from pathlib import Path
 
 from newcomer.core.errors import InputError, collected_warnings
 from newcomer.core.progress import hide_progress
-from newcomer.core.subprocesses import worker_process
+from newcomer.core.subprocesses import give_way, worker_process
 from newcomer.service.live.model_file import ModelFile, stamp_of
 from newcomer.service.live.service import Service
 from newcomer.service.refit.files import (
@@ -33,7 +33,6 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS, _DAY_SECONDS = 1, 86_400
 # Forgettings gather between two rewrites, for so many times as long as a rewrite took.
 _REWRITE_GAP_FACTOR = 10
-_NICENESS = 10
 
 
 def schedule_refits(service: Service, seconds: float | None) -> "Schedule":
@@ -165,10 +164,7 @@ def _mark_of(model: Path) -> Path:
 
 
 def _initialise() -> None:
-    """Give way to the service, leave Ctrl-C to it, and keep out of its log."""
-    os.environ.update(TQDM_DISABLE="1")
-    os.nice(_NICENESS)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    give_way()
     hide_progress()
 
 
