@@ -312,7 +312,7 @@ def predict(
         tables.write_csv(out, table)
     else:
         catalog = recommender.dataset.catalog
-        rows = [(*row, tables.title_of(catalog, row[1])) for row in table.rows()]
+        rows = [(*row, catalog.title_of(row[1])) for row in table.rows()]
         tables.print_table((*table.columns, "title"), rows)
 
 

@@ -81,12 +81,8 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     typer.echo("\n".join([typer.style(head, dim=True), *lines]))
 
 
-def title_of(catalog: "Catalog", item: str) -> str:
-    return catalog.title(catalog.items.find([item])[0]) if item in catalog.items else ""
-
-
 def name_of(catalog: "Catalog", item: str) -> str:
-    return f"{title} ({item})" if (title := title_of(catalog, item)) else item
+    return f"{title} ({item})" if (title := catalog.title_of(item)) else item
 
 
 def printable(value: object) -> str:

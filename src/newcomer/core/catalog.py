@@ -218,6 +218,10 @@ class Catalog(Stored):
         titles = self.attributes.columns.get("title")
         return titles.cell(item) if titles else ""
 
+    def title_of(self, name: str) -> str:
+        """By the item's id. An unknown one has none."""
+        return self.title(self.items.find([name])[0]) if name in self.items else ""
+
     def titles(self, items: Ints) -> list[str]:
         titles = self.attributes.columns.get("title")
         return titles.cells_at(items) if titles else [""] * len(items)

@@ -7,10 +7,11 @@ import numpy as np
 
 from newcomer.core.arrays import Floats, Ints, Mask
 
+DAY = 86_400
 # Seconds since 1970, from 1990 on. A smaller number gives order only.
 EARLIEST_DATE = 6.3e8
 # A local time that was sent with no zone can be this far ahead.
-_LEEWAY = 24 * 3600
+_LEEWAY = DAY
 
 
 def latest_date() -> float:

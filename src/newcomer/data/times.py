@@ -13,7 +13,7 @@ import polars as pl
 from newcomer.core.arrays import Floats
 from newcomer.core.catalog import number_in
 from newcomer.core.errors import note
-from newcomer.core.times import EARLIEST_DATE
+from newcomer.core.times import DAY, EARLIEST_DATE
 from newcomer.data.cells import filled
 from newcomer.data.numbers import as_numbers
 from newcomer.data.options import DATE_ORDERS
@@ -23,7 +23,6 @@ from newcomer.data.vocabulary import HEADINGS, mentions
 # The years 1990 to 2100. A number that falls here once divided by a unit is in that unit.
 _EPOCH_SECONDS = (EARLIEST_DATE, 4.1e9)
 _TICKS_A_SECOND = (1, 1e3, 1e6, 1e9)
-_DAY = 86_400
 # A spreadsheet's number for 1 January 1970.
 _SERIAL_EPOCH = 25_569
 # By their number of digits.
@@ -111,7 +110,7 @@ def _counted_times(sheet: Sheet, column: str, *, beside_dates: bool = False) -> 
         moments = digits.str.to_datetime(form, time_unit="ms", strict=False).dt.epoch("s")
         if moments.count() == numbers.count() and moments.is_between(*_EPOCH_SECONDS).all():
             return moments.cast(pl.Float64).to_numpy()
-    if _is_date((least - _SERIAL_EPOCH) * _DAY) and _is_date((most - _SERIAL_EPOCH) * _DAY):
+    if _is_date((least - _SERIAL_EPOCH) * DAY) and _is_date((most - _SERIAL_EPOCH) * DAY):
         # Whole numbers under a heading such as `timestamp` may as well count steps.
         heading = sheet.heading(column)
         if (
@@ -120,7 +119,7 @@ def _counted_times(sheet: Sheet, column: str, *, beside_dates: bool = False) -> 
             or (numbers != numbers.round()).any()
         ):
             note(f"{sheet.origin}: the numbers in {heading!r} are read as a spreadsheet's dates.")
-            serial_dates: Floats = np.round((times - _SERIAL_EPOCH) * _DAY)
+            serial_dates: Floats = np.round((times - _SERIAL_EPOCH) * DAY)
             return serial_dates
     return times
 

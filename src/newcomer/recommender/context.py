@@ -14,9 +14,9 @@ from newcomer.core.dataset import Dataset
 from newcomer.core.model import Model
 from newcomer.core.profiles import STRANGER
 from newcomer.core.scorer import Scorer
-from newcomer.core.times import EARLIEST_DATE, are_past_dates
+from newcomer.core.times import DAY, EARLIEST_DATE, are_past_dates
 from newcomer.recommender.filters import Facets
-from newcomer.recommender.repurchase import DAY, RepurchaseModel
+from newcomer.recommender.repurchase import RepurchaseModel
 from newcomer.recommender.search import KnowledgeGraph, WordIndex
 
 # These need SciPy, which a plain list may not.

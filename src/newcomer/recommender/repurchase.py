@@ -12,10 +12,9 @@ import numpy as np
 from newcomer.core.arrays import Floats, Ints
 from newcomer.core.profiles import Profiles
 from newcomer.core.scale import LIKE
-from newcomer.core.times import are_past_dates
+from newcomer.core.times import DAY, are_past_dates
 from newcomer.numeric.topk import left_out
 
-DAY = 86_400
 # What is left of an order's weight after each later one.
 _DECAY = 0.9
 # The item's figures count as so many of a person's own, and the shop's as so many of an item's.

@@ -10,8 +10,9 @@ import sqlalchemy as sql
 
 from newcomer.core.dataset import digest
 from newcomer.core.errors import InputError
+from newcomer.core.times import DAY
 from newcomer.service.reporting import tables
-from newcomer.service.reporting.ledger import DAY, MOST_PLACEMENTS
+from newcomer.service.reporting.ledger import MOST_PLACEMENTS
 from newcomer.service.reporting.log import KEPT_DAYS, ListLog, Shown
 from newcomer.service.reporting.report import report
 from newcomer.service.reporting.statistics import boundary

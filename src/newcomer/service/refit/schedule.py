@@ -14,6 +14,7 @@ from pathlib import Path
 from newcomer.core.errors import InputError, collected_warnings
 from newcomer.core.progress import hide_progress
 from newcomer.core.subprocesses import give_way, worker_process
+from newcomer.core.times import DAY
 from newcomer.service.live.model_file import ModelFile, stamp_of
 from newcomer.service.live.service import Service
 from newcomer.service.refit.files import (
@@ -30,7 +31,7 @@ from newcomer.service.store.store import Store
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS, _DAY_SECONDS = 1, 86_400
+_POLL_SECONDS = 1
 # Forgettings gather between two rewrites, for so many times as long as a rewrite took.
 _REWRITE_GAP_FACTOR = 10
 
@@ -40,7 +41,7 @@ def schedule_refits(service: Service, seconds: float | None) -> "Schedule":
     for arm in service.served.values():
         previous = PreviousFile(service, arm.file.path)
         service.every(_POLL_SECONDS, previous.step)
-        service.every(_DAY_SECONDS, previous.rewrite, at_stop=True)
+        service.every(DAY, previous.rewrite, at_stop=True)
         if seconds:
             check_refittable(arm.file.fitted.model, arm.file.path)
     # Were one model of a test refitted alone, it would win by being newer.

@@ -6,9 +6,9 @@ from typing import TypeAlias
 from newcomer.core.dataset import digest
 from newcomer.core.profiles import EventKind
 from newcomer.core.scale import Scale
-from newcomer.core.times import EARLIEST_DATE
+from newcomer.core.times import DAY, EARLIEST_DATE
 from newcomer.data.weights import sent_meaning
-from newcomer.service.reporting.ledger import CLICK, DAY, Credit, Ledger
+from newcomer.service.reporting.ledger import CLICK, Credit, Ledger
 from newcomer.service.reporting.list_ids import first_key, key_of
 from newcomer.service.store.changes import Event
 

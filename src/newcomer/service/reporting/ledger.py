@@ -10,6 +10,7 @@ from typing import NamedTuple
 import sqlalchemy as sql
 
 from newcomer.core.dataset import digest
+from newcomer.core.times import DAY
 from newcomer.service.reporting.arms import Arm, arms_of
 from newcomer.service.reporting.list_ids import first_key, time_of
 from newcomer.service.reporting.tables import (
@@ -22,7 +23,6 @@ from newcomer.service.reporting.tables import (
 )
 from newcomer.service.store.database import Driver
 
-DAY = 86_400
 # No list may wait to be written for longer than merges and forgettings are kept for it.
 MOVES_KEPT_SECONDS = 3600
 MOST_PLACEMENTS, OTHER_PLACEMENT = 100, "other"

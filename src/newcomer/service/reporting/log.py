@@ -15,11 +15,11 @@ import sqlalchemy as sql
 from newcomer.core.arrays import Floats
 from newcomer.core.dataset import digest
 from newcomer.core.errors import InputError
+from newcomer.core.times import DAY
 from newcomer.service.reporting import tables
 from newcomer.service.reporting.arms import Arm, arms_of, hashed_arm, inherit_arms
 from newcomer.service.reporting.attribution import EventWeights, attributed
 from newcomer.service.reporting.ledger import (
-    DAY,
     MOST_PLACEMENTS,
     MOVES_KEPT_SECONDS,
     OWN_PLACEMENTS,

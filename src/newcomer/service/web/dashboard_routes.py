@@ -198,5 +198,4 @@ def _event_rows(catalog: Catalog, events: Sequence[Event]) -> list[dict[str, obj
 
 
 def _named(catalog: Catalog, item: str) -> dict[str, object]:
-    title = catalog.title(catalog.items.find([item])[0]) if item in catalog.items else ""
-    return {"item": item, "title": title or item}
+    return {"item": item, "title": catalog.title_of(item) or item}

@@ -28,12 +28,9 @@ def add_report_routes(app: FastAPI, service: Service) -> None:
     # A report reads the whole period, so they take turns and leave the other cores to lists.
     executor = Executor(1)
 
-    def title_of(item: str) -> str:
-        catalog = service.state.recommender.dataset.catalog
-        return catalog.title(catalog.items.find([item])[0]) if item in catalog.items else ""
-
     def made(start: float, end: float) -> Report:
         service.lists.flush()
+        title_of = service.state.recommender.dataset.catalog.title_of
         with service.store.reading() as connection:
             return report(connection, (start, end), service.lists.test, title_of, KEPT_DAYS)
 
