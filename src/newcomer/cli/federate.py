@@ -10,9 +10,8 @@ import typer
 from typer import Argument, Option
 
 from newcomer.cli import options
-from newcomer.cli.outputs import check_output, conclude
+from newcomer.cli.outputs import check_output, conclude, is_stream
 from newcomer.cli.reading import reads
-from newcomer.core.atomic import descriptor_of
 from newcomer.core.errors import InputError
 from newcomer.core.extras import require
 from newcomer.data.options import ReadOptions
@@ -271,7 +270,7 @@ def _check_epsilon(epsilon: float | None) -> None:
 
 def _check_out(out: Path, *sources: Path, keys: Path | None = None) -> None:
     check_output(out, *sources, *(keys.glob("*.pem") if keys else ()))
-    if descriptor_of(out) is not None or (out.exists() and not out.is_file()):
+    if is_stream(out):
         raise InputError("is no plain file", "Name one: the checkpoint is kept beside it.", out)
 
 

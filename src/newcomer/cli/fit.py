@@ -7,9 +7,8 @@ from typing import Annotated
 import newcomer
 from newcomer.cli import options
 from newcomer.cli.options import ModelFile, ModelOut, Repeated, Sources, flag
-from newcomer.cli.outputs import check_output, conclude
+from newcomer.cli.outputs import check_output, conclude, is_stream
 from newcomer.cli.reading import FITTED, reads
-from newcomer.core.atomic import descriptor_of
 from newcomer.data.options import ReadOptions
 
 
@@ -48,7 +47,7 @@ def fit(
     earlier = None if start_from is None else newcomer.load(start_from)
     model = model or (earlier.model.name if earlier else None)
     chosen = build_model(model, task=task, seed=seed, settings=pairs, settings_file=settings_file)
-    resumes = group.is_first and fitting.supports_distributed(chosen) and not _is_stream(out)
+    resumes = group.is_first and fitting.supports_distributed(chosen) and not is_stream(out)
     checkpoint = Path(f"{out}.unfinished") if resumes else None
     recommender = fitting.fit(
         *sources,
@@ -91,10 +90,6 @@ def add(model: ModelFile, sources: Sources, out: ModelOut, *, reading: ReadOptio
     }
     counts = ", ".join(f"{name}: {count:,}" for name, count in growth.items())
     conclude(f"New {counts}. Hidden items: {new.catalog.hidden.sum():,}.\nWrote {out}.", out)
-
-
-def _is_stream(out: Path) -> bool:
-    return descriptor_of(out) is not None or (out.exists() and not out.is_file())
 
 
 def _contents(recommender: "newcomer.Recommender") -> str:

@@ -27,6 +27,11 @@ def check_output(out: Path | None, *inputs: Path | None) -> None:
         raise InputError(f"cannot be written ({error.strerror})", cure, out) from error
 
 
+def is_stream(out: Path) -> bool:
+    """Such as standard output or a pipe, beside which no checkpoint can be kept."""
+    return descriptor_of(out) is not None or (out.exists() and not out.is_file())
+
+
 def conclude(words: object, *outputs: Path | None) -> None:
     """Print a command's last words, on standard error if an output has taken standard output."""
     echo(words, err=any(out and descriptor_of(out) == 1 for out in outputs))

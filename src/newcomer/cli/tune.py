@@ -38,12 +38,12 @@ def tune(
 ) -> None:
     """Search for a model's best settings, without seeing what `evaluate` tests on."""
     from newcomer.data.reading import read
-    from newcomer.data.text import DEFAULT_TEXT_MODEL, with_text
-    from newcomer.data.vectors import DEFAULT_IMAGE_MODEL, with_vectors
+    from newcomer.data.text import DEFAULT_TEXT_MODEL
+    from newcomer.data.vectors import DEFAULT_IMAGE_MODEL
     from newcomer.evaluation import tuning
     from newcomer.evaluation.split import EvaluationConfig
     from newcomer.models.spec import build_model, to_spec
-    from newcomer.recommender.fitting import check_enough
+    from newcomer.recommender.fitting import check_enough, encoded_for
 
     for flag, value in ("--seconds", seconds), ("--trials", trials):
         if not value > 0:
@@ -57,10 +57,8 @@ def tune(
     check_output(journal := tuning.journal_of(out), *sources)
     dataset = read(sources, **reading)
     check_enough(dataset, chosen)
-    if chosen.reads_text:
-        dataset = with_text(dataset, text_model or DEFAULT_TEXT_MODEL)
-    if chosen.reads_pictures:
-        dataset = with_vectors(dataset, image_model or DEFAULT_IMAGE_MODEL)
+    encoders = text_model or DEFAULT_TEXT_MODEL, image_model or DEFAULT_IMAGE_MODEL
+    dataset = encoded_for(chosen, dataset, *encoders)
     best = tuning.tune(space, dataset, out, seconds=seconds, trials=trials)
     echo(
         f"Best: {to_spec(best.model)}\n"

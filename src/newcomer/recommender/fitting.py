@@ -122,15 +122,24 @@ def fit(
         else dataset_of(as_list(sources), reading, cluster)
     ) as dataset:
         check_enough(dataset, chosen)
-        if chosen.reads_text and text_model is not None:
-            dataset = with_text(dataset, str(text_model))
-        if chosen.reads_pictures:
-            dataset = with_vectors(dataset, image_model)
+        dataset = encoded_for(chosen, dataset, text_model, image_model)
         fitted = fit_dataset(chosen, dataset, train)
     if not federated:
         return fitted
     kept = federated.published(dataset)
     return replace(fitted, dataset=replace(kept, fitted_items=len(kept.catalog)))
+
+
+def encoded_for(
+    model: Model,
+    dataset: Dataset,
+    text_model: str | PathLike[str] | None,
+    image_model: str | PathLike[str] | None,
+) -> Dataset:
+    """With the vectors that the model reads."""
+    if model.reads_text and text_model is not None:
+        dataset = with_text(dataset, str(text_model))
+    return with_vectors(dataset, image_model) if model.reads_pictures else dataset
 
 
 def fit_dataset(
