@@ -37,7 +37,7 @@ class DaskWorkers(Workers):
         self, client: Client, name: str, folder: Path, events: int, revive: Callable[[], None]
     ) -> None:
         self._client, self._name, self._revive = client, name, revive
-        self._staffed_at = time.monotonic()
+        self._had_worker_at = time.monotonic()
         while not (threads := self._threads()):
             time.sleep(0.1)
         super().__init__(threads, folder, events)
@@ -74,8 +74,8 @@ class DaskWorkers(Workers):
         with self._scheduler_errors():
             threads: int = sum(self._client.nthreads().values())
         if threads:
-            self._staffed_at = time.monotonic()
-        elif time.monotonic() - self._staffed_at > WORKERLESS_SECONDS:
+            self._had_worker_at = time.monotonic()
+        elif time.monotonic() - self._had_worker_at > WORKERLESS_SECONDS:
             cause = f"the cluster {self._name} has had no worker for {WORKERLESS_SECONDS} seconds"
             raise InputError(cause, "Start some with `dask worker ADDRESS`.")
         return threads

@@ -43,7 +43,7 @@ class InputError(ValueError):
 
 @contextmanager
 def for_argument(argument: str) -> Iterator[None]:
-    """Lay an `InputError` of this block or function to one argument."""
+    """Name one argument as the cause of any `InputError` of this block or function."""
     try:
         yield
     except InputError as error:

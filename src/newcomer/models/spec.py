@@ -48,7 +48,7 @@ def build_model(
         cause = f"holds settings for {name!r}, not for {kind.name!r}"
         raise InputError(cause, "Leave out --model, or tune that model.", settings_file)
     if saved:
-        _build(kind, saved, settings_file)  # So that a fault in the file is laid at its door.
+        _build(kind, saved, settings_file)  # So that an error in the file names the file.
     unchanged = isinstance(spec, Model) and not (saved or given)
     model = spec if isinstance(spec, Model) and unchanged else _build(kind, saved | own | given)
     if model.task not in kind.tasks:

@@ -22,7 +22,7 @@ _PRIOR_ORDERS, _PRIOR_GAPS, _PRIOR_BUYERS = 5, 1, 10
 # What is assumed of a shop with few repeats: the share of later orders, days, and variation.
 _USUAL = 0.05, 30, 0.4
 # Gaps count as fully regular from this shape of a gamma distribution. Random ones have shape 1.
-_CLOCKWORK, _SHARPEST = 17, 4
+_REGULAR_SHAPE, _SHARPEST = 17, 4
 # A habit has lapsed once so many gaps have passed.
 _LAPSED = 3
 
@@ -104,7 +104,7 @@ class RepurchaseModel:
         )
         passed = (max(now // DAY, own.last_day.max(initial=0)) - own.last_day) / gap
         shape = (3 / variation - 1) / 2
-        regularity = ((shape - 1) / (_CLOCKWORK - 1)).clip(0, 1) ** 2
+        regularity = ((shape - 1) / (_REGULAR_SHAPE - 1)).clip(0, 1) ** 2
         readiness = ((passed + 1 / gap).clip(max=1)) ** (_SHARPEST * regularity)
         habit = regularity * (_LAPSED - passed).clip(0, 1) * own.gaps / (own.gaps + 1)
         return Due(own.items, readiness * (share + habit * (1 - share)), readiness)

@@ -85,13 +85,13 @@ def _rerankers(
 def _in_turns(rerankers: list["Reranker"], length: int) -> list["Reranker"]:
     """Everyone gets a first item before anyone gets a second. The highest score chooses first."""
 
-    def keenness(reranker: Reranker) -> float:
+    def next_score(reranker: Reranker) -> float:
         choice = reranker.choose()
         return -math.inf if choice is None else choice[1]
 
     with progress("Sharing out the items", length, "place") as bar:
         for _ in range(length):
-            for reranker in sorted(rerankers, key=keenness, reverse=True):
+            for reranker in sorted(rerankers, key=next_score, reverse=True):
                 reranker.fill_place()
             bar.update()
     return rerankers

@@ -220,7 +220,7 @@ class Aggregator:
             return signature
 
         message = Confirm(masked.attempt, masked.uploads)
-        return self._insist(masked.uploads, message, read, masked.threshold)
+        return self._gather_enough(masked.uploads, message, read, masked.threshold)
 
     def _disclosures(
         self, masked: MaskedSum, confirmations: dict[str, str]
@@ -233,9 +233,9 @@ class Aggregator:
             return shares
 
         message = Unmask(masked.attempt, confirmations)
-        return self._insist(confirmations, message, read, masked.threshold)
+        return self._gather_enough(confirmations, message, read, masked.threshold)
 
-    def _insist(
+    def _gather_enough(
         self,
         nodes: Collection[str],
         message: ServerMessage,

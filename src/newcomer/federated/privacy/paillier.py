@@ -153,14 +153,14 @@ class EncryptedSimulator(Simulator):
             numbers = np.append([result.weight, result.loss], _flat(result.sums))
             upload = self._keys.public.encrypted(_as_words(numbers).tobytes())
             if not request.round and client == asked[0]:
-                _foretell(time.process_time() - start, len(asked) * self._rounds)
+                _note_duration(time.process_time() - start, len(asked) * self._rounds)
             yield upload
 
     def _run(self, request: TaskRequest, asked: Ints) -> TaskResult:
         return run_clients(self._tasks[TRAIN], request, self.clients, asked, self._privacy)
 
 
-def _foretell(seconds: float, uploads: int) -> None:
+def _note_duration(seconds: float, uploads: int) -> None:
     whole = timedelta(seconds=round(seconds * uploads))
     note(f"Encrypting an update takes {seconds:.2f} s, so all {uploads:,} will take about {whole}.")
 

@@ -104,6 +104,6 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(404)
     @app.exception_handler(405)
-    async def astray(_: Request, error: HTTPException) -> JSONResponse:
+    async def no_such_route(_: Request, error: HTTPException) -> JSONResponse:
         cure = f"{error.detail}. The routes are in /openapi.json."
         return error_response(error.status_code, cure, None, **error.headers or {})
