@@ -10,9 +10,7 @@ from typing import NamedTuple
 from newcomer.core.arrays import Ints
 from newcomer.core.dataset import Dataset
 from newcomer.federated.deployment.keys import NodeKey, ServerKeys, make_keys
-from newcomer.federated.deployment.messages import (
-    deployable,
-)
+from newcomer.federated.deployment.messages import deployable
 from newcomer.federated.deployment.node import FederatedNode
 from newcomer.federated.deployment.policy import PrivacyPolicy, Protection
 from newcomer.federated.deployment.server import RunOptions, ServerRun, group_of
