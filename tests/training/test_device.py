@@ -1,5 +1,3 @@
-import inspect
-
 import numpy as np
 import pytest
 import torch
@@ -25,7 +23,8 @@ def test_the_simulator_ends_alike_on_a_gpu_or_under_its_rules(settings, monkeypa
     model = registry.find(settings.pop("name"))(rounds=2, **settings)
     expected = model.fit(data).score(data.profiles, np.arange(20))
     if not HAS_GPU:
-        monkeypatch.setattr(inspect.getmodule(model.fit), "tensors_on", gpu_rules)
+        for module in "base", "fr_csu.model":
+            monkeypatch.setattr(f"newcomer.federated.models.{module}.tensors_on", gpu_rules)
     scores = model.fit(data, Run("cuda:0")).score(data.profiles, np.arange(20))
     np.testing.assert_allclose(scores, expected, atol=0.02)
 

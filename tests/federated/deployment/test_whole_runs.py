@@ -75,14 +75,14 @@ class Machines:
 
 
 def test_the_nodes_together_add_the_noise_of_fit(monkeypatch):
-    variances, draw = [], noise.discrete_gaussian
+    variances = []
 
     def recorded(deviation, count):
         variances.append(deviation**2)
-        return draw(deviation, count)
+        return np.zeros(count, np.int64)
 
+    # The size of a sum depends on the count of users and on earlier sums, so none gets noise.
     monkeypatch.setattr(noise, "discrete_gaussian", recorded)
-    # The size of a sum may depend on the count of users.
     monkeypatch.setattr(noise, "uniform", lambda count: np.full(count, 0.5))
     recording = run_in_process(MODEL, DATA, homes(6), 8)
     together, variances[:] = np.reshape(variances, (-1, 6)).sum(axis=1), []
