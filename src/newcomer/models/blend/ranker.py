@@ -23,11 +23,13 @@ from newcomer.numeric.jit import inner, kernel, typed
 from newcomer.numeric.vectors import add_to
 
 _UNITS = (48, 16)
-_BATCH, _RATE, _WARM_UP, _WEIGHT_DECAY = 48, 0.005, 30, 0.15
+_RATE, _WARM_UP, _WEIGHT_DECAY = 0.005, 30, 0.15
+# A batch's lists come in parts that fit in the processor's cache.
+_BATCH = (4, 12)
 # Without noise, the network tells the few items of a small catalog apart by their exact features.
 _NOISE, _COMMON_NOISE, _NOISE_ROWS = 0.05, 0.25, 96
 # The share of the items that lose each group of features in a step of training.
-_DROPOUTS = ((0.03, OF_CONTENT), (0.02, OF_FIT))
+_DROPOUTS = ((0.03, [*map(FEATURES.index, OF_CONTENT)]), (0.02, [*map(FEATURES.index, OF_FIT)]))
 # In a catalog of so many items, the `COMMON` features are learned at half the pace.
 _FEW_ITEMS, _COMMON = 500, [*map(FEATURES.index, COMMON)]
 _SAMPLE, _NEVER = 2000, -1e4
@@ -110,12 +112,16 @@ class Ranker(Stored):
         scales[_COMMON] *= item_count / (item_count + _FEW_ITEMS)
         usual = examples.context.mean(axis=0) * (np.arange(len(CONTEXT)) > 0)
         learner = _Learner(ranker.prior, means, scales, rng)
+
+        def gradients(rows: Ints) -> dict[str, Floats]:
+            lists = _with_dropout(examples.features[rows], rng), examples.context[rows] - usual
+            return learner.gradients(*lists, examples.gains[rows], filled[rows])
+
         with progress("Training the ranker", steps) as bar:
             for step in range(steps):
-                rows = rng.integers(len(filled), size=_BATCH)
-                lists = _with_dropout(examples.features[rows], rng), examples.context[rows] - usual
                 pace = min(1, (step + 1) / _WARM_UP, 1.5 * (1 - step / steps))
-                learner.step(*lists, examples.gains[rows], filled[rows], _RATE * pace)
+                batch = rng.integers(len(filled), size=_BATCH)
+                learner.step([*map(gradients, batch)], _RATE * pace)
                 bar.update()
         # The standardisation moves into the weights.
         linear, first, first_bias, *rest = learner.weights.values()
@@ -175,9 +181,9 @@ def _with_dropout(stored: Ints, rng: np.random.Generator) -> Floats:
     """Or the ranker would not learn to go by live events where nothing else is known."""
     features: Floats = stored * PRECISION
     draws = rng.random(features.shape[::2])
-    for share, names in _DROPOUTS:
+    for share, rows in _DROPOUTS:
         lists, places = np.nonzero(draws < share)
-        features[lists[:, np.newaxis], [*map(FEATURES.index, names)], places[:, np.newaxis]] = 0
+        features[lists[:, np.newaxis], rows, places[:, np.newaxis]] = 0
     return features
 
 
@@ -201,10 +207,8 @@ class _Learner:
         self.weights = {name: each.astype(np.float32) for name, each in weights.items()}
         self.noise: Floats | None = None
 
-    def step(
-        self, features: Floats, context: Floats, gains: Floats, filled: Mask, rate: float
-    ) -> None:
-        gradients = self.gradients(features, context, gains, filled)
+    def step(self, parts: list[dict[str, Floats]], rate: float) -> None:
+        gradients = {name: sum(part[name] for part in parts) for name in self.weights}
         decayed = {name: each * (1 - rate * _WEIGHT_DECAY) for name, each in self.weights.items()}
         self.weights = self.adam.step(decayed, gradients, rate)
 
