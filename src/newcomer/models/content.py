@@ -13,6 +13,7 @@ from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
+from newcomer.numeric.cholesky import inverse_root
 from newcomer.numeric.threads import factorising
 from newcomer.numeric.topk import row_batches
 from newcomer.numeric.vocabulary import Vocabulary
@@ -223,8 +224,6 @@ class ContentRidge(Stored):
         linear: bool = False,
     ) -> tuple["ContentRidge", Floats]:
         """Also gives each old item's vector as the others predict it."""
-        from scipy.linalg import lapack
-
         tf_idf = tf_idf or TfIdf.learn(catalog)
         content = ItemContent.of(tf_idf, catalog, old)
         kernel = np.empty((len(old), len(old)), np.float32)
@@ -232,10 +231,7 @@ class ContentRidge(Stored):
             kernel[rows] = content.kernel(content, rows, linear)
         kernel[np.diag_indices_from(kernel)] += penalty
         mean = np.zeros_like(vectors[0]) if linear else vectors.mean(axis=0)
-        # With the kernel as UᵀU, its inverse is RRᵀ for R = U⁻¹.
-        with factorising(len(kernel)):
-            upper, _ = lapack.spotrf(kernel.T, overwrite_a=True)
-            root, _ = lapack.strtri(upper, overwrite_c=True)
+        root = inverse_root(kernel)
         duals = root @ (root.T @ (vectors - mean))
         left_out = vectors - duals / np.einsum("ij,ij->i", root, root)[:, np.newaxis]
         return cls(tf_idf, content, duals, mean, linear), left_out

@@ -19,7 +19,7 @@ from newcomer.core.progress import progress
 from newcomer.core.scorer import Scorer
 from newcomer.models.collaborative import ItemWeightsScorer, TrainedItems
 from newcomer.models.popular import Popular
-from newcomer.numeric.threads import factorising
+from newcomer.numeric.cholesky import inverse
 from newcomer.numeric.topk import row_batches, top_k
 
 # Up to this many items (100 MB), every weight is kept.
@@ -78,24 +78,17 @@ def gram(fans: sparse.csr_array) -> Floats:
 
 def solve(square: Floats, penalty: float) -> Floats:
     """B, in the place of the `gram`. `penalty` is in `_PENALTY_UNIT`s."""
-    from scipy.linalg import lapack
-
     count = len(square)
-    with progress("Fitting ease", 2) as bar, factorising(count):
+    with progress("Fitting ease", 2) as bar:
         energy = 2 * sum(np.square(row).sum(dtype=np.float64) for row in square)
         energy -= np.square(square.diagonal(), dtype=np.float64).sum()
         square.flat[:: count + 1] += penalty * _PENALTY_UNIT * np.sqrt(energy / count)
-        # LAPACK works in place on the transpose, and fills our lower triangle.
-        _, failed = lapack.spotrf(square.T, overwrite_a=True, clean=False)
-        if failed:
-            raise InputError("ease's penalty is too small for this data", "Raise the setting.")
         bar.update()
-        lapack.spotri(square.T, overwrite_c=True)
-    for rows in row_batches(count, count):
-        first, end = rows[0], rows[-1] + 1
-        square[first:end, end:] = square[end:, first:end].T
-        corner = square[first:end, first:end]
-        corner[:] = np.tril(corner) + np.tril(corner, -1).T
+        try:
+            square = inverse(square)
+        except np.linalg.LinAlgError:
+            problem = "ease's penalty is too small for this data"
+            raise InputError(problem, "Raise the setting.") from None
     square /= -square.diagonal()
     np.fill_diagonal(square, 0)
     return square

@@ -24,9 +24,9 @@ from newcomer.models.blend.sources import FittedArrays
 from newcomer.models.content import unit
 from newcomer.models.ease import gram, largest, solve
 from newcomer.models.live.votes import Csr
+from newcomer.numeric.cholesky import inverse_root
 from newcomer.numeric.jit import typed
 from newcomer.numeric.svd import randomized_svd
-from newcomer.numeric.threads import factorising
 from newcomer.numeric.topk import row_batches
 
 _EASE_ITEMS, _FOLLOWERS = 6000, 60
@@ -52,18 +52,13 @@ class KernelRidge(Stored):
         cls, content: ItemFeatures, items: Ints, targets: Floats
     ) -> tuple["KernelRidge", Floats]:
         """Also gives each example's targets as the others predict them."""
-        from scipy.linalg import lapack
-
         mean = targets.sum(axis=0) / max(len(items), 1)
         ridge = cls(content.terms(items), content.text[items], targets, mean)
         if not len(items):
             return ridge, targets
         kernel = ridge._kernel(content, items)
         kernel[np.diag_indices_from(kernel)] += _PENALTY
-        # With the kernel as UᵀU, its inverse is RRᵀ for R = U⁻¹.
-        with factorising(len(items)):
-            upper, _ = lapack.spotrf(kernel.T, overwrite_a=True)
-            root, _ = lapack.strtri(upper, overwrite_c=True)
+        root = inverse_root(kernel)
         duals = root @ (root.T @ (targets - mean))
         left_out = targets - duals / np.einsum("ij,ij->i", root, root)[:, np.newaxis]
         return replace(ridge, duals=duals), left_out
