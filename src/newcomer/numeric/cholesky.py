@@ -7,6 +7,7 @@ routines are called through ctypes.
 from ctypes import CFUNCTYPE, byref, c_int, c_void_p
 
 import numpy as np
+from numba.extending import get_cython_function_address
 
 from newcomer.core.arrays import Floats
 from newcomer.numeric.threads import factorising
@@ -42,11 +43,9 @@ def _factorised(square: Floats) -> Floats:
 
 def _lapack(routine: str, square: Floats, *flags: bytes) -> None:
     """LAPACK sees the transpose, so its upper triangle is our lower one."""
-    from numba.extending import get_cython_function_address
-
     size, stride, failed = c_int(len(square)), c_int(max(len(square), 1)), c_int()
     arguments = *flags, byref(size), square.ctypes.data, byref(stride), byref(failed)
-    address = get_cython_function_address("scipy.linalg.cython_lapack", routine)  # type: ignore[no-untyped-call]
+    address = get_cython_function_address("scipy.linalg.cython_lapack", routine)
     with factorising(len(square)):
         CFUNCTYPE(None, *[c_void_p] * len(arguments))(address)(*arguments)
     if failed.value:
