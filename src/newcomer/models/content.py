@@ -13,7 +13,7 @@ from newcomer.core.overlay import Overlay
 from newcomer.core.profiles import Profiles
 from newcomer.core.scorer import Scorer
 from newcomer.core.stored import Stored
-from newcomer.numeric.cholesky import inverse_root
+from newcomer.numeric.ridge import kernel_ridge
 from newcomer.numeric.threads import factorising
 from newcomer.numeric.topk import row_batches
 from newcomer.numeric.vocabulary import Vocabulary
@@ -229,11 +229,8 @@ class ContentRidge(Stored):
         kernel = np.empty((len(old), len(old)), np.float32)
         for rows in row_batches(*kernel.shape):
             kernel[rows] = content.kernel(content, rows, linear)
-        kernel[np.diag_indices_from(kernel)] += penalty
         mean = np.zeros_like(vectors[0]) if linear else vectors.mean(axis=0)
-        root = inverse_root(kernel)
-        duals = root @ (root.T @ (vectors - mean))
-        left_out = vectors - duals / np.einsum("ij,ij->i", root, root)[:, np.newaxis]
+        duals, left_out = kernel_ridge(kernel, vectors, mean, penalty)
         return cls(tf_idf, content, duals, mean, linear), left_out
 
     def predict(self, catalog: Catalog, items: Ints) -> Floats:

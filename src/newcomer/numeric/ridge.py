@@ -7,12 +7,23 @@ import numpy as np
 from numba import njit
 
 from newcomer.core.arrays import Floats, Ints
+from newcomer.numeric.cholesky import inverse_root
 from newcomer.numeric.threads import over_rows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _PENALTIES = np.geomspace(0.1, 1e6, 22)
+
+
+def kernel_ridge(
+    kernel: Floats, targets: Floats, mean: Floats, penalty: float
+) -> tuple[Floats, Floats]:
+    """The duals, and each row's targets as the others predict them. It overwrites `kernel`."""
+    kernel[np.diag_indices_from(kernel)] += penalty
+    root = inverse_root(kernel)
+    duals = root @ (root.T @ (targets - mean))
+    return duals, targets - duals / np.einsum("ij,ij->i", root, root)[:, np.newaxis]
 
 
 def ridge_each(

@@ -24,8 +24,8 @@ from newcomer.models.blend.sources import FittedArrays
 from newcomer.models.content import unit
 from newcomer.models.ease import gram, largest, solve
 from newcomer.models.live.votes import Csr
-from newcomer.numeric.cholesky import inverse_root
 from newcomer.numeric.jit import typed
+from newcomer.numeric.ridge import kernel_ridge
 from newcomer.numeric.svd import randomized_svd
 from newcomer.numeric.topk import row_batches
 
@@ -56,11 +56,7 @@ class KernelRidge(Stored):
         ridge = cls(content.terms(items), content.text[items], targets, mean)
         if not len(items):
             return ridge, targets
-        kernel = ridge._kernel(content, items)
-        kernel[np.diag_indices_from(kernel)] += _PENALTY
-        root = inverse_root(kernel)
-        duals = root @ (root.T @ (targets - mean))
-        left_out = targets - duals / np.einsum("ij,ij->i", root, root)[:, np.newaxis]
+        duals, left_out = kernel_ridge(ridge._kernel(content, items), targets, mean, _PENALTY)
         return replace(ridge, duals=duals), left_out
 
     def predict(self, content: ItemFeatures, items: Ints) -> Floats:
